@@ -1,0 +1,21 @@
+"""The one set of numba options. Kernels are serial and release the GIL, so Dask's threads run them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile `function` on first use. Its arithmetic keeps the order in which it is written."""
+    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    try:
+        return jit(cache=True)(function)
+    except RuntimeError:  # no writable folder for the cache
+        return jit()(function)
+
+
+def summing_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel whose sums may be reordered, so that they vectorise. Not for results that blocks share."""
+    return kernel(function, fastmath={"reassoc", "contract"})
