@@ -1,0 +1,153 @@
+"""Faces of the hinge subproblem: the pieces on which its objective is a plain quadratic.
+
+A face says of every pair (score k, sample i) whether it is beyond its margin, short of it, or held on it,
+and of every feature which of its weights are tied to the magnitude v_j, and with what sign. A feature with
+no tied weight is unused. With P the projector onto the weights that respect the ties, the held pairs have
+the Gram matrix G = x_i' P x_i' + [same score] `bias_scale`, of which a Cholesky factor is kept.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dwsc.compiled import kernel
+from dwsc.selection.dense import add_outer, add_scaled, append_row, dot, solve_lower, solve_upper
+
+
+class Face(NamedTuple):
+    """Indices k, i and j run over scores, samples and features; m runs over the held pairs."""
+
+    ties: np.ndarray  # (k, j): the sign of a tied weight, else 0
+    n_tied: np.ndarray  # (j,)
+    held: np.ndarray  # (capacity, 2): k and i of pair m
+    n_held: np.ndarray  # (1,): an array, so that kernels can change it
+    factor: np.ndarray  # (capacity, capacity)
+    bias_scale: float  # keeps G regular when the intercepts alone hold pairs in place
+
+
+@kernel
+def project(ties: np.ndarray, n_tied: np.ndarray, weights: np.ndarray) -> None:
+    """weights <- P weights: tied weights get their mean magnitude, and unused features get 0."""
+    for j in range(len(n_tied)):
+        if n_tied[j] == 1:
+            continue
+        total = 0.0
+        for k in range(len(ties)):
+            total += ties[k, j] * weights[k, j]
+        for k in range(len(ties)):
+            if n_tied[j] == 0:
+                weights[k, j] = 0
+            elif ties[k, j] != 0:
+                weights[k, j] = ties[k, j] * total / n_tied[j]
+
+
+@kernel
+def factor_pair(X: np.ndarray, face: Face, m: int) -> None:
+    """Extend the factor of the first m held pairs by pair m."""
+    held = face.held
+    projected = np.zeros(face.ties.shape)
+    add_scaled(projected[held[m, 0]], 1.0, X[held[m, 1]])
+    project(face.ties, face.n_tied, projected)
+    row = np.zeros(m + 1)
+    for other in range(m + 1):
+        k, i = held[other, 0], held[other, 1]
+        row[other] = dot(X[i], projected[k]) + face.bias_scale * (k == held[m, 0])
+    append_row(face.factor, row)
+
+
+@kernel
+def change_ties(X: np.ndarray, face: Face, j: int, k: int, sign: float) -> None:
+    """Set the tie of weight (k, j) to `sign`, which adds one direction to P or takes one away.
+
+    A sign of 0 frees the weight. For k < 0 the whole feature changes: a sign of 0 drops it, and any other
+    takes it up with the ties that the caller has written.
+    """
+    ties, n_tied = face.ties, face.n_tied
+    n_scores = len(ties)
+    direction = np.zeros(n_scores)
+    if k < 0:
+        widens = sign != 0
+        n_tied[j] = n_scores * widens
+        for score in range(n_scores):
+            direction[score] = ties[score, j] / np.sqrt(n_scores)
+            ties[score, j] *= widens
+    else:
+        widens = sign == 0
+        n_others = n_tied[j] - widens
+        length = np.sqrt(1 + 1 / n_others)
+        for score in range(n_scores):
+            direction[score] = -ties[score, j] / n_others / length
+        direction[k] = (ties[k, j] + sign) / length
+        ties[k, j] = sign
+        n_tied[j] = n_others + (not widens)
+
+    column = np.zeros(face.n_held[0])
+    for m in range(len(column)):
+        column[m] = direction[face.held[m, 0]] * X[face.held[m, 1], j]
+    if not add_outer(face.factor, column, 1.0 if widens else -1.0):
+        for m in range(len(column)):
+            factor_pair(X, face, m)
+
+
+@kernel
+def newton_step(
+    X: np.ndarray,
+    face: Face,
+    coef: np.ndarray,
+    pull: np.ndarray,
+    l1_weights: np.ndarray,
+    shortfall: np.ndarray,
+    imbalance: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The changes of the weights, the intercepts and the held pairs' duals that minimise on the face.
+
+    They make W = P (pull - p-weighted ties), close the `shortfall` (k, i) of every held pair, and cancel the
+    `imbalance` (k,), which is the sum of each score's duals. A score that holds no pair keeps its intercept.
+    """
+    ties, n_tied, held, factor = face.ties, face.n_tied, face.held, face.factor
+    n_scores, n_features = ties.shape
+    n_held = face.n_held[0]
+    coef_step, intercept_step, dual_step = np.zeros(ties.shape), np.zeros(n_scores), np.zeros(n_held)
+    for k in range(n_scores):
+        for j in range(n_features):
+            coef_step[k, j] = pull[k, j] - coef[k, j] - l1_weights[j] * ties[k, j] / max(n_tied[j], 1)
+    project(ties, n_tied, coef_step)
+
+    # The intercepts are eliminated through their Schur complement.
+    membership, schur = np.zeros((n_scores, n_held)), np.zeros((n_scores, n_scores))
+    for m in range(n_held):
+        membership[held[m, 0], m] = 1
+    for k in range(n_scores):
+        solve_lower(factor, membership[k])
+        row = np.zeros(k + 1)
+        for other in range(k + 1):
+            row[other] = dot(membership[k], membership[other])
+        row[k] += row[k] == 0
+        append_row(schur, row)
+
+    # Solving through a Gram matrix loses digits, which further rounds win back.
+    for attempt in range(3):
+        duals, excess, is_free = np.zeros(n_held), np.zeros(n_scores), np.zeros(n_scores)
+        for m in range(n_held):
+            k, i = held[m, 0], held[m, 1]
+            duals[m] = shortfall[k, i] - dot(X[i], coef_step[k]) - intercept_step[k]
+            excess[k] += dual_step[m]
+            is_free[k] = 1
+        if attempt > 0 and dot(duals, duals) < 1e-24:
+            break
+        solve_lower(factor, duals)
+        shift = np.zeros(n_scores)
+        for k in range(n_scores):
+            excess[k] = is_free[k] * (excess[k] + imbalance[k])
+            shift[k] = dot(membership[k], duals) + excess[k]
+        solve_lower(schur, shift)
+        solve_upper(schur, shift)
+        for k in range(n_scores):
+            add_scaled(duals, -shift[k], membership[k])
+            intercept_step[k] += shift[k] - face.bias_scale * excess[k]
+        solve_upper(factor, duals)
+        for m in range(n_held):
+            dual_step[m] += duals[m]
+            add_scaled(coef_step[held[m, 0]], duals[m], X[held[m, 1]])
+        project(ties, n_tied, coef_step)
+    return coef_step, intercept_step, dual_step

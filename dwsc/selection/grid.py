@@ -1,0 +1,145 @@
+"""Fitting a row of the (C, D) grid with warm starts, and choosing a point of the grid."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dwsc.errors import InputError
+from dwsc.selection import dca
+from dwsc.selection.hinge import HingeSolver
+from dwsc.selection.linear import LinearFit, with_reference_class
+from dwsc.selection.logistic import LogisticSolver
+from dwsc.selection.subproblem import Solver
+
+__all__ = ["DEFAULT_TOL", "THESIS_C", "THESIS_D", "LinearFit", "best_point", "fit_row"]
+
+THESIS_C = tuple(np.exp(np.arange(0, 11)).tolist())
+THESIS_D = tuple(np.exp(np.arange(5, -6, -1)).tolist())
+DEFAULT_TOL = 1e-8
+STARTS = {"ones": 1.0, "zeros": 0.0}
+
+Numbers = Sequence[float] | np.ndarray
+
+
+def fit_row(
+    X: np.ndarray,
+    y: np.ndarray,
+    C: float,
+    Ds: Numbers,
+    *,
+    penalty: str = "l0",
+    loss: str = "hinge",
+    start: str = "ones",
+    max_steps: int = 500,
+    tol: float = DEFAULT_TOL,
+    solver: str = "tuned",
+) -> list[LinearFit]:
+    """For each D in `Ds`, minimise  (C / n) loss + |W|^2 / 2 + D sparsity(v),  with v_j = max_k |W_kj|.
+
+    X is (n, d) and is used as it is; y holds the classes 0..K-1. Falling `Ds` are the quickest.
+
+    - `penalty`: "l1" is sum_j v_j. "l0" is the smooth count of `dca`, whose local minimum is sought from
+      v = `start` ("ones" or "zeros") for every D, in at most `max_steps` convex subproblems.
+    - `loss`: "hinge" sets each class against the rest; "logistic" is multinomial, and class 0 scores 0.
+    - `tol`: the relative duality gap at which a subproblem counts as solved.
+    - `solver`: "tuned", or "cvxpy", which is far slower and gives no exact zeros.
+
+    >>> X = np.array([[-1.0, 0.1], [-2.0, -0.1], [1.0, 0.1], [2.0, -0.1]])
+    >>> [fit.support.tolist() for fit in fit_row(X, np.array([0, 0, 1, 1]), 10, [100, 1], penalty="l1")]
+    [[False, False], [True, False]]
+    """
+    X, y = np.asarray(X), np.asarray(y)
+    _check_data(X, y)
+    _check_numbers(C, Ds, max_steps, tol)
+    _check_choice("penalty", penalty, ("l0", "l1"))
+    _check_choice("loss", loss, ("hinge", "logistic"))
+    _check_choice("start", start, STARTS)
+    _check_choice("solver", solver, ("tuned", "cvxpy"))
+
+    opening = _make_solver(X, y.astype(np.intp), C / len(X), tol, loss, solver)
+    first_slopes = np.ones(X.shape[1])
+    if penalty == "l0":
+        first_slopes = dca.count_slopes(np.full(X.shape[1], STARTS[start]))
+    fits = []
+    for D in Ds:
+        # Neighbours on the row are most alike in their first subproblem, so that is the state to hand on.
+        magnitudes = opening.minimise(D * first_slopes)
+        if penalty == "l1" or D == 0:
+            fits.append(_report(opening, 1, settled=True))
+        else:
+            fits.append(_finish_dca(opening.fork(), D, magnitudes, max_steps))
+    if loss == "logistic" and y.max() > 1:
+        return [
+            replace(fit, coef=with_reference_class(fit.coef), intercept=with_reference_class(fit.intercept))
+            for fit in fits
+        ]
+    return fits
+
+
+def best_point(errors: np.ndarray, Cs: Numbers, Ds: Numbers) -> tuple[int, int]:
+    """The (i, j) of the least `errors[i, j]`. Ties go to the larger D, then to the larger C.
+
+    >>> best_point(np.array([[0.1, 0.1], [0.2, 0.1]]), Cs=[1, 10], Ds=[5, 0.5])
+    (0, 0)
+    """
+    errors = np.asarray(errors, dtype=float)
+    if errors.shape != (len(Cs), len(Ds)):
+        raise InputError(f"errors has shape {errors.shape}, but the grid is {len(Cs)} Cs by {len(Ds)} Ds")
+    if np.isnan(errors).all():
+        raise InputError("no point of the grid has an error to compare")
+    # Means over folds that are equal may differ in their last digit.
+    tied = np.argwhere(errors <= np.nanmin(errors) + 1e-12).tolist()
+    i, j = max(tied, key=lambda point: (Ds[point[1]], Cs[point[0]]))
+    return i, j
+
+
+def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, solver: str) -> Solver:
+    if solver == "cvxpy":
+        from dwsc.selection.oracle import CvxpySolver
+
+        return CvxpySolver(X, y, c, tol, loss)
+    return HingeSolver(X, y, c, tol) if loss == "hinge" else LogisticSolver(X, y, c, tol)
+
+
+def _finish_dca(solver: Solver, D: float, magnitudes: np.ndarray, max_steps: int) -> LinearFit:
+    """Go on from a solver that has taken the first step."""
+    n_steps, settled = dca.iterate(
+        lambda v: solver.minimise(D * dca.count_slopes(v)), magnitudes, max_steps - 1
+    )
+    return _report(solver, 1 + n_steps, settled)
+
+
+def _report(solver: Solver, n_steps: int, settled: bool) -> LinearFit:
+    coef, intercept, gap = solver.solution()
+    return LinearFit(coef, intercept, n_steps, gap, converged=settled and gap <= solver.tol)
+
+
+def _check_data(X: np.ndarray, y: np.ndarray) -> None:
+    if X.ndim != 2 or X.size == 0 or X.dtype.kind not in "biuf":
+        raise InputError(f"X must be a non-empty table of numbers, but is {X.dtype} of shape {X.shape}")
+    if y.shape != X.shape[:1]:
+        raise InputError(f"y must hold one class for each of the {len(X)} rows of X, but has shape {y.shape}")
+    if not (np.isfinite(X.min()) and np.isfinite(X.max())):
+        raise InputError("X holds NaN or infinite values; drop or fill them first")
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise InputError("y holds only one class; at least two are needed")
+    if y.dtype.kind not in "biu" or not np.array_equal(classes, np.arange(len(classes))):
+        raise InputError(f"y must number its classes 0..{len(classes) - 1} in integers, but holds {classes}")
+
+
+def _check_numbers(C: float, Ds: Numbers, max_steps: int, tol: float) -> None:
+    for name, value in (("C", C), ("tol", tol)):
+        if not 0 < value < np.inf:
+            raise InputError(f"{name} must be positive and finite, but is {value}")
+    for D in Ds:
+        if not 0 <= D < np.inf:
+            raise InputError(f"D must be finite and at least 0, but is {D}")
+    if max_steps < 1:
+        raise InputError(f"max_steps must be at least 1, but is {max_steps}")
+
+
+def _check_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, but is {value!r}")

@@ -1,0 +1,116 @@
+"""The tuned solver for the hinge loss, sum over k and i of max(0, 1 - y_ki score_ki)."""
+
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from dwsc.selection.face import Face, newton_step
+from dwsc.selection.pivoting import Point, pivot
+from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
+
+# Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
+JITTER = 1e-7
+PIVOTS_PER_CALL = 64
+MAX_PIVOTS_PER_UNKNOWN = 100
+
+
+def class_signs(y: np.ndarray) -> np.ndarray:
+    """(n_scores, n) of +-1: class 1 against class 0, or with more classes each against the rest."""
+    classes = np.arange(y.max() + 1) if y.max() > 1 else np.array([1])
+    return np.where(y == classes[:, None], 1.0, -1.0)
+
+
+def central_intercept(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """The middle of the interval of intercepts that minimise the hinge loss of `scores`, (n_scores, n).
+
+    The slope of the loss starts at minus the number of positive samples and rises by one at every kink.
+    """
+    kinks = np.sort(signs - scores, axis=1)
+    rows, n_positive = np.arange(len(signs)), (signs > 0).sum(axis=1)
+    middle = (kinks[rows, n_positive - 1] + kinks[rows, n_positive]) / 2
+    # An empty model gives every minority class -1; the nudge makes it predict the largest.
+    return middle + 1e-14 * signs.mean(axis=1)
+
+
+class HingeSolver:
+    """An active-set method. It ends on the exact optimum, so `tol` only judges the result."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float) -> None:
+        # Centring only moves the intercept, and keeps the samples from being nearly parallel.
+        self.mean = X.mean(axis=0, dtype=float)
+        self.X = np.ascontiguousarray(X - self.mean, dtype=float)
+        self.columns = np.ascontiguousarray(self.X.T)
+        self.signs, self.c, self.tol = class_signs(y), float(c), tol
+        self.jitter = JITTER * self.signs * np.random.default_rng(0).random(self.signs.shape)
+
+        shape = (len(self.signs), X.shape[1])
+        duals = self.c * self.signs
+        self.point = Point(
+            coef=np.zeros(shape),
+            shortfall=self.signs + self.jitter,
+            side=self.signs.copy(),
+            duals=duals,
+            pull=duals @ self.X,
+            imbalance=duals.sum(axis=1),
+        )
+        self.face = Face(
+            ties=np.zeros(shape),
+            n_tied=np.zeros(X.shape[1], np.int64),
+            held=np.zeros((0, 2), np.int64),
+            n_held=np.zeros(1, np.int64),
+            factor=np.zeros((0, 0)),
+            bias_scale=float(np.mean(self.X**2)) or 1.0,
+        )
+
+    def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
+        self.l1_weights = l1_weights
+        n_unknowns = self.point.coef.size + self.point.duals.size
+        for _ in range(0, MAX_PIVOTS_PER_UNKNOWN * n_unknowns, PIVOTS_PER_CALL):
+            self._make_room()
+            n = pivot(
+                self.X, self.columns, self.signs, self.c, l1_weights, self.face, self.point, PIVOTS_PER_CALL
+            )
+            if n:
+                break
+        return magnitudes(self.point.coef)
+
+    def solution(self) -> Solution:
+        coef, duals = self._without_jitter()
+        scores = coef @ self.columns
+        intercept = central_intercept(scores, self.signs)
+        loss = np.maximum(0, 1 - self.signs * (scores + intercept[:, None])).sum()
+        primal = self.c * loss + penalty(coef, self.l1_weights)
+        dual = np.abs(duals).sum() - penalty_conjugate(duals @ self.X, self.l1_weights)
+        return Solution(coef, intercept - coef @ self.mean, float(abs(primal - dual) / primal))
+
+    def fork(self) -> Self:
+        twin = copy(self)
+        twin.point, twin.face = Point(*map(copy, self.point)), Face(*map(copy, self.face))
+        return twin
+
+    def _make_room(self) -> None:
+        """Let the face hold as many more pairs as one call of the kernel can add."""
+        held, factor = self.face.held, self.face.factor
+        if len(held) < self.face.n_held[0] + PIVOTS_PER_CALL:
+            more = (0, PIVOTS_PER_CALL + 8)
+            self.face = self.face._replace(held=np.pad(held, (more, (0, 0))), factor=np.pad(factor, more))
+
+    def _without_jitter(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and feasible duals that minimise on the final face when all margins are 1."""
+        face, point = self.face, self.point
+        coef_step, _, dual_step = newton_step(
+            self.X,
+            face,
+            point.coef,
+            point.pull,
+            self.l1_weights,
+            point.shortfall - self.jitter,
+            point.imbalance,
+        )
+        coef = np.where(face.n_tied > 0, point.coef + coef_step, 0)
+        # Features that only the jitter called for now have weights of rounding size.
+        coef[:, magnitudes(coef) * np.abs(self.columns).max(axis=1) < 1e-11] = 0
+        duals = point.duals.copy()
+        duals[tuple(face.held[: len(dual_step)].T)] += dual_step
+        return coef, self.signs * np.clip(self.signs * duals, 0, self.c)

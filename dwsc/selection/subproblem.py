@@ -1,0 +1,53 @@
+"""The convex problem that every fit repeats, and what its solvers have in common.
+
+    minimise over W, b:    c loss(X W' + b)  +  |W|^2 / 2  +  sum_j p_j v_j,      v_j = max_k |W_kj|
+
+W is (n_scores, d), the loss is a sum over the samples, and p holds the `l1_weights`, (d,).
+Since the scores share v_j, they take up and give up a feature together.
+"""
+
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+
+class Solution(NamedTuple):
+    coef: np.ndarray
+    intercept: np.ndarray
+    gap: float  # duality gap, as a fraction of the objective
+
+
+class Solver(Protocol):
+    """Holds X, y and c, and starts each solve where the one before ended."""
+
+    tol: float  # the largest gap that counts as solved
+
+    def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
+        """Solve, and return the magnitudes v."""
+
+    def solution(self) -> Solution:
+        """The result of the last `minimise`."""
+
+    def fork(self) -> Self:
+        """A solver that goes on from the same state without disturbing this one."""
+
+
+def magnitudes(coef: np.ndarray) -> np.ndarray:
+    """v_j = max_k |W_kj|."""
+    return np.abs(coef).max(axis=0)
+
+
+def penalty(coef: np.ndarray, l1_weights: np.ndarray) -> float:
+    """|W|^2 / 2 + p'v."""
+    return float(np.sum(coef**2) / 2 + l1_weights @ magnitudes(coef))
+
+
+def penalty_conjugate(pull: np.ndarray, l1_weights: np.ndarray) -> float:
+    """The maximum over W of <U, W> - penalty(W), where U is the `pull` of the samples on the weights.
+
+    The maximiser is U with each column clipped, at the level where the parts cut off add up to p_j.
+    """
+    largest_first = -np.sort(-np.abs(pull), axis=0)
+    n_clipped = np.arange(1, len(pull) + 1)[:, None]
+    level = np.max((largest_first.cumsum(axis=0) - l1_weights) / n_clipped, axis=0, initial=0)
+    return float(np.sum(np.minimum(largest_first, level) ** 2) / 2)
