@@ -1,0 +1,103 @@
+"""A numba type for 16 float32 values that move and compute as one.
+
+LLVM maps it to whatever vector registers the CPU has. Every lane takes the same instructions, so a voxel's
+arithmetic never depends on its place in a loop. Arrays must be C-contiguous; positions count elements
+from the array's start and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_BYTES = ir.VectorType(ir.IntType(8), LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *operands)` callable from kernels. An array operand arrives as its data pointer."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            operands = [
+                context.make_array(given)(context, builder, value).data
+                if wanted is types.Array
+                else context.cast(builder, value, given, wanted)
+                for value, given, wanted in zip(
+                    cgutils.unpack_tuple(builder, packed[0]), signature.args[0], parameters, strict=True
+                )
+            ]
+            value = emit(builder, *operands)
+            return context.get_dummy_value() if result is types.none else value
+
+        def typed(_context: Any, *given: Any) -> Any:
+            return result(types.StarArgTuple.from_types(given)), generate
+
+        typed.__name__ = emit.__name__
+        return intrinsic(typed)
+
+    return define
+
+
+def _address(builder: Any, data: Any, position: Any, vector: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [position]), vector.as_pointer())
+
+
+@_instruction(_lanes, types.Array, types.intp)
+def load(builder: Any, data: Any, position: Any) -> Any:
+    return builder.load(_address(builder, data, position, _FLOATS), align=4, typ=_FLOATS)
+
+
+@_instruction(types.none, types.Array, types.intp, _lanes)
+def store(builder: Any, data: Any, position: Any, value: Any) -> Any:
+    builder.store(value, _address(builder, data, position, _FLOATS), align=4)
+
+
+@_instruction(types.none, types.Array, types.intp, _lanes)
+def store_bytes(builder: Any, data: Any, position: Any, value: Any) -> Any:
+    """Store whole numbers from 0 to 255 in a uint8 array."""
+    narrow = builder.trunc(builder.fptosi(value, _INTEGERS), _BYTES)
+    builder.store(narrow, _address(builder, data, position, _BYTES), align=1)
+
+
+@_instruction(_lanes, types.float32)
+def splat(builder: Any, value: Any) -> Any:
+    """The same value in every lane."""
+    first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+@_instruction(_lanes, _lanes, _lanes, _lanes)
+def multiply_add(builder: Any, a: Any, b: Any, addend: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+    return builder.call(fused, [a, b, addend])
+
+
+@_instruction(_lanes, _lanes, _lanes, _lanes, _lanes)
+def where_above(builder: Any, value: Any, threshold: Any, above: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", value, threshold), above, otherwise)
+
+
+def _define_operator(symbol: Any, name: str) -> None:
+    apply = _instruction(_lanes, _lanes, _lanes)(lambda builder, a, b: getattr(builder, name)(a, b))
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _lanes else None)
+
+
+for _symbols, _name in [("add iadd", "fadd"), ("sub isub", "fsub"), ("mul imul", "fmul")]:
+    for _symbol in _symbols.split():
+        _define_operator(getattr(operator, _symbol), _name)

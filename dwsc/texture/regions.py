@@ -1,0 +1,128 @@
+"""Sets of samples, kept as runs along x, so that kernels visit only the samples that matter."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dwsc.boxes import Box
+from dwsc.compiled import kernel
+from dwsc.texture.pyramid import coarser
+
+
+@dataclass(frozen=True)
+class Region:
+    """Samples inside `box`. A run is (z, y, x, length), counted from the box's corner; runs are in C order."""
+
+    box: Box
+    runs: np.ndarray
+
+    @classmethod
+    def filling(cls, box: Box) -> "Region":
+        return cls(box, _full_rows(*box.shape))
+
+    @classmethod
+    def of_mask(cls, box: Box, mask: np.ndarray) -> "Region":
+        """The samples of `box` where `mask` holds (there must be one), in the smallest box around them."""
+        runs = _runs_of(np.ascontiguousarray(mask).view(np.uint8))
+        low, high = _bounds(runs)
+        runs[:, :3] -= low
+        return cls(Box.of(zip(box.start + low, box.start + high, strict=True)), runs)
+
+    @classmethod
+    def of_points(cls, points: np.ndarray) -> "Region":
+        """The samples at `points`, shape (n, 3)."""
+        box = Box.of(zip(points.min(axis=0), points.max(axis=0) + 1, strict=True))
+        mask = np.zeros(box.shape, np.uint8)
+        mask[tuple((points - box.start).T)] = 1
+        return cls(box, _runs_of(mask))
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.runs[:, 3].sum())
+
+    def numbers(self) -> np.ndarray:
+        """Over the box, each sample's place in the region's order. Other entries are undefined."""
+        numbers = np.empty(self.box.shape, np.int32)
+        _number(self.runs, numbers)
+        return numbers
+
+    def grow(self, margin: int) -> "Region":
+        """The samples within `margin` of this region along every axis."""
+        return self._spread(self.box.grow(margin), margin, 0) if margin else self
+
+    def coarser(self) -> "Region":
+        """The samples of the next pyramid level between which these lie."""
+        return self._spread(coarser(self.box), 0, 1)
+
+    def _spread(self, box: Box, margin: int, shift: int) -> "Region":
+        if self.size == self.box.size:
+            return Region.filling(box)
+        mask = np.zeros(box.shape, np.uint8)
+        corner = [ours - (theirs << shift) for ours, theirs in zip(self.box.start, box.start, strict=True)]
+        _paint(self.runs, *corner, margin, shift, mask)
+        return Region(box, _runs_of(mask))
+
+
+@kernel
+def _full_rows(depth: int, height: int, width: int) -> np.ndarray:
+    runs = np.zeros((depth * height, 4), np.int64)
+    for z in range(depth):
+        for y in range(height):
+            run = z * height + y
+            runs[run, 0], runs[run, 1], runs[run, 3] = z, y, width
+    return runs
+
+
+def _bounds(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    z, y, x, length = runs.T
+    return np.array([z[0], y.min(), x.min()]), np.array([z[-1] + 1, y.max() + 1, (x + length).max()])
+
+
+@kernel
+def _runs_of(mask: np.ndarray) -> np.ndarray:
+    depth, height, width = mask.shape
+    counts, total = np.empty((depth, height), np.int64), 0
+    for z in range(depth):
+        for y in range(height):
+            count = np.int32(mask[z, y, 0])
+            for x in range(width - 1):
+                count = np.int32(count + (mask[z, y, x + 1] > mask[z, y, x]))
+            counts[z, y] = count
+            total += count
+    runs, run = np.empty((total, 4), np.int64), 0
+    for z in range(depth):
+        for y in range(height):
+            x = 0
+            for _ in range(counts[z, y]):
+                while not mask[z, y, x]:
+                    x += 1
+                start = x
+                while x < width and mask[z, y, x]:
+                    x += 1
+                runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3] = z, y, start, x - start
+                run += 1
+    return runs
+
+
+@kernel
+def _paint(runs: np.ndarray, z0: int, y0: int, x0: int, margin: int, shift: int, mask: np.ndarray) -> None:
+    """Mark each run, moved to (z0, y0, x0), then widened by `margin` or halved outwards if `shift` is 1."""
+    ahead = margin + shift
+    for run in range(len(runs)):
+        z, y, x = runs[run, 0] + z0, runs[run, 1] + y0, runs[run, 2] + x0
+        left, right = (x - margin) >> shift, ((x + runs[run, 3] - 1 + ahead) >> shift) + 1
+        for plane in range((z - margin) >> shift, ((z + ahead) >> shift) + 1):
+            for row in range((y - margin) >> shift, ((y + ahead) >> shift) + 1):
+                for column in range(np.uintp(left), np.uintp(right)):
+                    mask[plane, row, column] = 1
+
+
+@kernel
+def _number(runs: np.ndarray, numbers: np.ndarray) -> None:
+    number = 0
+    for run in range(len(runs)):
+        z, y, x, length = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+        for step in range(length):
+            numbers[z, y, np.uintp(x + step)] = number + step
+        number += length
