@@ -10,7 +10,7 @@ from dwsc.selection import dca
 from dwsc.selection.hinge import HingeSolver
 from dwsc.selection.linear import LinearFit, with_reference_class
 from dwsc.selection.logistic import LogisticSolver
-from dwsc.selection.subproblem import Solver
+from dwsc.selection.subproblem import Solver, Trail
 
 __all__ = ["DEFAULT_TOL", "THESIS_C", "THESIS_D", "LinearFit", "best_point", "fit_row"]
 
@@ -57,18 +57,8 @@ def fit_row(
     _check_choice("start", start, STARTS)
     _check_choice("solver", solver, ("tuned", "cvxpy"))
 
-    opening = _make_solver(X, y.astype(np.intp), C / len(X), tol, loss, solver)
-    first_slopes = np.ones(X.shape[1])
-    if penalty == "l0":
-        first_slopes = dca.count_slopes(np.full(X.shape[1], STARTS[start]))
-    fits = []
-    for D in Ds:
-        # Neighbours on the row are most alike in their first subproblem, so that is the state to hand on.
-        magnitudes = opening.minimise(D * first_slopes)
-        if penalty == "l1" or D == 0:
-            fits.append(_report(opening, 1, settled=True))
-        else:
-            fits.append(_finish_dca(opening.fork(), D, magnitudes, max_steps))
+    trail = Trail(_make_solver(X, y.astype(np.intp), C / len(X), tol, loss, solver))
+    fits = [_fit_point(trail, D, penalty, np.full(X.shape[1], STARTS[start]), max_steps) for D in Ds]
     if loss == "logistic" and y.max() > 1:
         return [
             replace(fit, coef=with_reference_class(fit.coef), intercept=with_reference_class(fit.intercept))
@@ -102,17 +92,15 @@ def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, 
     return HingeSolver(X, y, c, tol) if loss == "hinge" else LogisticSolver(X, y, c, tol)
 
 
-def _finish_dca(solver: Solver, D: float, magnitudes: np.ndarray, max_steps: int) -> LinearFit:
-    """Go on from a solver that has taken the first step."""
-    n_steps, settled = dca.iterate(
-        lambda v: solver.minimise(D * dca.count_slopes(v)), magnitudes, max_steps - 1
-    )
-    return _report(solver, 1 + n_steps, settled)
-
-
-def _report(solver: Solver, n_steps: int, settled: bool) -> LinearFit:
-    coef, intercept, gap = solver.solution()
-    return LinearFit(coef, intercept, n_steps, gap, converged=settled and gap <= solver.tol)
+def _fit_point(trail: Trail, D: float, penalty: str, start: np.ndarray, max_steps: int) -> LinearFit:
+    trail.rewind()
+    if penalty == "l1" or D == 0:
+        trail.minimise(np.full(len(start), float(D)))
+        n_steps, settled = 1, True
+    else:
+        n_steps, settled = dca.iterate(lambda v: trail.minimise(D * dca.count_slopes(v)), start, max_steps)
+    coef, intercept, gap = trail.solver.solution()
+    return LinearFit(coef, intercept, n_steps, gap, converged=settled and gap <= trail.solver.tol)
 
 
 def _check_data(X: np.ndarray, y: np.ndarray) -> None:

@@ -38,7 +38,8 @@ class HingeSolver:
 
     def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float) -> None:
         # Centring only moves the intercept, and keeps the samples from being nearly parallel.
-        self.mean = X.mean(axis=0, dtype=float)
+        # The clip makes constant columns exactly 0.
+        self.mean = np.clip(X.mean(axis=0, dtype=float), X.min(axis=0), X.max(axis=0))
         self.X = np.ascontiguousarray(X - self.mean, dtype=float)
         self.columns = np.ascontiguousarray(self.X.T)
         self.signs, self.c, self.tol = class_signs(y), float(c), tol

@@ -32,6 +32,34 @@ class Solver(Protocol):
         """A solver that goes on from the same state without disturbing this one."""
 
 
+class Trail:
+    """Warm starts for one DCA run after another, on neighbouring points of a grid.
+
+    The l1 weights change a hundredfold over the first steps of a run, but little between runs. So those
+    steps resume from the same step of the run before, and later ones from the step before.
+    """
+
+    STEPS_KEPT = 2
+
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        self.kept: dict[int, Solver] = {}
+        self.step = 0
+
+    def rewind(self) -> None:
+        """Begin the next run."""
+        self.step = 0
+
+    def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
+        """Take the run's next step, and return the magnitudes v."""
+        self.solver = self.kept.get(self.step, self.solver)
+        result = self.solver.minimise(l1_weights)
+        if self.step < self.STEPS_KEPT:
+            self.kept[self.step] = self.solver.fork()
+        self.step += 1
+        return result
+
+
 def magnitudes(coef: np.ndarray) -> np.ndarray:
     """v_j = max_k |W_kj|."""
     return np.abs(coef).max(axis=0)
