@@ -11,6 +11,8 @@ from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_con
 
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
 JITTER = 1e-7
+# A score this near its margin is on it. Otherwise a large c would blow rounding up into a gap.
+ON_MARGIN = 1e-11
 PIVOTS_PER_CALL = 64
 MAX_PIVOTS_PER_UNKNOWN = 100
 
@@ -34,22 +36,25 @@ def central_intercept(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
 
 
 class HingeSolver:
-    """An active-set method. It ends on the exact optimum, so `tol` only judges the result."""
+    """An active-set method. It always walks to the optimum, so `tol` only judges the result.
+
+    The gap is nearly always of rounding size. A near tie can leave a trace of the jitter, so `tol` has a floor.
+    """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float) -> None:
+        X = np.ascontiguousarray(X, dtype=float)
         # Centring only moves the intercept, and keeps the samples from being nearly parallel.
         # The clip makes constant columns exactly 0.
-        self.mean = np.clip(X.mean(axis=0, dtype=float), X.min(axis=0), X.max(axis=0))
-        self.X = np.ascontiguousarray(X - self.mean, dtype=float)
+        self.mean = np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0))
+        self.X = X - self.mean
         self.columns = np.ascontiguousarray(self.X.T)
-        self.signs, self.c, self.tol = class_signs(y), float(c), tol
-        self.jitter = JITTER * self.signs * np.random.default_rng(0).random(self.signs.shape)
+        self.signs, self.c, self.tol = class_signs(y), float(c), max(tol, 10 * JITTER)
 
         shape = (len(self.signs), X.shape[1])
         duals = self.c * self.signs
         self.point = Point(
             coef=np.zeros(shape),
-            shortfall=self.signs + self.jitter,
+            shortfall=self.signs * (1 + JITTER * np.random.default_rng(0).random(duals.shape)),
             side=self.signs.copy(),
             duals=duals,
             pull=duals @ self.X,
@@ -69,10 +74,8 @@ class HingeSolver:
         n_unknowns = self.point.coef.size + self.point.duals.size
         for _ in range(0, MAX_PIVOTS_PER_UNKNOWN * n_unknowns, PIVOTS_PER_CALL):
             self._make_room()
-            n = pivot(
-                self.X, self.columns, self.signs, self.c, l1_weights, self.face, self.point, PIVOTS_PER_CALL
-            )
-            if n:
+            face, point = self.face, self.point
+            if pivot(self.X, self.columns, self.signs, self.c, l1_weights, face, point, PIVOTS_PER_CALL):
                 break
         return magnitudes(self.point.coef)
 
@@ -80,7 +83,8 @@ class HingeSolver:
         coef, duals = self._without_jitter()
         scores = coef @ self.columns
         intercept = central_intercept(scores, self.signs)
-        loss = np.maximum(0, 1 - self.signs * (scores + intercept[:, None])).sum()
+        shortfall = 1 - self.signs * (scores + intercept[:, None])
+        loss = shortfall[shortfall > ON_MARGIN].sum()
         primal = self.c * loss + penalty(coef, self.l1_weights)
         dual = np.abs(duals).sum() - penalty_conjugate(duals @ self.X, self.l1_weights)
         return Solution(coef, intercept - coef @ self.mean, float(abs(primal - dual) / primal))
@@ -100,13 +104,14 @@ class HingeSolver:
     def _without_jitter(self) -> tuple[np.ndarray, np.ndarray]:
         """The weights and feasible duals that minimise on the final face when all margins are 1."""
         face, point = self.face, self.point
+        shortfall = self.signs - point.coef @ self.columns  # the step finds the intercepts anew
         coef_step, _, dual_step = newton_step(
             self.X,
             face,
             point.coef,
             point.pull,
             self.l1_weights,
-            point.shortfall - self.jitter,
+            shortfall,
             point.imbalance,
         )
         coef = np.where(face.n_tied > 0, point.coef + coef_step, 0)

@@ -41,7 +41,9 @@ def set_dual(X: np.ndarray, point: Point, k: int, i: int, value: float) -> None:
 
 
 @kernel
-def next_tie(ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, j: int) -> tuple:
+def next_tie(
+    ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, j: int, noise: float
+) -> tuple:
     """When a weight of feature j next meets +-v_j along the step: (time, k, sign, closing speed).
 
     If all the weights are tied, the only meeting left is with their own negatives, at v_j = 0.
@@ -55,7 +57,7 @@ def next_tie(ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, 
         if ties[k, j] == 0 or n_tied == len(ties):
             for sign in (-1.0, 1.0):
                 speed = sign * step[k, j] - growth
-                if speed > 0 and (magnitude - sign * coef[k, j]) / speed < first[0]:
+                if speed > noise and (magnitude - sign * coef[k, j]) / speed < first[0]:
                     first = ((magnitude - sign * coef[k, j]) / speed, k, sign, speed)
     return first
 
@@ -81,19 +83,26 @@ def advance(
     n_scores, n_samples = signs.shape
     horizon = 1.0 if curvature > 0 or slope == 0 else np.inf
 
+    # Held pairs should not move, so their rates show the rounding. Slower kinks may depend on the face.
+    noise = NOISE / 100
+    for m in range(face.n_held[0]):
+        noise = max(noise, 1e3 * abs(rates[face.held[m, 0], face.held[m, 1]]))
+        rates[face.held[m, 0], face.held[m, 1]] = 0
+    weight_noise = noise / np.sqrt(face.bias_scale) / 100
+
     # A kink is a pair (k, i) that reaches its margin, or (-1, j) for a feature whose ties change.
     capacity = signs.size + len(n_tied)
     times, kinks, n_kinks = np.empty(capacity), np.empty((capacity, 2), np.int64), 0
     for k in range(n_scores):
         for i in range(n_samples):
             speed = side[k, i] * rates[k, i]
-            if (speed > NOISE) & (side[k, i] * shortfall[k, i] < horizon * speed):
+            if (speed > noise) & (side[k, i] * shortfall[k, i] < horizon * speed):
                 times[n_kinks], kinks[n_kinks, 0], kinks[n_kinks, 1] = shortfall[k, i] / rates[k, i], k, i
                 n_kinks += 1
     for j in range(len(n_tied)):
         if n_tied[j] > 0:
             times[n_kinks], kinks[n_kinks, 0], kinks[n_kinks, 1] = (
-                next_tie(ties, n_tied[j], coef, step, j)[0],
+                next_tie(ties, n_tied[j], coef, step, j, weight_noise)[0],
                 -1,
                 j,
             )
@@ -118,14 +127,14 @@ def advance(
                 set_dual(X, point, k, index, c * signs[k, index] * (side[k, index] == signs[k, index]))
                 times[nearest] = np.inf
         else:
-            _, weight, sign, speed = next_tie(ties, n_tied[index], coef, step, index)
+            _, weight, sign, speed = next_tie(ties, n_tied[index], coef, step, index, weight_noise)
             slope += l1_weights[index] * speed
             # Passing would undo several ties at once, and the factor changes by one at a time.
             stopped = slope + curvature * time >= 0 or n_tied[index] > 1
             if not stopped:
                 for score in range(n_scores):
                     ties[score, index] = sign * (score == weight)
-                times[nearest] = next_tie(ties, n_tied[index], coef, step, index)[0]
+                times[nearest] = next_tie(ties, n_tied[index], coef, step, index, weight_noise)[0]
     if not stopped:
         time = -slope / curvature if curvature > 0 else max(time, 1.0)
 
@@ -135,6 +144,7 @@ def advance(
     if stopped and k >= 0:
         m = face.n_held[0]
         face.held[m, 0], face.held[m, 1], face.n_held[0], side[k, index] = k, index, m + 1, 0
+        shortfall[k, index] = 0
         factor_pair(X, face, m)
     elif stopped:
         if n_tied[index] == n_scores:
