@@ -22,8 +22,8 @@ MAX_WORK = 2e9  # multiplications that one minimisation of the model may take
 class Curvature:
     """The matrix B = blockdiag(R_k' R_k) + sum_r sign_r u_r u_r', for the loss c sum_i loss_i.
 
-    `bends` (n_scores, n) holds the second derivatives of c loss_i. B acts on centred parameters: the intercept
-    is the score at the bend-weighted mean of X, which uncouples it from the weights.
+    `bends` (n_scores, n) holds the second derivatives of c loss_i. B acts on centred parameters: the
+    intercept is the score at the bend-weighted mean of X, which uncouples it from the weights.
     """
 
     def __init__(self, X: np.ndarray, bends: np.ndarray) -> None:
@@ -130,7 +130,10 @@ def descend(
     l1_weights: np.ndarray,
     parameters: np.ndarray,
 ) -> None:
-    """Coordinate descent on slopes's + s'Bs / 2 + penalty(parameters + s), in place. Arrays are (j, k, ...)."""
+    """Coordinate descent on slopes's + s'Bs / 2 + penalty(parameters + s), in place.
+
+    Arrays are indexed by column first, then by score.
+    """
     n_columns, n_scores, n_rows = roots.shape
     root_image, correction_image = np.zeros((n_scores, n_rows), np.float32), np.zeros(len(signs))
     targets, stiffness = np.zeros(n_scores), np.zeros(n_scores)

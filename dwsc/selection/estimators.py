@@ -147,9 +147,9 @@ class L2L1SVC(DoublyRegularisedSVC):
 class L2L0SVC(DoublyRegularisedSVC):
     """Minimises  (C / n) loss + |W|^2 / 2 + D sum_j (1 - exp(-5 v_j)),  where v_j = max_k |W_kj|.
 
-    The last term is a smooth count of the features in use. It is not convex, so the result is the local minimum
-    that DCA reaches from v = `start` ("ones", or the sparser "zeros") in at most `max_steps` convex problems.
-    The other parameters and the fitted attributes are those of `L2L1SVC`.
+    The last term is a smooth count of the features in use. It is not convex, so the result is the local
+    minimum that DCA reaches from v = `start` ("ones", or the sparser "zeros") in at most `max_steps` convex
+    problems. The other parameters and the fitted attributes are those of `L2L1SVC`.
 
     >>> X = [[-1.0, 0.1], [-2.0, -0.1], [1.0, 0.1], [2.0, -0.1]]
     >>> L2L0SVC(C=10, D=1).fit(X, ["a", "a", "b", "b"]).predict([[3.0, 0.0]]).tolist()

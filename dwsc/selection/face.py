@@ -25,6 +25,26 @@ class Face(NamedTuple):
     bias_scale: float  # keeps G regular when the intercepts alone hold pairs in place
 
 
+class Point(NamedTuple):
+    """A point of a face, with its duals."""
+
+    coef: np.ndarray  # (k, j)
+    shortfall: np.ndarray  # (k, i): the score that would be on the margin, less the actual one
+    side: np.ndarray  # (k, i): the sign that the shortfall is taken to have; 0 for a held pair
+    duals: np.ndarray  # (k, i): c y short of the margin, 0 beyond it, free when held
+    pull: np.ndarray  # (k, j): duals @ X
+    imbalance: np.ndarray  # (k,): the sums of the duals
+
+
+@kernel
+def set_dual(X: np.ndarray, point: Point, k: int, i: int, value: float) -> None:
+    """Change one dual, and the sums that hold it."""
+    change = value - point.duals[k, i]
+    point.duals[k, i] = value
+    point.imbalance[k] += change
+    add_scaled(point.pull[k], change, X[i])
+
+
 @kernel
 def project(ties: np.ndarray, n_tied: np.ndarray, weights: np.ndarray) -> None:
     """weights <- P weights: tied weights get their mean magnitude, and unused features get 0."""
@@ -127,24 +147,24 @@ def newton_step(
 
     # Solving through a Gram matrix loses digits, which further rounds win back.
     for attempt in range(3):
-        duals, excess, is_free = np.zeros(n_held), np.zeros(n_scores), np.zeros(n_scores)
+        duals, leftover, has_pairs = np.zeros(n_held), np.zeros(n_scores), np.zeros(n_scores)
         for m in range(n_held):
             k, i = held[m, 0], held[m, 1]
             duals[m] = shortfall[k, i] - dot(X[i], coef_step[k]) - intercept_step[k]
-            excess[k] += dual_step[m]
-            is_free[k] = 1
+            leftover[k] += dual_step[m]
+            has_pairs[k] = 1
         if attempt > 0 and dot(duals, duals) < 1e-24:
             break
         solve_lower(factor, duals)
         shift = np.zeros(n_scores)
         for k in range(n_scores):
-            excess[k] = is_free[k] * (excess[k] + imbalance[k])
-            shift[k] = dot(membership[k], duals) + excess[k]
+            leftover[k] = has_pairs[k] * (leftover[k] + imbalance[k])
+            shift[k] = dot(membership[k], duals) + leftover[k]
         solve_lower(schur, shift)
         solve_upper(schur, shift)
         for k in range(n_scores):
             add_scaled(duals, -shift[k], membership[k])
-            intercept_step[k] += shift[k] - face.bias_scale * excess[k]
+            intercept_step[k] += shift[k] - face.bias_scale * leftover[k]
         solve_upper(factor, duals)
         for m in range(n_held):
             dual_step[m] += duals[m]

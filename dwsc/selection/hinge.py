@@ -1,12 +1,12 @@
 """The tuned solver for the hinge loss, sum over k and i of max(0, 1 - y_ki score_ki)."""
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Self
 
 import numpy as np
 
-from dwsc.selection.face import Face, newton_step
-from dwsc.selection.pivoting import Point, pivot
+from dwsc.selection.face import Face, Point, newton_step
+from dwsc.selection.pivoting import pivot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
 
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
@@ -38,7 +38,7 @@ def central_intercept(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
 class HingeSolver:
     """An active-set method. It always walks to the optimum, so `tol` only judges the result.
 
-    The gap is nearly always of rounding size. A near tie can leave a trace of the jitter, so `tol` has a floor.
+    The gap is mostly of rounding size, but near ties keep a trace of the jitter, so `tol` is at least 1e-6.
     """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float) -> None:
@@ -80,18 +80,19 @@ class HingeSolver:
         return magnitudes(self.point.coef)
 
     def solution(self) -> Solution:
-        coef, duals = self._without_jitter()
+        coef = self._coef_without_jitter()
         scores = coef @ self.columns
         intercept = central_intercept(scores, self.signs)
         shortfall = 1 - self.signs * (scores + intercept[:, None])
         loss = shortfall[shortfall > ON_MARGIN].sum()
         primal = self.c * loss + penalty(coef, self.l1_weights)
+        duals = self.signs * np.clip(self.signs * self.point.duals, 0, self.c)
         dual = np.abs(duals).sum() - penalty_conjugate(duals @ self.X, self.l1_weights)
         return Solution(coef, intercept - coef @ self.mean, float(abs(primal - dual) / primal))
 
     def fork(self) -> Self:
         twin = copy(self)
-        twin.point, twin.face = Point(*map(copy, self.point)), Face(*map(copy, self.face))
+        twin.point, twin.face = deepcopy((self.point, self.face))
         return twin
 
     def _make_room(self) -> None:
@@ -101,11 +102,11 @@ class HingeSolver:
             more = (0, PIVOTS_PER_CALL + 8)
             self.face = self.face._replace(held=np.pad(held, (more, (0, 0))), factor=np.pad(factor, more))
 
-    def _without_jitter(self) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and feasible duals that minimise on the final face when all margins are 1."""
+    def _coef_without_jitter(self) -> np.ndarray:
+        """The weights that minimise on the final face when all margins are 1."""
         face, point = self.face, self.point
         shortfall = self.signs - point.coef @ self.columns  # the step finds the intercepts anew
-        coef_step, _, dual_step = newton_step(
+        coef_step, _, _ = newton_step(
             self.X,
             face,
             point.coef,
@@ -117,6 +118,4 @@ class HingeSolver:
         coef = np.where(face.n_tied > 0, point.coef + coef_step, 0)
         # Features that only the jitter called for now have weights of rounding size.
         coef[:, magnitudes(coef) * np.abs(self.columns).max(axis=1) < 1e-11] = 0
-        duals = point.duals.copy()
-        duals[tuple(face.held[: len(dual_step)].T)] += dual_step
-        return coef, self.signs * np.clip(self.signs * duals, 0, self.c)
+        return coef

@@ -14,6 +14,7 @@ from dwsc.selection.dense import add_scaled, dot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
 
 MAX_ITERATIONS = 1000
+PATIENCE = 30  # iterations without a gain, after which only rounding is left
 MAX_HALVINGS = 30
 ROWS_PER_SUM = 256  # partial sums in the precision of X stay short
 LEAST_BEND = 1e-12
@@ -32,9 +33,10 @@ class LogisticSolver:
     """Proximal quasi-Newton. A float32 X is read in place, which puts a floor of about 1e-6 under `tol`."""
 
     def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float) -> None:
-        self.X = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64)
+        dtype: type[np.floating] = np.float32 if X.dtype == np.float32 else np.float64
+        self.X = np.ascontiguousarray(X, dtype)
         self.y, self.c = y, c
-        self.rounding = 8 * float(np.finfo(self.X.dtype).eps)
+        self.rounding = 8 * float(np.finfo(dtype).eps)
         self.tol = max(tol, self.rounding)
         counts = np.bincount(y)
         parameters = np.zeros((len(counts) - 1, X.shape[1] + 1))
@@ -44,8 +46,10 @@ class LogisticSolver:
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
         self.l1_weights = l1_weights
-        for _ in range(MAX_ITERATIONS):
-            if self._gap() <= self.tol or not self._step():
+        values = [self._objective(self.current)]
+        while self._gap() > self.tol and len(values) <= MAX_ITERATIONS and self._step():
+            values.append(self._objective(self.current))
+            if len(values) > PATIENCE and values[-1] >= values[-PATIENCE] * (1 - self.rounding):
                 break
         return magnitudes(self.current.parameters[:, :-1])
 

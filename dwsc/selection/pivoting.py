@@ -5,153 +5,19 @@ part of the face. If it arrives, the constraint whose multiplier is most wrong i
 there is none the point is optimal.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from dwsc.compiled import kernel
+from dwsc.compiled import kernel, summing_kernel
 from dwsc.selection.dense import add_scaled, delete_row, dot
-from dwsc.selection.face import Face, change_ties, factor_pair, newton_step, project
+from dwsc.selection.face import Face, Point, change_ties, newton_step, set_dual
+from dwsc.selection.linesearch import advance
 
-NOISE = 1e-12
+NOISE = 1e-12  # of the largest dual: smaller violations are rounding
 # Putting the held pairs right before more features enter saves up to nine pivots in ten.
 PAIR_PRIORITY = 15.0
 # For each score, this many features may be released together, if their violations are near the worst.
 FEATURES_AT_ONCE = 8
 NEAR_WORST = 0.3
-
-
-class Point(NamedTuple):
-    """Where the walk stands. Indices k, i and j run over scores, samples and features."""
-
-    coef: np.ndarray  # (k, j)
-    shortfall: np.ndarray  # (k, i): the score that would be on the margin, less the actual one
-    side: np.ndarray  # (k, i): the sign that the shortfall is taken to have; 0 for a held pair
-    duals: np.ndarray  # (k, i): c y short of the margin, 0 beyond it, free when held
-    pull: np.ndarray  # (k, j): duals @ X
-    imbalance: np.ndarray  # (k,): the sums of the duals
-
-
-@kernel
-def set_dual(X: np.ndarray, point: Point, k: int, i: int, value: float) -> None:
-    change = value - point.duals[k, i]
-    point.duals[k, i] = value
-    point.imbalance[k] += change
-    add_scaled(point.pull[k], change, X[i])
-
-
-@kernel
-def next_tie(
-    ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, j: int, noise: float
-) -> tuple:
-    """When a weight of feature j next meets +-v_j along the step: (time, k, sign, closing speed).
-
-    If all the weights are tied, the only meeting left is with their own negatives, at v_j = 0.
-    """
-    magnitude = growth = 0.0
-    for k in range(len(ties)):
-        if ties[k, j] != 0:
-            magnitude, growth = ties[k, j] * coef[k, j], ties[k, j] * step[k, j]
-    first = (np.inf, 0, 0.0, 0.0)
-    for k in range(len(ties)):
-        if ties[k, j] == 0 or n_tied == len(ties):
-            for sign in (-1.0, 1.0):
-                speed = sign * step[k, j] - growth
-                if speed > noise and (magnitude - sign * coef[k, j]) / speed < first[0]:
-                    first = ((magnitude - sign * coef[k, j]) / speed, k, sign, speed)
-    return first
-
-
-@kernel
-def advance(
-    X: np.ndarray,
-    signs: np.ndarray,
-    c: float,
-    l1_weights: np.ndarray,
-    face: Face,
-    point: Point,
-    step: np.ndarray,
-    rates: np.ndarray,
-    slope: float,
-    curvature: float,
-) -> bool:
-    """Go to the lowest point along `step`, which changes the scores by `rates`. True if no kink was met.
-
-    The objective starts with the given slope and curvature, and each kink that is passed adds to the slope.
-    """
-    ties, n_tied, coef, shortfall, side = face.ties, face.n_tied, point.coef, point.shortfall, point.side
-    n_scores, n_samples = signs.shape
-    horizon = 1.0 if curvature > 0 or slope == 0 else np.inf
-
-    # Held pairs should not move, so their rates show the rounding. Slower kinks may depend on the face.
-    noise = NOISE / 100
-    for m in range(face.n_held[0]):
-        noise = max(noise, 1e3 * abs(rates[face.held[m, 0], face.held[m, 1]]))
-        rates[face.held[m, 0], face.held[m, 1]] = 0
-    weight_noise = noise / np.sqrt(face.bias_scale) / 100
-
-    # A kink is a pair (k, i) that reaches its margin, or (-1, j) for a feature whose ties change.
-    capacity = signs.size + len(n_tied)
-    times, kinks, n_kinks = np.empty(capacity), np.empty((capacity, 2), np.int64), 0
-    for k in range(n_scores):
-        for i in range(n_samples):
-            speed = side[k, i] * rates[k, i]
-            if (speed > noise) & (side[k, i] * shortfall[k, i] < horizon * speed):
-                times[n_kinks], kinks[n_kinks, 0], kinks[n_kinks, 1] = shortfall[k, i] / rates[k, i], k, i
-                n_kinks += 1
-    for j in range(len(n_tied)):
-        if n_tied[j] > 0:
-            times[n_kinks], kinks[n_kinks, 0], kinks[n_kinks, 1] = (
-                next_tie(ties, n_tied[j], coef, step, j, weight_noise)[0],
-                -1,
-                j,
-            )
-            n_kinks += times[n_kinks] < horizon
-
-    time, stopped, clear = 0.0, False, True
-    k = index = weight = 0
-    sign = 0.0
-    while n_kinks > 0 and not stopped:
-        nearest = 0
-        for other in range(n_kinks):
-            if times[other] < times[nearest]:
-                nearest = other
-        if times[nearest] >= horizon or slope + curvature * times[nearest] > 0:
-            break
-        time, k, index, clear = max(time, times[nearest]), kinks[nearest, 0], kinks[nearest, 1], False
-        if k >= 0:
-            slope += c * abs(rates[k, index])
-            stopped = slope + curvature * time >= -NOISE * c
-            if not stopped:
-                side[k, index] *= -1
-                set_dual(X, point, k, index, c * signs[k, index] * (side[k, index] == signs[k, index]))
-                times[nearest] = np.inf
-        else:
-            _, weight, sign, speed = next_tie(ties, n_tied[index], coef, step, index, weight_noise)
-            slope += l1_weights[index] * speed
-            # Passing would undo several ties at once, and the factor changes by one at a time.
-            stopped = slope + curvature * time >= 0 or n_tied[index] > 1
-            if not stopped:
-                for score in range(n_scores):
-                    ties[score, index] = sign * (score == weight)
-                times[nearest] = next_tie(ties, n_tied[index], coef, step, index, weight_noise)[0]
-    if not stopped:
-        time = -slope / curvature if curvature > 0 else max(time, 1.0)
-
-    for score in range(n_scores):
-        add_scaled(coef[score], time, step[score])
-        add_scaled(shortfall[score], -time, rates[score])
-    if stopped and k >= 0:
-        m = face.n_held[0]
-        face.held[m, 0], face.held[m, 1], face.n_held[0], side[k, index] = k, index, m + 1, 0
-        shortfall[k, index] = 0
-        factor_pair(X, face, m)
-    elif stopped:
-        if n_tied[index] == n_scores:
-            weight, sign = -1, 0.0
-        change_ties(X, face, index, weight, sign)
-        project(ties, n_tied, coef)
-    return clear
 
 
 @kernel
@@ -219,6 +85,32 @@ def release(
     return True
 
 
+@summing_kernel
+def score_rates(
+    columns: np.ndarray, n_tied: np.ndarray, step: np.ndarray, intercept_step: np.ndarray
+) -> np.ndarray:
+    """step @ columns + intercept_step over the features in use, four at a time to spare memory traffic."""
+    used, n_used = np.zeros(len(n_tied), np.int64), 0
+    for j in range(len(n_tied)):
+        used[n_used] = j
+        n_used += n_tied[j] > 0
+    rates = np.empty((len(step), columns.shape[1]))
+    for k in range(len(step)):
+        for i in range(columns.shape[1]):
+            rates[k, i] = intercept_step[k]
+    for first in range(0, n_used - 3, 4):
+        p, q, r, s = used[first], used[first + 1], used[first + 2], used[first + 3]
+        xp, xq, xr, xs = columns[p], columns[q], columns[r], columns[s]
+        for k in range(len(step)):
+            wp, wq, wr, ws = step[k, p], step[k, q], step[k, r], step[k, s]
+            for i in range(columns.shape[1]):
+                rates[k, i] += wp * xp[i] + wq * xq[i] + wr * xr[i] + ws * xs[i]
+    for j in used[n_used - n_used % 4 : n_used]:
+        for k in range(len(step)):
+            add_scaled(rates[k], step[k, j], columns[j])
+    return rates
+
+
 @kernel
 def pivot(
     X: np.ndarray,
@@ -229,10 +121,10 @@ def pivot(
     face: Face,
     point: Point,
     max_pivots: int,
-) -> int:
+) -> bool:
     """Take up to `max_pivots` pivots, each of which holds at most one more pair. True at the optimum."""
-    n_scores, n_samples = signs.shape
-    for n in range(max_pivots):
+    n_scores = len(signs)
+    for _ in range(max_pivots):
         # A score that holds no pair is linear in its intercept, which must first slide to a kink.
         holds = np.zeros(n_scores)
         for m in range(face.n_held[0]):
@@ -253,15 +145,8 @@ def pivot(
                 curvature += dot(step[k], step[k])
             slope = -curvature
 
-        rates = np.zeros(signs.shape)
-        for k in range(n_scores):
-            for i in range(n_samples):
-                rates[k, i] = intercept_step[k]
-        for j in range(len(columns)):
-            if face.n_tied[j] > 0:
-                for k in range(n_scores):
-                    add_scaled(rates[k], step[k, j], columns[j])
+        rates = score_rates(columns, face.n_tied, step, intercept_step)
         arrived = advance(X, signs, c, l1_weights, face, point, step, rates, slope, curvature)
         if arrived and not release(X, signs, c, l1_weights, face, point):
-            return n + 1
-    return 0
+            return True
+    return False
