@@ -130,6 +130,7 @@ class L2L1SVC(DoublyRegularisedSVC):
     - `C`, `D`: a number is used as given. `None` takes the value with the least error on a held-out half of
       each class, from ln C in 0..10 and ln D in -5..5, and `random_state` seeds that split.
     - `loss`: "hinge", each class against the rest, or multinomial "logistic", where the first class scores 0.
+      The hinge loss slows down steeply with the number of classes; beyond a handful, prefer the logistic.
     - `tol`: the relative duality gap that counts as solved. `solver`: "tuned" or "cvxpy".
 
     Fitting sets `coef_` (one row for two classes, else one a class), `intercept_`, `classes_`, `C_`, `D_`,
