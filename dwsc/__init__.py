@@ -1,1 +1,33 @@
+"""dwsc learns to label large CT volumes from few examples."""
+
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Each name is imported on first use, so that `import dwsc` is instant.
+_HOMES = {
+    "Engine": "engine.tasks",
+    "InputError": "errors",
+    "Segmenter": "segmentation.segmenter",
+    "load_model": "models.file",
+    "open_volume": "io.arrays",
+    "save_model": "models.file",
+    "score": "segmentation.scoring",
+    "texture_features": "segmentation.features",
+    "write_volume": "engine.outputs",
+}
+_PACKAGES = ["plot", "selection", "validation"]
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"dwsc.{_HOMES[name]}"), name)
+    if name in _PACKAGES:
+        return import_module(f"dwsc.{name}")
+    raise AttributeError(f"module 'dwsc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_PACKAGES, "__version__"]

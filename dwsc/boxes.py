@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 Shape = tuple[int, ...]
 
 
@@ -70,3 +72,10 @@ class Box(NamedTuple):
             for (low, high), size in zip(self.ranges, step, strict=True)
         ]
         return [Box.of(ranges) for ranges in itertools.product(*pieces)]
+
+
+def bounds_of(mask: np.ndarray, box: Box) -> Box:
+    """The smallest box around the true voxels (there must be one) of a `mask` that holds `box`."""
+    rows = mask.any(axis=2)
+    held = map(np.flatnonzero, (rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1))))
+    return Box.of((start + at[0], start + at[-1] + 1) for start, at in zip(box.start, held, strict=True))

@@ -19,3 +19,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 def summing_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose sums may be reordered, so that they vectorise. Not for results that blocks share."""
     return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def constant(count: int) -> tuple[int, ...]:
+    """`count` for a kernel to read as `len(count)`. It is compiled for each length, so short loops unroll."""
+    return (0,) * count

@@ -1,5 +1,22 @@
-"""The error that dwsc raises when the fault is in what it was given."""
+"""The errors that dwsc raises on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """Bad input or usage. The message names the file or setting, the cause and the remedy."""
+
+
+@contextmanager
+def reading(name: object, kind: str) -> Iterator[None]:
+    """Report whatever a library raises about a damaged file as bad input."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip() or type(error).__name__
+        raise InputError(
+            f"{name} cannot be read as {kind}: {cause}. Check that it is whole, and copy it again if not."
+        ) from error

@@ -1,5 +1,7 @@
 """Channels, the linear filters whose local histograms are the features, and the binning of their responses."""
 
+import itertools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.boxes import Box
-from dwsc.compiled import kernel
+from dwsc.compiled import constant, kernel
 from dwsc.texture.lanes import LANES, load, multiply_add, splat, store, store_bytes, where_above
 from dwsc.texture.pyramid import BLUR_REACH, blur
 from dwsc.texture.regions import Region
@@ -16,14 +18,13 @@ from dwsc.texture.steerable import ORIENTATIONS, steering_weights
 from dwsc.texture.streaming import Reader
 
 GREY = -1
-_STEERED_REACH = BLUR_REACH + 1
 
 
 class Channel(NamedTuple):
     """A filter on one pyramid level, and the odd width of the box over which its bins are counted.
 
-    With an `orientation` (a row of ORIENTATIONS) it is that second derivative of the level's blur.
-    With GREY it is the level's own value, (dz, dy, dx) samples away.
+    With an `orientation` (a row of ORIENTATIONS) it is that second derivative of the level's blur. With GREY
+    it is the level's value (dz, dy, dx) samples away, less the value at the centre if it is `relative`.
     """
 
     level: int
@@ -32,12 +33,65 @@ class Channel(NamedTuple):
     dz: int = 0
     dy: int = 0
     dx: int = 0
+    relative: int = 0
+
+    @property
+    def radius(self) -> int:
+        """About how many voxels away the channel looks."""
+        filtered = max(map(abs, (self.dz, self.dy, self.dx))) + 1 if self.orientation == GREY else 3
+        return (filtered + self.window // 2) << self.level
+
+    @property
+    def kind(self) -> str:
+        if self.orientation != GREY:
+            return f"orientation {self.orientation}"
+        place = f" at {self.dz},{self.dy},{self.dx}" if self.dz or self.dy or self.dx else ""
+        return ("contrast" if self.relative else "grey") + place
+
+    @property
+    def name(self) -> str:
+        return f"level {self.level} window {self.window} {self.kind}"
 
 
 def steerable_channels(levels: int = 4, window: int = 3) -> list[Channel]:
     """The grey value, then every orientation on each level: 65 channels by default."""
     steered = [Channel(level, window, k) for level in range(levels) for k in range(len(ORIENTATIONS))]
     return [Channel(0, window), *steered]
+
+
+#: Level, neighbours of a cube (its centre, 6 faces, 8 corners too, or all 26), distance, and whether relative.
+_CONTEXT = [
+    (0, 1, 0, 0),
+    (0, 26, 1, 1),
+    (0, 6, 3, 1),
+    (1, 1, 0, 0),
+    (1, 6, 1, 0),
+    (1, 14, 2, 1),
+    (2, 1, 0, 0),
+    (2, 26, 2, 0),
+    (2, 14, 4, 0),
+    (3, 6, 4, 0),
+]
+
+
+def context_channels(levels: int = 4) -> list[Channel]:
+    """Unwindowed grey values around a voxel: near ones place a boundary, and far ones place an organ."""
+    moved_axes = {1: [0], 6: [1], 14: [1, 3], 26: [1, 2, 3]}
+    return [
+        Channel(level, 1, GREY, distance * z, distance * y, distance * x, relative)
+        for level, neighbours, distance, relative in _CONTEXT
+        for z, y, x in itertools.product((-1, 0, 1), repeat=3)
+        if level < levels and abs(z) + abs(y) + abs(x) in moved_axes[neighbours]
+    ]
+
+
+class Patch(NamedTuple):
+    """A level and its blur around a box, each with its own box."""
+
+    grey: np.ndarray
+    grey_box: Box
+    blurred: np.ndarray
+    blurred_box: Box
 
 
 @dataclass(frozen=True)
@@ -48,81 +102,101 @@ class Band:
     window: int
     members: np.ndarray
     steering: np.ndarray
-    offsets: np.ndarray
+    offsets: np.ndarray  # (dz, dy, dx, relative) of each grey channel
 
     @cached_property
-    def filter_reach(self) -> int:
-        return int(np.abs(self.offsets).max(initial=_STEERED_REACH if len(self.steering) else 0))
+    def reach(self) -> int:
+        """How many samples around a sample its features read."""
+        filters = np.abs(self.offsets[:, :3]).max(initial=BLUR_REACH + 1 if len(self.steering) else 0)
+        return int(filters) + self.window // 2
 
-    def responses(self, level: Reader, region: Region) -> np.ndarray:
+    def responses(self, patch: Patch, region: Region) -> np.ndarray:
         """Filter values, shape (members, samples)."""
         responses = np.empty((len(self.members), region.size + LANES), np.float32)
-        self._filter(level, region, np.empty((0, 0), np.float32), responses, np.empty((0, 0), np.uint8))
+        self._filter(patch, region, np.empty((0, 1), np.float32), responses, np.empty((0, 0), np.uint8))
         return responses[:, : region.size]
 
-    def bins(self, level: Reader, region: Region, edges: np.ndarray) -> np.ndarray:
+    def bins(self, patch: Patch, region: Region, edges: np.ndarray) -> np.ndarray:
         """How many of its channel's `edges` each response exceeds: (members, samples and some spare bins)."""
         bins = np.empty((len(self.members), region.size + LANES), np.uint8)
         bins[:, region.size :] = 0
-        self._filter(level, region, edges[self.members], np.empty((0, 0), np.float32), bins)
+        self._filter(patch, region, edges[self.members], np.empty((0, 0), np.float32), bins)
         return bins
 
-    def _filter(self, level: Reader, region: Region, *edges_and_outputs: np.ndarray) -> None:
-        # The last lanes of a run read past its end.
-        box = region.box.along(2, region.box.start[2], region.box.stop[2] + LANES - 1)
-        around: Box = box.grow(self.filter_reach)
-        grey = blurred = level(around)
-        if len(self.steering):
-            blurred = blur(np.ascontiguousarray(grey[box.grow(_STEERED_REACH).within(around)]))
-        _filter(
-            region.runs, grey, self.filter_reach, self.offsets, blurred, self.steering, *edges_and_outputs
-        )
+    def _filter(self, patch: Patch, region: Region, edges: np.ndarray, *outputs: np.ndarray) -> None:
+        grey = patch.grey, _position(region.box, patch.grey_box), self.offsets
+        blurred = patch.blurred, _position(region.box, patch.blurred_box), self.steering
+        _filter(region.runs, *grey, *blurred, edges, constant(edges.shape[1]), *outputs)
 
 
-def bands_of(channels: Sequence[Channel], used: np.ndarray | None = None) -> list[Band]:
-    """Group the channels, or those that the mask `used` marks."""
+def _position(box: Box, outer: Box) -> int:
+    """Where the corner of `box` lies in the flattened array of `outer`."""
+    (z, y, x), (_, height, width) = map(operator.sub, box.start, outer.start), outer.shape
+    return (z * height + y) * width + x
+
+
+def read_patch(level: Reader, bands: Sequence[Band], box: Box) -> Patch:
+    """All that `bands` of one level need for the features in `box`."""
+    box = box.along(2, box.start[2], box.stop[2] + LANES - 1)  # the last lanes of a run read past its end
+    grey_box = box.grow(max(band.reach for band in bands))
+    grey = level(grey_box)
+    steered = [band.window // 2 + 1 for band in bands if len(band.steering)]
+    if not steered:
+        return Patch(grey, grey_box, grey, grey_box)
+    blurred_box = box.grow(max(steered))
+    blurred = blur(np.ascontiguousarray(grey[blurred_box.grow(BLUR_REACH).within(grey_box)]))
+    return Patch(grey, grey_box, blurred, blurred_box)
+
+
+#: For each level from 0 to the coarsest in use, its bands.
+Bank = list[list[Band]]
+
+
+def bank_of(channels: Sequence[Channel] | np.ndarray) -> Bank:
     table = np.array(channels, dtype=np.int64).reshape(-1, len(Channel._fields))
-    kept = np.arange(len(table)) if used is None else np.flatnonzero(used)
-    bands = []
-    for level, window in np.unique(table[kept, :2], axis=0).tolist():
-        members = kept[(table[kept, :2] == (level, window)).all(axis=1)]
+    bank: Bank = [[] for _ in range(table[:, 0].max(initial=0) + 1)]
+    for level, window in np.unique(table[:, :2], axis=0).tolist():
+        members = np.flatnonzero((table[:, :2] == (level, window)).all(axis=1))
         steered, grey = members[table[members, 2] != GREY], members[table[members, 2] == GREY]
         steering = steering_weights(ORIENTATIONS[table[steered, 2]])
         offsets = np.ascontiguousarray(table[grey, 3:])
-        bands.append(Band(level, window, np.concatenate([steered, grey]), steering, offsets))
-    return bands
+        bank[level].append(Band(level, window, np.concatenate([steered, grey]), steering, offsets))
+    return bank
 
 
-def reaches_of(bands: Sequence[Band]) -> list[int]:
-    """For each level up to the coarsest in use, how many samples around a sample its features read."""
-    reaches = [0] * (max((band.level for band in bands), default=0) + 1)
-    for band in bands:
-        reaches[band.level] = max(reaches[band.level], band.filter_reach + band.window // 2)
-    return reaches
+def reaches_of(*banks: Bank) -> list[int]:
+    """For each level, how many samples around a sample the features of any of the banks read."""
+    levels = itertools.zip_longest(*banks, fillvalue=[])
+    return [max((band.reach for bands in level for band in bands), default=0) for level in levels]
 
 
 @kernel
 def _filter(
     runs: np.ndarray,
     grey: np.ndarray,
-    margin: int,
+    grey_corner: int,
     offsets: np.ndarray,
-    blurred: np.ndarray,
+    g: np.ndarray,
+    corner: int,
     steering: np.ndarray,
     edges: np.ndarray,
+    edge_count: tuple[int, ...],
     responses: np.ndarray,
     bins: np.ndarray,
 ) -> None:
-    """Fill `bins` or, without edges, `responses`. Around the runs, `grey` has `margin` and `blurred` has 1."""
-    g, dy, dz = blurred, blurred.shape[2], blurred.shape[1] * blurred.shape[2]
+    """Fill `responses` and `bins`, which may have no rows. g is the blur, in which the runs count from `corner`."""
+    dy, dz = g.shape[2], g.shape[1] * g.shape[2]
     grey_dy, grey_dz = grey.shape[2], grey.shape[1] * grey.shape[2]
+    moves = np.empty(len(offsets), np.int64)
+    for k in range(len(offsets)):
+        moves[k] = offsets[k, 0] * grey_dz + offsets[k, 1] * grey_dy + offsets[k, 2]
     values = np.empty((len(steering) + len(offsets), LANES), np.float32)
     first = 0
     for run in range(len(runs)):
         z, y, x, length = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
         for step in range(0, length, LANES):
             if len(steering):
-                i = (z + 1) * dz + (y + 1) * dy + x + 1 + step
+                i = corner + z * dz + y * dy + x + step
                 twice = load(g, i) + load(g, i)
                 zz = load(g, i + dz) + load(g, i - dz) - twice
                 yy = load(g, i + dy) + load(g, i - dy) - twice
@@ -138,15 +212,15 @@ def _filter(
                     value = multiply_add(splat(steering[k, 3]), zy, value)
                     value = multiply_add(splat(steering[k, 4]), zx, value)
                     store(values, k * LANES, multiply_add(splat(steering[k, 5]), yx, value))
-            i = (z + margin) * grey_dz + (y + margin) * grey_dy + x + margin + step
+            i = grey_corner + z * grey_dz + y * grey_dy + x + step
             for k in range(len(offsets)):
-                value = load(grey, i + offsets[k, 0] * grey_dz + offsets[k, 1] * grey_dy + offsets[k, 2])
+                value = load(grey, i + moves[k]) - (load(grey, i) if offsets[k, 3] else splat(0))
                 store(values, (len(steering) + k) * LANES, value)
             for k in range(len(responses)):
                 store(responses, k * responses.shape[1] + first + step, load(values, k * LANES))
             for k in range(len(bins)):
                 value, count = load(values, k * LANES), splat(0)
-                for edge in range(edges.shape[1]):
-                    count = where_above(value, splat(edges[k, edge]), count + splat(1), count)
+                for edge in range(len(edge_count)):
+                    count = where_above(value, splat(edges[k, edge]), splat(edge + 1), count)
                 store_bytes(bins, k * bins.shape[1] + first + step, count)
         first += length

@@ -4,12 +4,12 @@ Feature (channel, bin) is the share of the channel's window that falls in the bi
 level, interpolated linearly to the voxel.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.texture.channels import Band
+from dwsc.texture.channels import Band, Bank, Patch, read_patch
 from dwsc.texture.regions import Region
 from dwsc.texture.streaming import Reader
 
@@ -37,29 +37,35 @@ def quantile_edges(responses: np.ndarray, bins: int) -> np.ndarray:
     return edges
 
 
-def responses_at(pyramid: Sequence[Reader], bands: Sequence[Band], points: np.ndarray) -> np.ndarray:
+def _bands_at(
+    pyramid: Sequence[Reader], bank: Bank, points: np.ndarray
+) -> Iterator[tuple[Band, Patch, Region]]:
+    """Each band, with the patch and the samples of its level that surround the voxels `points`."""
+    region = Region.of_points(points)
+    for level, bands in enumerate(bank):
+        region = region.coarser() if level else region
+        if bands:
+            patch = read_patch(pyramid[level], bands, region.box)
+            yield from ((band, patch, region) for band in bands)
+
+
+def responses_at(bank: Bank, pyramid: Sequence[Reader], points: np.ndarray) -> np.ndarray:
     """Each channel's value at the sample of its level at or before each voxel: (points, channels)."""
-    responses = np.empty((len(points), sum(len(band.members) for band in bands)), np.float32)
-    for band in bands:
-        samples = points >> band.level
-        region = Region.of_points(samples)
-        numbers = region.numbers()[tuple((samples - region.box.start).T)]
-        responses[:, band.members] = band.responses(pyramid[band.level], region)[:, numbers].T
+    responses = np.empty(
+        (len(points), sum(len(band.members) for bands in bank for band in bands)), np.float32
+    )
+    for band, patch, region in _bands_at(pyramid, bank, points):
+        responses[:, band.members] = band.responses(patch, region)[:, region.places(points >> band.level)].T
     return responses
 
 
-def histograms_at(
-    pyramid: Sequence[Reader], bands: Sequence[Band], edges: np.ndarray, points: np.ndarray
-) -> np.ndarray:
-    """The features of the voxels `points`: (points, channels, bins). Channels outside `bands` are zero."""
+def histograms_at(bank: Bank, edges: np.ndarray, pyramid: Sequence[Reader], points: np.ndarray) -> np.ndarray:
+    """The features of the voxels `points`, shape (n, 3): (n, channels, bins)."""
     histograms = np.zeros((len(points), len(edges), edges.shape[1] + 1), np.float32)
-    regions = [Region.of_points(points)]
-    for band in bands:
-        while len(regions) <= band.level:
-            regions.append(regions[-1].coarser())
-        counted = regions[band.level].grow(band.window // 2)
-        bins = np.ascontiguousarray(band.bins(pyramid[band.level], counted, edges).T)
-        local = np.ascontiguousarray(points - (np.array(regions[band.level].box.start) << band.level))
+    for band, patch, region in _bands_at(pyramid, bank, points):
+        counted = region.grow(band.window // 2)
+        local = np.ascontiguousarray(points - (np.array(region.box.start) << band.level))
+        bins = band.bins(patch, counted, edges)
         _count(local, band.level, band.window, counted.numbers(), bins, band.members, histograms)
     return histograms
 
@@ -88,4 +94,4 @@ def _count(
                     if weight > 0:
                         sample = np.uintp(numbers[z + i, y + j, x + k])
                         for member in range(len(members)):
-                            histograms[point, np.uintp(members[member]), bins[sample, member]] += weight
+                            histograms[point, np.uintp(members[member]), bins[member, sample]] += weight

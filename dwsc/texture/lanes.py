@@ -5,10 +5,12 @@ arithmetic never depends on its place in a loop. Arrays must be C-contiguous; po
 from the array's start and are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,6 +20,13 @@ LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
+
+
+def aligned_empty(*shape: int) -> np.ndarray:
+    """A float32 array that starts on a cache line, so that no load of its whole lanes straddles two."""
+    spare = np.empty(math.prod(shape) + LANES, np.float32)
+    first = -spare.__array_interface__["data"][0] // spare.itemsize % LANES
+    return spare[first : first - LANES].reshape(shape)
 
 
 class _LanesType(types.Type):

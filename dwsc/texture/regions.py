@@ -1,5 +1,6 @@
 """Sets of samples, kept as runs along x, so that kernels visit only the samples that matter."""
 
+import operator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,7 +25,7 @@ class Region:
     @classmethod
     def of_mask(cls, box: Box, mask: np.ndarray) -> "Region":
         """The samples of `box` where `mask` holds (there must be one), in the smallest box around them."""
-        runs = _runs_of(np.ascontiguousarray(mask).view(np.uint8))
+        runs = runs_of(np.ascontiguousarray(mask).view(np.uint8))
         low, high = _bounds(runs)
         runs[:, :3] -= low
         return cls(Box.of(zip(box.start + low, box.start + high, strict=True)), runs)
@@ -35,7 +36,7 @@ class Region:
         box = Box.of(zip(points.min(axis=0), points.max(axis=0) + 1, strict=True))
         mask = np.zeros(box.shape, np.uint8)
         mask[tuple((points - box.start).T)] = 1
-        return cls(box, _runs_of(mask))
+        return cls(box, runs_of(mask))
 
     @cached_property
     def size(self) -> int:
@@ -44,8 +45,16 @@ class Region:
     def numbers(self) -> np.ndarray:
         """Over the box, each sample's place in the region's order. Other entries are undefined."""
         numbers = np.empty(self.box.shape, np.int32)
-        _number(self.runs, numbers)
+        self.put(np.arange(self.size, dtype=np.int32), numbers, self.box)
         return numbers
+
+    def places(self, points: np.ndarray) -> np.ndarray:
+        """The `numbers` of samples of the region, shape (n, 3)."""
+        return self.numbers()[tuple((points - self.box.start).T)]
+
+    def put(self, values: np.ndarray, array: np.ndarray, box: Box) -> None:
+        """Write a value for each sample into an array that holds `box`."""
+        _put(self.runs, *map(operator.sub, self.box.start, box.start), values, array)
 
     def grow(self, margin: int) -> "Region":
         """The samples within `margin` of this region along every axis."""
@@ -61,7 +70,7 @@ class Region:
         mask = np.zeros(box.shape, np.uint8)
         corner = [ours - (theirs << shift) for ours, theirs in zip(self.box.start, box.start, strict=True)]
         _paint(self.runs, *corner, margin, shift, mask)
-        return Region(box, _runs_of(mask))
+        return Region(box, runs_of(mask))
 
 
 @kernel
@@ -80,27 +89,30 @@ def _bounds(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _runs_of(mask: np.ndarray) -> np.ndarray:
-    depth, height, width = mask.shape
+def runs_of(labels: np.ndarray) -> np.ndarray:
+    """The runs of equal, non-zero values of a uint8 array."""
+    depth, height, width = labels.shape
     counts, total = np.empty((depth, height), np.int64), 0
     for z in range(depth):
         for y in range(height):
-            count = np.int32(mask[z, y, 0])
+            count = np.int32(labels[z, y, 0] != 0)
             for x in range(width - 1):
-                count = np.int32(count + (mask[z, y, x + 1] > mask[z, y, x]))
+                count = np.int32(
+                    count + ((labels[z, y, x + 1] != labels[z, y, x]) & (labels[z, y, x + 1] != 0))
+                )
             counts[z, y] = count
             total += count
-    runs, run = np.empty((total, 4), np.int64), 0
+    runs, run, one = np.empty((total, 4), np.int64), 0, np.uintp(1)
     for z in range(depth):
         for y in range(height):
-            x = 0
+            at = np.uintp(0)
             for _ in range(counts[z, y]):
-                while not mask[z, y, x]:
-                    x += 1
-                start = x
-                while x < width and mask[z, y, x]:
-                    x += 1
-                runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3] = z, y, start, x - start
+                while not labels[z, y, at]:
+                    at += one
+                start, label = at, labels[z, y, at]
+                while at < np.uintp(width) and labels[z, y, at] == label:
+                    at += one
+                runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3] = z, y, start, at - start
                 run += 1
     return runs
 
@@ -119,10 +131,10 @@ def _paint(runs: np.ndarray, z0: int, y0: int, x0: int, margin: int, shift: int,
 
 
 @kernel
-def _number(runs: np.ndarray, numbers: np.ndarray) -> None:
-    number = 0
+def _put(runs: np.ndarray, z0: int, y0: int, x0: int, values: np.ndarray, array: np.ndarray) -> None:
+    first = 0
     for run in range(len(runs)):
-        z, y, x, length = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+        z, y, x, length = runs[run, 0] + z0, runs[run, 1] + y0, runs[run, 2] + x0, runs[run, 3]
         for step in range(length):
-            numbers[z, y, np.uintp(x + step)] = number + step
-        number += length
+            array[z, y, np.uintp(x + step)] = values[np.uintp(first + step)]
+        first += length

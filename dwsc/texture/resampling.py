@@ -15,10 +15,13 @@ class Taps(NamedTuple):
     first: np.ndarray
     weights: np.ndarray
 
-    def part(self, start: int, stop: int) -> tuple["Taps", tuple[int, int]]:
-        """The taps of some outputs, and the range of inputs that they read and now count from."""
-        first = self.first[start:stop]
-        return Taps(first - first[0], self.weights[start:stop]), (first[0], first[-1] + self.weights.shape[1])
+    def inputs(self, start: int, stop: int) -> tuple[int, int]:
+        """The range that these outputs read."""
+        return self.first[start], self.first[stop - 1] + self.weights.shape[1]
+
+    def part(self, start: int, stop: int) -> "Taps":
+        """The taps of these outputs, counted from the first input that they read."""
+        return Taps(self.first[start:stop] - self.first[start], self.weights[start:stop])
 
 
 def centres(count: int, step: float) -> np.ndarray:
@@ -35,11 +38,24 @@ def antialiased_taps(count: int, step: float) -> Taps:
     return Taps(first[:, 0], (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
 
 
+def linear_taps(count: int, step: float, size: int) -> Taps:
+    """Linear interpolation at `centres` that stays inside `size` inputs."""
+    if step == 1 or size == 1:
+        return Taps(np.minimum(np.arange(count), size - 1), np.ones((count, 1), np.float32))
+    positions = np.clip(centres(count, step), 0, size - 1)
+    first = np.minimum(positions.astype(np.int64), size - 2)
+    return Taps(first, np.stack([first + 1 - positions, positions - first], axis=1).astype(np.float32))
+
+
+def inputs_of(taps: list[Taps], box: Box) -> Box:
+    """What `box` reads, given the taps of each axis."""
+    return Box.of(map(Taps.inputs, taps, *box))
+
+
 def resample(source: Reader, taps: list[Taps], box: Box) -> np.ndarray:
-    """`box` of the grid that `taps` (one for each axis) define on `source`."""
-    parts, ranges = zip(*[axis.part(*span) for axis, span in zip(taps, box.ranges, strict=True)], strict=True)
+    """`box` of the grid that `taps` define on `source`."""
     voxels = np.empty(box.shape, np.float32)
-    _resample(source(Box.of(ranges)), *parts, voxels)
+    _resample(source(inputs_of(taps, box)), *map(Taps.part, taps, *box), voxels)
     return voxels
 
 

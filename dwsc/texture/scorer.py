@@ -4,56 +4,73 @@ Window and interpolation are linear, so they can act after the weights:
 
     scores = bias + sum over bands of upsample(window(sum over channels c of weights[c, bin of c]))
 
-A channel costs one table look-up for 16 scores, and a channel without weights costs nothing.
+A channel costs one table look-up for 16 scores.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from dwsc.compiled import kernel
-from dwsc.texture.channels import Channel, bands_of
-from dwsc.texture.lanes import LANES, load, splat, store
+from dwsc.compiled import constant, kernel
+from dwsc.texture.channels import Band, Bank, Patch, read_patch
+from dwsc.texture.lanes import LANES, aligned_empty, load, splat, store
 from dwsc.texture.regions import Region
 from dwsc.texture.streaming import Reader
+
+_UNROLLED = 4  # samples whose table rows are summed at once, which hides the latency of each sum
 
 
 def in_lanes(values: np.ndarray) -> np.ndarray:
     """Pad the last axis with zeros to whole groups of lanes, and put the groups first: (groups, ..., LANES)."""
     padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % LANES)])
-    return np.ascontiguousarray(np.moveaxis(padded.reshape(*values.shape[:-1], -1, LANES), -2, 0), np.float32)
+    grouped = np.moveaxis(padded.reshape(*values.shape[:-1], -1, LANES), -2, 0)
+    lanes = aligned_empty(*grouped.shape)
+    lanes[:] = grouped
+    return lanes
 
 
 class FusedScorer:
     """Scores with `weights` (channels, bins, scores) and `bias` (scores,), for bins cut at `edges`."""
 
-    def __init__(
-        self, channels: Sequence[Channel], edges: np.ndarray, weights: np.ndarray, bias: np.ndarray
-    ) -> None:
-        self.bands = bands_of(channels, used=weights.any(axis=(1, 2)))
-        self._edges = edges
-        self._tables = [in_lanes(weights[band.members] / band.window**3) for band in self.bands]
-        self._bias = in_lanes(bias)
+    def __init__(self, bank: Bank, edges: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> None:
+        self._bank, self._edges, self._bias = bank, edges, in_lanes(bias)
+        self._tables = [
+            [in_lanes(weights[band.members] / band.window**3) for band in bands] for bands in bank
+        ]
 
     def __call__(self, pyramid: Sequence[Reader], region: Region, level: int = 0) -> np.ndarray:
-        """The scores at the samples of `region` on `level`, leaving out finer channels: (groups, samples, LANES)."""
-        if any(band.level > level for band in self.bands):
-            parents = region.coarser()
-            coarse = self(pyramid, parents, level + 1)
-            scores = np.empty((len(self._bias), region.size, LANES), np.float32)
-            z, y, x = region.box.start
-            _upsample(coarse, parents.numbers(), region.runs, z % 2, y % 2, x % 2, scores)
+        """The scores at the samples of `region` on `level`, without finer channels: (groups, samples, LANES).
+
+        A few spare samples follow the region's.
+        """
+        scores = aligned_empty(len(self._bias), region.size + _UNROLLED - 1, LANES)
+        if level + 1 < len(self._bank):
+            parents, (z, y, x) = region.coarser(), region.box.start
+            _upsample(
+                self(pyramid, parents, level + 1), parents.numbers(), region.runs, z % 2, y % 2, x % 2, scores
+            )
         else:
-            scores = np.repeat(self._bias[:, None], region.size, axis=1)
-        for band, tables in zip(self.bands, self._tables, strict=True):
-            if band.level == level:
-                counted = region.grow(band.window // 2)
-                bins = band.bins(pyramid[level], counted, self._edges)
-                _, height, width = counted.box.shape
-                planes = np.empty((band.window, height, width + 3, LANES), np.float32)
-                for group_tables, group_scores in zip(tables, scores, strict=True):
-                    _add_windowed(bins, counted.runs, group_tables, planes, region.runs, group_scores)
+            scores[:] = self._bias[:, None]
+        if level < len(self._bank) and self._bank[level]:
+            patch = read_patch(pyramid[level], self._bank[level], region.box)
+            for band, tables in zip(self._bank[level], self._tables[level], strict=True):
+                self._add_band(band, tables, patch, region, scores)
         return scores
+
+    def _add_band(
+        self, band: Band, tables: np.ndarray, patch: Patch, region: Region, scores: np.ndarray
+    ) -> None:
+        counted = region.grow(band.window // 2)
+        bins = band.bins(patch, counted, self._edges)
+        _, height, width = counted.box.shape
+        for group_tables, group_scores in zip(tables, scores, strict=True):
+            if band.window == 1:
+                _sum_rows(bins, group_tables, 0, region.size, group_scores, 0, True)
+            else:
+                planes = aligned_empty(band.window, height, width + _UNROLLED - 1, LANES)
+                _add_windowed(
+                    bins, counted.runs, group_tables, constant(band.window), planes, region.runs, group_scores
+                )
 
 
 @kernel
@@ -79,45 +96,63 @@ def _upsample(
 
 
 @kernel
+def _sum_rows(
+    bins: np.ndarray, tables: np.ndarray, first: int, count: int, out: np.ndarray, at: int, add: bool
+) -> None:
+    """Store or `add` the sum of each sample's table rows, from sample `first` to place `at`. Both overrun."""
+    size = tables.shape[1] * LANES
+    one, two, three = np.uintp(1), np.uintp(2), np.uintp(3)
+    for step in range(0, count, _UNROLLED):
+        i, to, table = np.uintp(first + step), (at + step) * LANES, 0
+        a = b = c = d = splat(0)
+        if add:
+            a, b, c, d = (
+                load(out, to),
+                load(out, to + LANES),
+                load(out, to + 2 * LANES),
+                load(out, to + 3 * LANES),
+            )
+        for channel in range(len(tables)):
+            a += load(tables, table + bins[channel, i] * LANES)
+            b += load(tables, table + bins[channel, i + one] * LANES)
+            c += load(tables, table + bins[channel, i + two] * LANES)
+            d += load(tables, table + bins[channel, i + three] * LANES)
+            table += size
+        store(out, to, a)
+        store(out, to + LANES, b)
+        store(out, to + 2 * LANES, c)
+        store(out, to + 3 * LANES, d)
+
+
+@kernel
 def _add_windowed(
     bins: np.ndarray,
     counted: np.ndarray,
     tables: np.ndarray,
+    side: tuple[int, ...],
     planes: np.ndarray,
     runs: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Sum the table rows of each `counted` sample into a ring of `planes`, and each window of those into `scores`."""
-    window, height, width, _ = planes.shape
+    window, height, width = len(side), planes.shape[1], planes.shape[2]
     columns = np.empty((width, LANES), np.float32)
     rows = np.empty(window * window, np.int64)
-    pending, sample, target = 0, np.uintp(0), 0
+    pending, sample, target = 0, 0, 0
     for run in range(len(runs)):
         z, y, x, length = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
         last_row = (z + window - 1) * height + y + window - 1
         while pending < len(counted) and counted[pending, 0] * height + counted[pending, 1] <= last_row:
             at = (counted[pending, 0] % window * height + counted[pending, 1]) * width + counted[pending, 2]
-            for step in range(0, counted[pending, 3], 4):  # four sums at once hide the latency of each
-                i = sample + np.uintp(step)
-                a = b = c = d = splat(0)
-                for channel in range(len(tables)):
-                    table = channel * tables.shape[1]
-                    a += load(tables, (table + bins[channel, i]) * LANES)
-                    b += load(tables, (table + bins[channel, i + np.uintp(1)]) * LANES)
-                    c += load(tables, (table + bins[channel, i + np.uintp(2)]) * LANES)
-                    d += load(tables, (table + bins[channel, i + np.uintp(3)]) * LANES)
-                store(planes, (at + step) * LANES, a)
-                store(planes, (at + step + 1) * LANES, b)
-                store(planes, (at + step + 2) * LANES, c)
-                store(planes, (at + step + 3) * LANES, d)
-            sample += np.uintp(counted[pending, 3])
+            _sum_rows(bins, tables, sample, counted[pending, 3], planes, at, False)
+            sample += counted[pending, 3]
             pending += 1
         for i in range(window):
             for j in range(window):
                 rows[i * window + j] = ((z + i) % window * height + y + j) * width + x
         for i in range(length + window - 1):
             total = load(planes, (rows[0] + i) * LANES)
-            for row in range(1, len(rows)):
+            for row in range(1, window * window):
                 total += load(planes, (rows[row] + i) * LANES)
             store(columns, i * LANES, total)
         for i in range(length):

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from dwsc.boxes import Box
-from dwsc.texture.channels import GREY, Channel, bands_of, reaches_of, steerable_channels
+from dwsc.texture.channels import GREY, Channel, bank_of, reaches_of, steerable_channels
 from dwsc.texture.histograms import histograms_at, quantile_edges, responses_at
 from dwsc.texture.pyramid import build_pyramid, footprints
 from dwsc.texture.regions import Region
@@ -17,7 +17,7 @@ from dwsc.texture.steerable import ORIENTATIONS
 from dwsc.texture.streaming import Stream
 
 PAD = 12
-CONTEXT = [Channel(0, 1), Channel(0, 1, 3), Channel(1, 1, GREY, 0, -1, 2), Channel(2, 3, GREY, -6, 0, 5)]
+CONTEXT = [Channel(0, 1), Channel(0, 1, 3), Channel(1, 1, GREY, 0, -1, 2, 1), Channel(2, 3, GREY, -6, 0, 5)]
 
 
 def stream_of(volume, axis=0):
@@ -26,7 +26,7 @@ def stream_of(volume, axis=0):
 
 
 def pyramid_of(volume, channels, block=None, axis=0):
-    needed = footprints(block or Box.whole(volume.shape), reaches_of(bands_of(channels)))
+    needed = footprints(block or Box.whole(volume.shape), reaches_of(bank_of(channels)))
     return build_pyramid(stream_of(volume, axis), volume.shape, needed, axis, memory=0)
 
 
@@ -47,7 +47,7 @@ def plain_response(volume, channel):
         level = plain_blur(level)[::2, ::2, ::2]
     level = np.pad(level, PAD, mode="edge")
     if channel.orientation == GREY:
-        return np.roll(level, (-channel.dz, -channel.dy, -channel.dx), (0, 1, 2))
+        return np.roll(level, (-channel.dz, -channel.dy, -channel.dx), (0, 1, 2)) - channel.relative * level
     blurred, u = plain_blur(level), ORIENTATIONS[channel.orientation]
 
     def hessian(i, j):
@@ -70,7 +70,7 @@ def noise(shape, seed=0):
 
 
 def edges_of(volume, channels, bins):
-    responses = responses_at(pyramid_of(volume, channels), bands_of(channels), all_points(volume.shape))
+    responses = responses_at(bank_of(channels), pyramid_of(volume, channels), all_points(volume.shape))
     return quantile_edges(responses, bins)
 
 
@@ -80,9 +80,9 @@ def edges_of(volume, channels, bins):
 )
 def test_kernels_equal_scipy(shape, levels, bins, window):
     volume, channels = noise(shape), steerable_channels(levels, window)[::3] + CONTEXT
-    pyramid, bands, points = pyramid_of(volume, channels), bands_of(channels), all_points(shape)
-    responses, edges = responses_at(pyramid, bands, points), edges_of(noise((40, 40, 40)), channels, bins)
-    histograms = histograms_at(pyramid, bands, edges, points)
+    pyramid, bands, points = pyramid_of(volume, channels), bank_of(channels), all_points(shape)
+    responses, edges = responses_at(bands, pyramid, points), edges_of(noise((40, 40, 40)), channels, bins)
+    histograms = histograms_at(bands, edges, pyramid, points)
     for number, channel in enumerate(channels):
         expected = plain_response(volume, channel)[tuple((points >> channel.level).T + PAD)]
         np.testing.assert_allclose(responses[:, number], expected, atol=1e-3)
@@ -105,7 +105,7 @@ def test_the_pyramid_steers(seed):
     w = noise(3, seed) / np.linalg.norm(noise(3, seed))
     volume = (np.tensordot(w, np.indices((97, 97, 97)) - 48, 1) ** 2 / 2).astype(np.float32)
     channels = steerable_channels()[1:]
-    responses = responses_at(pyramid_of(volume, channels), bands_of(channels), np.array([[48, 48, 48]]))
+    responses = responses_at(bank_of(channels), pyramid_of(volume, channels), np.array([[48, 48, 48]]))
     for level, on_level in enumerate(responses.reshape(4, 16)):
         np.testing.assert_allclose(on_level / 4**level, (ORIENTATIONS @ w) ** 2, atol=1e-4)
 
@@ -118,8 +118,8 @@ def test_fused_scorer_equals_features_times_weights(scores, density):
     weights = rng.normal(size=(len(channels), 10, scores)) * (rng.random((len(channels), 1, 1)) < 0.7)
     bias, box = rng.normal(size=scores), Box((1, 4, 3), volume.shape)
     mask = rng.random(box.shape) < density
-    fused = FusedScorer(channels, edges, weights, bias)(pyramid, Region.of_mask(box, mask))
-    features = histograms_at(pyramid, bands_of(channels), edges, np.argwhere(mask) + box.start)
+    fused = FusedScorer(bank_of(channels), edges, weights, bias)(pyramid, Region.of_mask(box, mask))
+    features = histograms_at(bank_of(channels), edges, pyramid, np.argwhere(mask) + box.start)
     np.testing.assert_allclose(
         np.hstack(fused)[:, :scores], np.tensordot(features, weights) + bias, atol=1e-4
     )
@@ -129,7 +129,7 @@ def test_fused_scorer_equals_features_times_weights(scores, density):
 def test_scores_of_a_block_equal_those_of_the_whole_bit_for_bit(axis):
     volume, channels = np.round(noise((130, 70, 93))), steerable_channels() + CONTEXT
     scorer = FusedScorer(
-        channels, edges_of(volume[:40], channels, 10), noise((len(channels), 10, 2)), np.zeros(2)
+        bank_of(channels), edges_of(volume[:40], channels, 10), noise((len(channels), 10, 2)), np.zeros(2)
     )
     whole = scorer(pyramid_of(volume, channels), Region.filling(Box.whole(volume.shape)))
     for block in Box.whole(volume.shape).split((23, 50, 17))[axis::7]:

@@ -1,0 +1,82 @@
+"""The whole `dwsc segment` command, zarr to zarr, beside scikit-image's features with a random forest."""
+
+import os
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from common import case, dwsc_command, show
+from skimage.feature import multiscale_basic_features
+from sklearn.ensemble import RandomForestClassifier
+from tiling import tiled_store
+
+import dwsc
+
+CORES = os.cpu_count()
+LIVER = 5
+#: The scan that trains the model, the scan that is tiled, and the shape.
+RUNS = [
+    ("abdomen", "abdomen", (2048, 512, 512)),
+    ("abdomen", "abdomen", (812, 812, 816)),
+    ("abdomen", "abdomen", (8192, 512, 512)),
+    ("liver-slab", "liver-slab", (2048, 512, 512)),
+    ("abdomen", "liver-slab", (2048, 512, 512)),
+]
+
+
+def peer_speed():
+    """Voxels a second, by the faster of the libraries' own threads and one crop a core."""
+    image, labels = (dwsc.open_volume(path).values for path in case("abdomen"))
+
+    def features(workers):
+        return multiscale_basic_features(image, sigma_min=1, sigma_max=8, workers=workers).reshape(
+            image.size, -1
+        )
+
+    rows = np.random.default_rng(0).choice(image.size, 30_000, replace=False)
+    forest = RandomForestClassifier(50, max_depth=10, random_state=0)
+    forest.fit(features(CORES)[rows], labels.ravel()[rows] == LIVER)
+    speeds = []
+    for crops, workers in [(1, CORES), (CORES, 1)] * 2:
+        forest.n_jobs, start = workers, time.perf_counter()
+        with ThreadPoolExecutor(crops) as pool:
+            list(pool.map(lambda workers: forest.predict(features(workers)), [workers] * crops))
+        speeds.append(crops * image.size / (time.perf_counter() - start))
+    return max(speeds)
+
+
+def main(folder):
+    for name in dict.fromkeys(run[0] for run in RUNS):
+        dwsc_command("train", "--scan", *case(name), "--classes", LIVER, "-o", folder / f"{name}.dwsc")
+        dwsc_command("segment", folder / f"{name}.dwsc", case("liver-slab")[0], "-o", folder / f"{name}.zarr")
+    peer, rows = peer_speed(), []
+    for trained_on, tiled, shape in RUNS:
+        scan, output, runs = tiled_store(tiled, shape, folder / "scan.zarr"), folder / "labels.zarr", []
+        for _ in range(3):
+            runs.append(dwsc_command("segment", folder / f"{trained_on}.dwsc", scan, "-o", output))
+            shutil.rmtree(output)
+        shutil.rmtree(scan)
+        seconds, voxels = float(np.median([run.seconds for run in runs])), float(np.prod(shape))
+        figures = voxels / 1e6, seconds, voxels / seconds / 1e6, voxels / seconds / peer
+        rows.append(
+            [
+                f"{trained_on} on {tiled}",
+                "x".join(map(str, shape)),
+                *figures,
+                max(run.gigabytes for run in runs),
+            ]
+        )
+    headers = ["model on scan", "shape", "Mvoxels", "seconds", "Mvoxels/s", "times the peer", "peak GB"]
+    show(
+        f"Median of three runs. The peer does {peer / 1e6:.2f} million voxels a second on {CORES} cores.",
+        headers,
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,22 @@
+"""The dwsc command. Exit status: 0 done, 1 some work failed, 2 bad input or usage."""
+
+import click
+
+from dwsc import __version__
+from dwsc.cli.commands import command_for
+from dwsc.jobs import JOBS
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="dwsc")
+def main() -> None:
+    """Learn to label large CT volumes from few examples. Start with: dwsc demo"""
+
+
+for _name, _job in JOBS.items():
+    main.add_command(command_for(_name, _job))

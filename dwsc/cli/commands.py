@@ -1,0 +1,73 @@
+"""Turning a job's dataclass into a command."""
+
+import dataclasses
+import json
+import sys
+import types
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import click
+
+from dwsc.cli.summaries import summary_of
+from dwsc.engine.settings import EngineSettings
+from dwsc.errors import InputError
+from dwsc.options import check_options, flag_of
+
+
+def command_for(name: str, job: Any) -> click.Command:
+    fields = [*dataclasses.fields(job), *dataclasses.fields(EngineSettings)]
+    as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
+    parameters = [*map(_parameter, fields), as_json]
+    return click.Command(name, params=parameters, help=job.__doc__, callback=partial(_run, job))
+
+
+def _parameter(field: dataclasses.Field) -> click.Parameter:
+    """An option takes the first type of its annotation, so list the one that is typed first."""
+    about = field.metadata
+    kind: Any = get_args(field.type)[0] if isinstance(field.type, types.UnionType) else field.type
+    repeated = get_origin(kind) is Sequence
+    kind = get_args(kind)[0] if repeated else kind
+    settings: dict[str, Any] = {
+        "type": _click_type(kind, about.get("choices")),
+        "metavar": about.get("metavar"),
+    }
+    settings |= {"required": True} if field.default is dataclasses.MISSING else {"default": field.default}
+    if about.get("positional"):
+        return click.Argument([field.name], nargs=-1 if repeated else 1, **settings)
+    flags = about.get("flags", [flag_of(field.name)])
+    if field.default is True:
+        flags = [f"{flags[0]}/{flag_of('no_' + field.name)}"]
+    settings |= {"is_flag": True} if kind is bool else {"multiple": repeated}
+    return click.Option(
+        [*flags, field.name], help=about["help"], show_default=field.default != (), **settings
+    )
+
+
+def _click_type(kind: Any, choices: Sequence[str] | None = None) -> Any:
+    if choices:
+        return click.Choice(choices, case_sensitive=False)
+    if get_origin(kind) is tuple:
+        return tuple(map(_click_type, get_args(kind)))
+    return click.Path(path_type=Path, readable=False) if kind is Path else kind
+
+
+def _run(kind: Any, as_json: bool, **options: Any) -> None:
+    from dwsc.cli.progress import showing_progress
+    from dwsc.engine.tasks import Engine
+
+    placement = {field.name: options.pop(field.name) for field in dataclasses.fields(EngineSettings)}
+    try:
+        job = kind(**options)
+        check_options(job)
+        with showing_progress() as progress, Engine(**placement, progress=progress):
+            result = job.run()
+    except (InputError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        if as_json:
+            click.echo(json.dumps({"error": str(error)}))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    click.echo(json.dumps(result) if as_json else summary_of(result))
+    sys.exit(1 if result.get("failed") else 0)

@@ -1,0 +1,1 @@
+"""Keyed tasks, blocks, completion records and the cluster. No mathematics."""

@@ -1,0 +1,1 @@
+"""Volumes and their geometry, in files, stores and labelled arrays."""

@@ -1,0 +1,135 @@
+"""OME-Zarr 0.4 and 0.5, and plain zarr arrays. We write 0.5.
+
+OME-Zarr holds no rotation or shear, so the affine goes in our own attribute. Without that attribute the
+axes are taken to be in the standard orientation.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+from dwsc.boxes import Box, Shape
+from dwsc.errors import InputError, reading
+from dwsc.fingerprints import fingerprint, fingerprint_files
+from dwsc.io.geometry import STANDARD_AXES, Grid, millimetres
+from dwsc.io.volume import SPACE, Layout, Volume
+
+FORMAT_VERSION = 1
+VOXELS = "0"
+
+
+def is_store(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def open_file(path: Path) -> Volume:
+    with reading(path, "zarr"):
+        root: Any = zarr.open(path.absolute(), mode="r")
+        attributes = dict(root.attrs)
+        ours, ome = attributes.get("dwsc", {}), attributes.get("ome", attributes)
+        if ours.get("format", 0) > FORMAT_VERSION:
+            raise InputError(f"{path} has store format {ours['format']}, from a newer dwsc. Upgrade dwsc.")
+        if not ours.get("complete", True):
+            raise InputError(f"{path} is a partial output. Run the command that began it again to finish it.")
+        if isinstance(root, zarr.Array):
+            array, scales = root, {}
+        elif "multiscales" in ome:
+            scales = ome["multiscales"][0]
+            array = root[scales["datasets"][0]["path"]]
+        else:
+            raise InputError(f"{path} is a zarr group without an OME image. Give the path of an array in it.")
+        stack = ours.get("stack", {})
+        spatial = _spatial_axes(path, array, scales, bool(stack))
+        shape, chunks = [(1, 1, *(sizes[i] for i in spatial))[-3:] for sizes in (array.shape, array.chunks)]
+        grid = (
+            Grid(shape, np.array(ours["affine"]), ours["measured"]) if ours else _grid(shape, scales, spatial)
+        )
+        properties = ome.get("image-label", {}).get("properties", [])
+        names = {int(label["label-value"]): str(label["name"]) for label in properties if "name" in label}
+        layout = Layout(grid, array.dtype.newbyteorder("="), names, stack)
+        identity = fingerprint(layout, fingerprint_files(path / array.path))
+    voxels = _Voxels(array, spatial, layout, str(path))
+    return Volume(layout, voxels.read, identity, str(path), (path,), chunks)
+
+
+def _spatial_axes(path: Path, array: zarr.Array, scales: dict, stacked: bool) -> list[int]:
+    kinds = [axis.get("type", "space" if axis["name"] in SPACE else None) for axis in scales.get("axes", [])]
+    spatial = [axis for axis in range(array.ndim) if not kinds or kinds[axis] == "space"][-3:]
+    others = [size for axis, size in enumerate(array.shape) if axis not in spatial]
+    if len(spatial) < 2 or (max(others, default=1) > 1 and not stacked):
+        raise InputError(
+            f"{path} has the shape {array.shape}. Save one channel and time as a 2-D or 3-D array."
+        )
+    return spatial
+
+
+def _grid(shape: Shape, scales: dict, spatial: list[int]) -> Grid:
+    axes = [scales["axes"][axis] for axis in spatial] if "axes" in scales else [{}]
+    if not all(axis.get("unit") for axis in axes):
+        return Grid.bare(shape)
+    step, start = np.ones(len(axes)), np.zeros(len(axes))
+    for move in scales["datasets"][0]["coordinateTransformations"] + scales.get(
+        "coordinateTransformations", []
+    ):
+        amount = np.array(move[move["type"]])[spatial]
+        step, start = (step * amount, start * amount) if move["type"] == "scale" else (step, start + amount)
+    units = [millimetres(axis["unit"]) for axis in axes]
+    step, start = np.r_[step[0] * units[0], step * units][-3:], np.r_[0, start * units][-3:]
+    names = ["z", *(axis["name"].lower() for axis in axes)][-3:]
+    directions = STANDARD_AXES[:, list(map(SPACE.index, names if set(names) == set(SPACE) else SPACE))]
+    return Grid.from_axes(shape, directions * step, directions @ start)
+
+
+@dataclass(frozen=True, eq=False)
+class _Voxels:
+    array: zarr.Array
+    spatial: list[int]
+    layout: Layout
+    name: str
+
+    def read(self, box: Box) -> np.ndarray:
+        cuts = dict(zip(reversed(self.spatial), reversed(box.slices), strict=False))
+        with reading(self.name, "zarr"):
+            values = self.array[tuple(cuts.get(axis, slice(None)) for axis in range(self.array.ndim))]
+        return np.asarray(values, self.layout.dtype).reshape(*self.layout.leading, *box.shape)
+
+
+def create_store(path: Path, layout: Layout, chunks: Shape, record: dict[str, Any]) -> zarr.Group:
+    """An empty store with `record` in our attribute. It is no OME image until `finish_store`."""
+    ours = {"format": FORMAT_VERSION, "complete": False, **record}
+    ours |= {"affine": layout.grid.affine.tolist(), "measured": layout.grid.measured}
+    if layout.stack:
+        ours["stack"] = layout.stack
+    root = zarr.create_group(path.absolute(), attributes={"dwsc": ours})
+    root.create_array(
+        VOXELS,
+        shape=(*layout.leading, *layout.grid.shape),
+        chunks=(*(min(size, 10) for size in layout.leading), *chunks),
+        dtype=layout.dtype,
+        compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+        dimension_names=layout.dimensions,
+    )
+    return root
+
+
+def finish_store(root: zarr.Group, layout: Layout) -> None:
+    grid, leading = layout.grid, len(layout.leading)
+    unit = {"unit": "millimeter"} if grid.measured else {}
+    axes = [{"name": name, "type": "channel"} for name in layout.dimensions[:leading]]
+    axes += [{"name": name, "type": "space", **unit} for name in SPACE]
+    start = np.linalg.solve(grid.directions, grid.affine[:3, 3])
+    moves = [
+        {"type": "scale", "scale": [1.0] * leading + grid.spacing.tolist()},
+        {"type": "translation", "translation": [0.0] * leading + start.tolist()},
+    ]
+    dataset = {"path": VOXELS, "coordinateTransformations": moves}
+    ome: dict[str, Any] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [dataset]}]}
+    if layout.names:
+        properties = [{"label-value": value, "name": name} for value, name in layout.names.items()]
+        ome["image-label"] = {"properties": properties}
+    ours: Any = root.attrs["dwsc"]
+    root.update_attributes({"ome": ome, "dwsc": {**ours, "complete": True}})

@@ -1,0 +1,21 @@
+"""Each kind of work as a dataclass of its options, whose `run` returns plain data.
+
+Commands are generated from these. Their modules import the heavy libraries only inside `run`.
+"""
+
+from typing import Any
+
+from dwsc.jobs.demo import Demo
+from dwsc.jobs.segmentation import Features, Score, Segment, Train
+from dwsc.jobs.storage import Info, Ingest
+
+#: By the words of their commands.
+JOBS: dict[str, Any] = {
+    "demo": Demo,
+    "train": Train,
+    "segment": Segment,
+    "score": Score,
+    "ingest": Ingest,
+    "features": Features,
+    "info": Info,
+}

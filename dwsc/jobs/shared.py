@@ -1,0 +1,48 @@
+"""Options and steps that several kinds of work have in common."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dwsc.errors import InputError
+from dwsc.options import option
+
+log = logging.getLogger(__name__)
+OUTPUT_FLAGS = ("-o", "--output")
+
+
+@dataclass
+class Reads:
+    voxel_size: str | None = option(
+        None, "Spacing of files that store none, as 5um or 2,0.7,0.7mm.", metavar="SIZE"
+    )
+
+
+@dataclass
+class Writes:
+    overwrite: bool = option(False, "Replace an output that comes from something else.")
+
+
+def fit_once(
+    fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool
+) -> Any:
+    """The model at `path`, fitted and saved first unless it is there with this `identity`."""
+    from dwsc.engine.destinations import check_destination, claim
+    from dwsc.models.file import read_model, save_model
+
+    check_destination(path, inputs)
+    if path.exists():
+        try:
+            model, fingerprint = read_model(path)
+        except InputError:
+            claim(path, "is not a dwsc model", overwrite)
+        else:
+            if fingerprint == identity:
+                log.info("%s is already trained from these inputs and settings.", path)
+                return model
+            claim(path, "was trained from other inputs or settings", overwrite)
+    model = fit()
+    save_model(model, path, overwrite=overwrite, fingerprint=identity)
+    return model

@@ -1,0 +1,50 @@
+"""Declaring an option once, as a dataclass field. Flags, job files and Python all follow from it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from dwsc.errors import InputError
+
+DEFAULT_SEED = 0
+
+
+def option(default: Any, help: str, **details: Any) -> Any:
+    """`details` are `choices`, `between` (inclusive bounds), `metavar` and `flags` (in place of --the-name)."""
+    return dataclasses.field(default=default, metadata={"help": help, **details}, kw_only=True)
+
+
+def required(help: str, **details: Any) -> Any:
+    return option(dataclasses.MISSING, help, **details)
+
+
+def argument(metavar: str, default: Any = dataclasses.MISSING) -> Any:
+    """An option that the command line takes by position."""
+    return option(default, "", metavar=metavar, positional=True)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def values_of(kind: Any, holder: Any) -> dict[str, Any]:
+    """The options that the dataclass `kind` declares, with their values in `holder`."""
+    return {
+        field.name: getattr(holder, field.name)
+        for field in dataclasses.fields(kind)
+        if "help" in field.metadata
+    }
+
+
+def check_options(holder: Any) -> None:
+    for field in dataclasses.fields(holder):
+        value = getattr(holder, field.name, None)
+        if value is None:
+            continue
+        choices: Sequence[str] = field.metadata.get("choices", ())
+        if choices and value not in choices:
+            raise InputError(f"{flag_of(field.name)} is {value!r}; choose from {', '.join(choices)}.")
+        if bounds := field.metadata.get("between"):
+            low, high = bounds
+            if not low <= value <= high:
+                raise InputError(f"{flag_of(field.name)} is {value}; it must be from {low} to {high}.")

@@ -1,0 +1,1 @@
+"""Learning to label volumes, applying what was learned, and scoring the result."""

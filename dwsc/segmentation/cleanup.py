@@ -1,0 +1,126 @@
+"""Removing small connected components from a whole volume of labels, exactly, a block at a time.
+
+Each block is labelled with one more voxel on its far sides, so neighbours see the same plane and can match their
+components on it. Only components that reach such a plane travel to the driver.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dwsc.boxes import Box, Shape
+from dwsc.engine.tasks import run_tasks
+from dwsc.fingerprints import fingerprint
+from dwsc.io.volume import Volume
+from dwsc.segmentation.model import Rule
+from dwsc.texture.components import Components, components_of, merge
+
+BLOCK_SHAPE = (128, 512, 512)
+
+
+class _Border(NamedTuple):
+    """A block's components that reach a shared plane, and for each plane their places in this list."""
+
+    rules: np.ndarray
+    sizes: np.ndarray
+    planes: dict[tuple[int, int], np.ndarray]
+    largest: np.ndarray
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """`labels` with 0 in place of the components that are under their rule's `thresholds`."""
+
+    labels: Volume
+    rules: tuple[Rule, ...]
+    block_shape: Shape
+    thresholds: np.ndarray
+    border_sizes: dict[Shape, np.ndarray]
+
+    @property
+    def identity(self) -> str:
+        return fingerprint(self.labels, self.rules)
+
+    def slabs(self, box: Box, depth: int) -> Iterator[tuple[Box, np.ndarray]]:
+        for slab in box.split((depth, *box.shape[1:])):
+            values = np.empty(slab.shape, self.labels.layout.dtype)
+            corner = tuple(
+                start - start % side for start, side in zip(slab.start, self.block_shape, strict=True)
+            )
+            for piece in Box(corner, slab.stop).split(self.block_shape):
+                block = Box(piece.start, tuple(np.add(piece.start, self.block_shape).tolist()))
+                part = piece.clip(slab)
+                values[part.within(slab)] = self._block(block.clip(self.labels.box))[part.within(block)]
+            yield slab, values
+
+    def _block(self, block: Box) -> np.ndarray:
+        values, components, planes = _label(self.labels, self.rules, block)
+        sizes = components.sizes(block.shape)
+        sizes[_reaching(planes)] = self.border_sizes[block.start]
+        values = np.require(values, requirements="CW")
+        small = sizes < self.thresholds[components.labels - 1]
+        components.erase(values, small)
+        return values
+
+
+def clean(labels: Volume, rules: tuple[Rule, ...], block_shape: Shape = BLOCK_SHAPE) -> Cleaned:
+    """Measure the components of the whole volume. Sizes count its voxels, and a class's largest always stays."""
+    blocks = labels.box.split(block_shape)
+    borders = run_tasks("Finding components", partial(_border, labels, rules), blocks)
+    firsts = np.cumsum([0] + [len(border.sizes) for border in borders])
+    numbers = {
+        (block.start, plane): first + places
+        for block, border, first in zip(blocks, borders, firsts, strict=False)
+        for plane, places in border.planes.items()
+    }
+    pairs = [
+        np.stack(
+            [numbers[block.start, (axis, stop)], numbers[block.along(axis, stop, stop).start, (axis, stop)]]
+        )
+        for block in blocks
+        for axis, stop in enumerate(block.stop)
+        if stop < labels.grid.shape[axis]
+    ]
+    _, groups = merge(firsts[-1], np.hstack([np.empty((2, 0), int), *pairs]))
+    sizes = np.bincount(groups, np.concatenate([border.sizes for border in borders]))[groups]
+    largest = np.max([border.largest for border in borders], axis=0)
+    np.maximum.at(largest, np.concatenate([border.rules for border in borders]), sizes)
+    thresholds = [
+        most if rule.largest else min(rule.min_size, most) for rule, most in zip(rules, largest, strict=True)
+    ]
+    by_block = {block.start: part for block, part in zip(blocks, np.split(sizes, firsts[1:-1]), strict=True)}
+    return Cleaned(labels, rules, block_shape, np.array(thresholds), by_block)
+
+
+def _label(labels: Volume, rules: tuple[Rule, ...], block: Box) -> tuple[np.ndarray, Components, dict]:
+    """The overlapping block, its components (labelled by rule, from 1), and those on each shared plane."""
+    overlapping = Box(block.start, block.grow(1).stop).clip(labels.box)
+    values = labels.read(overlapping)
+    ruled = np.ascontiguousarray(values == rules[0].value).view(np.uint8)
+    for number, rule in enumerate(rules[1:], start=2):
+        ruled += (values == rule.value) * np.uint8(number)
+    components = components_of(ruled)
+    planes = {
+        (axis, at): components.on_plane(axis, at - start)
+        for axis, (start, stop) in enumerate(block.ranges)
+        for at in (start, stop)
+        if 0 < at < labels.grid.shape[axis]
+    }
+    return values, components, planes
+
+
+def _reaching(planes: dict) -> np.ndarray:
+    return np.unique(np.concatenate([np.empty(0, np.int32), *planes.values()]))
+
+
+def _border(labels: Volume, rules: tuple[Rule, ...], block: Box) -> _Border:
+    _, components, planes = _label(labels, rules, block)
+    sizes, reaching, largest = components.sizes(block.shape), _reaching(planes), np.zeros(len(rules))
+    np.maximum.at(largest, components.labels - 1, sizes)
+    places = {
+        plane: np.searchsorted(reaching, on_plane).astype(np.int32) for plane, on_plane in planes.items()
+    }
+    return _Border(components.labels[reaching] - 1, sizes[reaching], places, largest)

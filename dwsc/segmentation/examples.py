@@ -1,0 +1,216 @@
+"""The labelled scans that training learns from, in sites: the blocks that hold what it needs."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dwsc.boxes import Box
+from dwsc.engine.tasks import run_tasks
+from dwsc.errors import InputError
+from dwsc.io.alignment import aligned
+from dwsc.io.formats import as_volume
+from dwsc.io.geometry import parse_spacing
+from dwsc.io.volume import Volume
+from dwsc.segmentation.intensities import Intensities, summarise_for_training
+from dwsc.segmentation.labels import (
+    MAX_CLASSES,
+    UNKNOWN,
+    Survey,
+    blocks_of,
+    class_values,
+    read_standard,
+    survey,
+)
+from dwsc.segmentation.settings import TrainingSettings
+from dwsc.segmentation.working import WorkingView, standard_spacing
+from dwsc.text import format_table
+
+log = logging.getLogger(__name__)
+_LEAST_EMPTY_SITES = 8
+
+
+class Site(NamedTuple):
+    """A standard box of one scan. It stands for `weight` blocks like it."""
+
+    scan: int
+    box: Box
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Example:
+    """A scan and its aligned labels. Voxels in a plane that `drawn[axis]` marks are background where unlabelled."""
+
+    view: WorkingView
+    labels: Volume
+    survey: Survey = field(compare=False)
+    drawn: list[np.ndarray]
+
+    @property
+    def identity(self) -> Any:
+        return self.view, self.labels, self.drawn
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Class k has the label `values[k]`.
+
+    `hidden[scan]` is an axis and a mask of the planes along it whose labels are withheld. `given` holds, by place
+    in `sites`, classes that replace the labels.
+    """
+
+    scans: list[Example]
+    values: tuple[int, ...]
+    names: tuple[str, ...]
+    mode: str
+    spacing: tuple[float, ...] | None
+    intensities: Intensities
+    sites: list[Site]
+    hidden: list[tuple[int, np.ndarray]] | None = None
+    given: list[np.ndarray] | None = None
+
+    @property
+    def is_object(self) -> np.ndarray:
+        return np.array(self.values) != 0
+
+    def classes(self, number: int) -> np.ndarray:
+        """The class of each voxel of a site, or UNKNOWN."""
+        if self.given:
+            return self.given[number]
+        scan, box, _ = self.sites[number]
+        example = self.scans[scan]
+        labels, classes = read_standard(example.labels, box), np.full(box.shape, UNKNOWN, np.uint8)
+        for axis, planes in enumerate(example.drawn):
+            classes.swapaxes(0, axis)[planes[box.slices[axis]]] = 0
+        for index, value in enumerate(self.values):
+            if value in example.survey.occupied.get(box, ()):
+                classes[labels == value] = index
+        if self.hidden:
+            axis, planes = self.hidden[scan]
+            classes.swapaxes(0, axis)[planes[box.slices[axis]]] = UNKNOWN
+        return classes
+
+    def without(self, hidden: list[tuple[int, np.ndarray]]) -> "Examples":
+        sites = [
+            site
+            for site in self.sites
+            if not hidden[site.scan][1][site.box.slices[hidden[site.scan][0]]].all()
+        ]
+        return replace(self, sites=sites, hidden=hidden)
+
+
+def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings) -> Examples:
+    """Open, check and survey (scan, labels) pairs, and log the table of their classes."""
+    if not len(pairs) or any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs):
+        raise InputError("Training needs a list of (scan, labels) pairs.")
+    scans = [as_volume(scan) for scan, _ in pairs]
+    labels = [aligned(as_volume(given), scan) for (_, given), scan in zip(pairs, scans, strict=True)]
+    spacing = _working_spacing(scans, settings.spacing)
+    surveys, mode, names = survey(labels), settings.label_mode or "dense", _names(labels)
+    values = _values(labels, surveys, names, settings)
+    class_names = tuple(names.get(value, str(value)) if value else "background" for value in values)
+    rows = [
+        [scan.name, *(found.counts[value] for value in values if value)]
+        for scan, found in zip(scans, surveys, strict=True)
+    ]
+    log.info(
+        "%s\n",
+        format_table(["labelled voxels", *(n for n, v in zip(class_names, values, strict=True) if v)], rows),
+    )
+    summaries = run_tasks("Measuring grey values", partial(_summary, scans), range(len(scans)))
+    intensities = Intensities.of(summaries, settings.normalise)
+    examples = [
+        Example(WorkingView(scan, spacing, intensities.grey_map(summary)), volume, found, _drawn(found, mode))
+        for scan, volume, found, summary in zip(scans, labels, surveys, summaries, strict=True)
+    ]
+    return Examples(
+        examples, values, class_names, mode, spacing, intensities, _sites(examples, values, settings.seed)
+    )
+
+
+def _summary(scans: list[Volume], number: int) -> Any:
+    summary = summarise_for_training(scans[number])
+    if summary.high == summary.least:
+        raise InputError(
+            f"{scans[number].name} has one grey value throughout, so there is nothing to learn from it."
+        )
+    return summary
+
+
+def _working_spacing(scans: list[Volume], given: Any) -> tuple[float, ...] | None:
+    if given is not None:
+        return parse_spacing(given, "--spacing")
+    measured = [standard_spacing(scan) for scan in scans if scan.grid.measured]
+    if not measured:
+        return None
+    return tuple(float(f"{length:.4g}") for length in np.quantile(measured, 0.5, axis=0, method="lower"))
+
+
+def _names(labels: list[Volume]) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for volume in labels:
+        for value, name in volume.layout.names.items():
+            if name != str(value) and names.setdefault(value, name).casefold() != name.casefold():
+                raise InputError(
+                    f"{volume.name} calls label {value} {name!r}, but an earlier scan calls it {names[value]!r}. "
+                    "Give a class the same value in every scan."
+                )
+    return names
+
+
+def _values(
+    labels: list[Volume], surveys: list[Survey], names: dict[int, str], settings: TrainingSettings
+) -> tuple[int, ...]:
+    for volume, found in zip(labels, surveys, strict=True):
+        if not found.counts and (settings.label_mode != "dense" or len(labels) == 1):
+            raise InputError(
+                f"{volume.name} labels no voxel of its scan. Check that they belong together; if the scan is all "
+                "background, add a labelled one and pass --label-mode dense."
+            )
+        if settings.label_mode is None and found.looks_sparse:
+            raise InputError(
+                f"{volume.name} looks sparse, and its unlabelled voxels would be learned as background. Pass "
+                "--label-mode slices (whole slices are labelled), scribbles (0 is unlabelled) or dense (all is labelled)."
+            )
+    present = sorted({value for found in surveys for value in found.counts})
+    values = class_values(settings.classes, names) if settings.classes is not None else present
+    if absent := sorted(set(values) - set(present)):
+        raise InputError(f"--classes asks for {absent}, which no scan's labels hold. They hold {present}.")
+    if len(values) > MAX_CLASSES:
+        raise InputError(
+            f"The labels hold {len(values)} classes; the limit is {MAX_CLASSES}. Pick some with --classes."
+        )
+    full = all(
+        sum(found.counts[v] for v in values) == volume.box.size
+        for volume, found in zip(labels, surveys, strict=True)
+    )
+    values = values if settings.label_mode == "scribbles" or full else [0, *values]
+    if len(values) < 2:
+        raise InputError(
+            f"{labels[0].name} gives a single class, and at least two are needed. With --label-mode scribbles, "
+            "draw the background as a class of its own."
+        )
+    return tuple(values)
+
+
+def _drawn(found: Survey, mode: str) -> list[np.ndarray]:
+    if mode == "slices":
+        return found.drawn_planes()
+    return [np.full(len(planes), mode == "dense" and axis == 0) for axis, planes in enumerate(found.planes)]
+
+
+def _sites(examples: list[Example], values: tuple[int, ...], seed: int) -> list[Site]:
+    """Every block with a class in it, and about as many of those with only background."""
+    labelled, empty = [], []
+    for scan, example in enumerate(examples):
+        for box in blocks_of(example.labels):
+            if any(value in example.survey.occupied.get(box, ()) for value in values):
+                labelled.append(Site(scan, box))
+            elif any(planes[cut].any() for planes, cut in zip(example.drawn, box.slices, strict=True)):
+                empty.append(Site(scan, box))
+    chosen = np.random.default_rng(seed).permutation(len(empty))[: max(len(labelled), _LEAST_EMPTY_SITES)]
+    return sorted(labelled + [empty[i]._replace(weight=len(empty) / len(chosen)) for i in chosen])

@@ -1,0 +1,198 @@
+"""Fitting the default model: a gate, then a fine network on the voxels that the gate finds hard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dwsc.engine.tasks import run_tasks
+from dwsc.segmentation.channel_selection import select_channels
+from dwsc.segmentation.examples import Examples, Site
+from dwsc.segmentation.labels import blocks_of
+from dwsc.segmentation.model import VoxelModel
+from dwsc.segmentation.sampling import Draw, Mix, census, sample
+from dwsc.segmentation.settings import TrainingSettings
+from dwsc.texture.cascade import GATE_LEVEL
+from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, steerable_channels
+from dwsc.texture.descent import Schedule, cumulative, fit_network
+from dwsc.texture.histograms import histograms_at, quantile_edges, responses_at
+from dwsc.texture.network import Network
+from dwsc.texture.streaming import Reader
+
+_EDGE_SAMPLES = 6000
+_SAMPLES = 200_000
+_COPIED_VOXELS = 128e6  # in all the copies of all the sites
+_MOST_COPIES = 48
+_IMITATED_SITES = 6
+
+
+class _Role(NamedTuple):
+    """How one of the networks is trained. It is offered the channels from `level` on that reach at most `radius`."""
+
+    name: str
+    mix: Mix
+    level: int = 0
+    radius: float = np.inf
+    effort: float = 1.0
+    dice_weight: float = 2.0
+
+
+_GATE = _Role(
+    "the gate",
+    Mix(objects=0.2, border=0.1, surroundings=0.25, uniform=0.45),
+    GATE_LEVEL,
+    effort=0.6,
+    dice_weight=0,
+)
+_FINE = _Role("the network", Mix(objects=0.25, border=0.15, uniform=0.07, unsure=0.53))
+_PROBE = _Role("a texture test", Mix(interior=1), radius=8, effort=0.1)
+
+#: From few scans a network can learn where things happen to lie, and then fail on another layout. So the better that
+#: nearby texture alone tells the classes apart (the probe's Dice), the more often a sample's wider surroundings are
+#: swapped for another's. Each row has that Dice, then the swaps of the gate and of the fine network.
+_SWAPS: list[tuple[float, dict[int, float], dict[int, float]]] = [
+    (0.98, {4: 0.1, 16: 0.1}, {8: 0.1, 16: 0.1}),
+    (0.75, {16: 0.1}, {8: 0.1, 16: 0.1}),
+    (0.0, {}, {}),
+]
+
+
+def fit_edges(
+    examples: Examples, counts: np.ndarray, channels: np.ndarray, settings: TrainingSettings
+) -> np.ndarray:
+    """Bin edges at the quantiles of a class-balanced sample."""
+    bank = bank_of(channels)
+    draw = Draw(
+        "Choosing bins", Mix(classes=1), _EDGE_SAMPLES, bank, partial(responses_at, bank), (settings.seed, 0)
+    )
+    return quantile_edges(sample(examples, counts, draw)[0], settings.bins)
+
+
+def model_of(examples: Examples, gate: Network | None, network: Network) -> VoxelModel:
+    return VoxelModel(examples.values, examples.names, examples.spacing, examples.intensities, gate, network)
+
+
+@dataclass(frozen=True)
+class CascadeLearner:
+    """Its candidates keep these `shares` of the channels. `effort` scales its samples and steps."""
+
+    settings: TrainingSettings
+    shares: tuple[float, ...] = (0.3, 0.6, 1.0)
+    effort: float = 1.0
+    folds: int = 4
+
+    def for_validation(self) -> "CascadeLearner":
+        return replace(self, effort=self.effort / 2)
+
+    def only(self, candidate: int) -> "CascadeLearner":
+        return replace(self, shares=(self.shares[candidate],))
+
+    @property
+    def channels(self) -> np.ndarray:
+        levels = self.settings.levels
+        channels = dict.fromkeys(steerable_channels(levels, self.settings.window) + context_channels(levels))
+        return np.array(sorted(channels, key=lambda channel: channel.radius))
+
+    def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
+        edges = fit_edges(examples, counts, self.channels, self.settings)
+        fit = partial(self._fit, examples, counts, edges)
+        local_dice = _interior_dice(examples, counts, fit(_PROBE, {}), self.settings.seed)
+        _, gate_swaps, fine_swaps = next(row for row in _SWAPS if local_dice >= row[0])
+        if self.settings.levels <= GATE_LEVEL:
+            return [
+                model_of(examples, None, net)
+                for net in fit(_FINE._replace(mix=_GATE.mix), fine_swaps, self.shares)
+            ]
+        gate = next(iter(fit(_GATE, gate_swaps)), None)
+        models = [model_of(examples, gate, network) for network in fit(_FINE, fine_swaps, self.shares, gate)]
+        if examples.mode != "scribbles" or examples.hidden:
+            return models
+        # Scribbles seldom show where objects end, so the gate learns that from the fine network.
+        imitated = [_predicted(examples, replace(model, gate=None), self.settings.seed) for model in models]
+        gates = [self._fit(given, census(given), edges, _GATE, gate_swaps)[0] for given in imitated]
+        return [replace(model, gate=gate) for model, gate in zip(models, gates, strict=True)]
+
+    def _fit(
+        self,
+        examples: Examples,
+        counts: np.ndarray,
+        edges: np.ndarray,
+        role: _Role,
+        swaps: dict[int, float],
+        shares: Sequence[float] = (1.0,),
+        gate: Network | None = None,
+    ) -> list[Network]:
+        """A network for each share of the role's channels, or none if its mix finds no voxel."""
+        offered = [Channel(*row).radius <= role.radius and row[0] >= role.level for row in self.channels]
+        channels, edges, bank = self.channels[offered], edges[offered], bank_of(self.channels[offered])
+        effort, seed, classes = (
+            self.effort * role.effort,
+            (self.settings.seed, *role.name.encode()),
+            len(examples.values),
+        )
+        voxels = sum(site.box.size for site, known in zip(examples.sites, counts, strict=True) if known.any())
+        copies = max(int(effort * min(_COPIED_VOXELS / voxels, _MOST_COPIES)), 1)
+        crowding = 1 if classes <= 10 else 2
+        size = int(min(effort * crowding * _SAMPLES, copies * counts.sum()))
+        measure = partial(_inputs_at, bank, edges, role.level)
+        inputs, truth = sample(
+            examples,
+            counts,
+            Draw(f"Sampling for {role.name}", role.mix, size, bank, measure, seed, copies, gate),
+        )
+        if not len(truth):
+            return []
+        kept = [np.arange(len(channels))]
+        if role.name == _FINE.name:
+            [kept] = run_tasks(
+                "Selecting features", partial(select_channels, inputs, truth, self.settings.method), [shares]
+            )
+        units = crowding * (32 if role.name == _FINE.name and classes > 3 else 16)
+        schedule = Schedule(units, max(len(truth) // 50, int(1000 * effort), 300), role.dice_weight, swaps)
+        return run_tasks(
+            f"Fitting {role.name}",
+            partial(fit_network, channels, edges, inputs, truth, examples.is_object, schedule, seed),
+            kept,
+        )
+
+
+def _inputs_at(
+    bank: Bank, edges: np.ndarray, level: int, pyramid: Sequence[Reader], points: np.ndarray
+) -> np.ndarray:
+    """A network's inputs at the sample of `level` whose cell holds each point."""
+    return cumulative(histograms_at(bank, edges, pyramid, points >> level << level))
+
+
+def _interior_dice(examples: Examples, counts: np.ndarray, probes: list[Network], seed: int) -> float:
+    """The objects' mean Dice away from their borders, or 0 if nothing is."""
+    for probe in probes:
+        scores, truth = sample(
+            examples, counts, Draw("Testing texture", _PROBE.mix, 20_000, probe.bank, probe.at, (seed, 1))
+        )
+        if len(truth):
+            predicted, count = scores.argmax(axis=1), partial(np.bincount, minlength=len(examples.values))
+            dices = 2 * count(truth[predicted == truth]) / np.maximum(count(truth) + count(predicted), 1)
+            return float(dices[examples.is_object].mean())
+    return 0.0
+
+
+def _predicted(examples: Examples, model: VoxelModel, seed: int) -> Examples:
+    """Some blocks of the scans, scribbled ones first, labelled by `model`."""
+    every = [
+        Site(scan, box) for scan, example in enumerate(examples.scans) for box in blocks_of(example.labels)
+    ]
+    shuffled = [every[i] for i in np.random.default_rng(seed).permutation(len(every))]
+    scribbled = [site for site in shuffled if site in examples.sites][: _IMITATED_SITES - 2]
+    sites = sorted(list(dict.fromkeys(scribbled + shuffled))[:_IMITATED_SITES])
+    given = run_tasks("Labelling for the gate", partial(predict_site, examples, model), sites)
+    return replace(examples, sites=sites, given=given)
+
+
+def predict_site(examples: Examples, model: VoxelModel, site: Site) -> np.ndarray:
+    """The classes of a site, in the standard orientation."""
+    view = examples.scans[site.scan].view
+    stored = view.orientation.stored_box(site.box)
+    [(_, classes)] = view.slabs(partial(model.classes, view), model.reaches, stored, stored.shape[0])
+    return np.ascontiguousarray(view.orientation.standard(classes))

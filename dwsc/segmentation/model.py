@@ -1,0 +1,80 @@
+"""What a trained segmenter knows: a pure function from a block of a scan to its classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dwsc.boxes import Box
+from dwsc.io.volume import Volume
+from dwsc.segmentation.intensities import Intensities
+from dwsc.segmentation.working import WorkingView
+from dwsc.texture.cascade import UNSURE, Decision, decide
+from dwsc.texture.channels import reaches_of
+from dwsc.texture.network import Network
+from dwsc.texture.resampling import Taps
+from dwsc.texture.streaming import Reader
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Components of the label `value` go if under `min_size` working voxels or, with `largest`, if not the largest."""
+
+    value: int
+    min_size: float
+    largest: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class VoxelModel:
+    """`values` and `names` are each class's label. `spacing` is (z, y, x) in mm, or None to count voxels."""
+
+    values: tuple[int, ...]
+    names: tuple[str, ...]
+    spacing: tuple[float, ...] | None
+    intensities: Intensities
+    gate: Network | None
+    network: Network
+    rules: tuple[Rule, ...] = ()
+
+    def __post_init__(self) -> None:
+        counts = {len(self.values), len(self.names), *(len(network.head_bias) for network in self._networks)}
+        if len(counts) > 1 or not 2 <= len(self.values) < UNSURE:
+            raise ValueError("the parts of the model disagree on its classes")
+
+    @property
+    def _networks(self) -> list[Network]:
+        return [self.network, self.gate] if self.gate else [self.network]
+
+    @cached_property
+    def reaches(self) -> list[int]:
+        return reaches_of(*(network.bank for network in self._networks))
+
+    def view_of(self, scan: Volume, any_intensity: bool = False) -> WorkingView:
+        return WorkingView(scan, self.spacing, self.intensities.adapt(scan, any_intensity))
+
+    def classes(
+        self, view: WorkingView, pyramid: Sequence[Reader], tile: Box, values: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each voxel's class in a standard box: its number, or its entry in `values`."""
+        decision, back = self._decide(view, pyramid, tile)
+        return decision.classes(
+            np.arange(len(self.values), dtype=np.uint8) if values is None else values, back
+        )
+
+    def probabilities(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> np.ndarray:
+        """(z, y, x, classes)."""
+        decision, back = self._decide(view, pyramid, tile)
+        return softmax(decision.scores(back))
+
+    def _decide(
+        self, view: WorkingView, pyramid: Sequence[Reader], tile: Box
+    ) -> tuple[Decision, list[Taps] | None]:
+        back = list(map(Taps.part, view.back, *tile)) if view.resampled else None
+        return decide(self.gate, self.network, pyramid, view.covering(tile)), back
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -50))
+    return odds / odds.sum(axis=-1, keepdims=True)

@@ -1,0 +1,131 @@
+"""Comparing labels with the truth: overlap, volumes and surface distances."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from dwsc.boxes import Box
+from dwsc.engine.tasks import run_tasks
+from dwsc.errors import InputError
+from dwsc.io.alignment import aligned
+from dwsc.io.formats import as_volume, volumes_in
+from dwsc.io.volume import Volume
+from dwsc.segmentation.labels import class_values, count_values, read_labels
+
+_BLOCK_SHAPE = (128, 256, 256)
+MEASURES = ("dice", "hausdorff95", "surface_dice")
+
+
+def score(
+    prediction: Any, truth: Any, classes: Sequence[int | str] | None = None, tolerance: float = 2.0
+) -> dict:
+    """Each class's Dice, 95% Hausdorff distance (mm), surface Dice within `tolerance` mm, and volumes (ml).
+
+    The classes are those that the prediction names, or else all that either volume holds. Two folders are
+    compared volume by volume, matched by name.
+    """
+    if all(isinstance(given, str | Path) and volumes_in(Path(given)) for given in (prediction, truth)):
+        return _score_folders(Path(prediction), Path(truth), classes, tolerance)
+    predicted, given = as_volume(prediction), as_volume(truth)
+    true = aligned(given, predicted)
+    names = predicted.layout.names | true.layout.names
+    wanted = class_values(classes, names) if classes else sorted(predicted.layout.names.keys() - {0})
+    parts = run_tasks(
+        "Comparing", partial(_compare, predicted, true, wanted), predicted.box.split(_BLOCK_SHAPE)
+    )
+    in_prediction, in_truth, in_both = (sum((part[0][i] for part in parts), Counter()) for i in range(3))
+    values = [v for v in wanted or sorted(in_prediction | in_truth) if v and in_prediction[v] + in_truth[v]]
+    surfaces = [
+        [
+            np.concatenate([part[1][side].get(value, np.empty((0, 3), np.int32)) for part in parts])
+            for side in (0, 1)
+        ]
+        for value in values
+    ]
+    distances = run_tasks(
+        "Measuring surfaces", partial(_distances, predicted.grid.affine, tolerance), surfaces
+    )
+    millilitres = predicted.grid.voxel_volume / 1000
+    rows = [
+        {
+            "name": names.get(value, str(value)),
+            "value": value,
+            "dice": 2 * in_both[value] / (in_prediction[value] + in_truth[value]),
+            **measured,
+            "predicted_volume": in_prediction[value] * millilitres,
+            "true_volume": in_truth[value] * millilitres,
+        }
+        for value, measured in zip(values, distances, strict=True)
+    ]
+    return {"classes": rows, **_means(rows, "mean_")}
+
+
+def _score_folders(predictions: Path, truths: Path, classes: Any, tolerance: float) -> dict:
+    predicted, true = volumes_in(predictions), volumes_in(truths)
+    if unmatched := sorted(predicted.keys() - true.keys()):
+        raise InputError(
+            f"{truths} has no volume named {', '.join(unmatched[:5])}, as {predictions} has. Name them alike."
+        )
+    scans = {name: score(path, true[name], classes, tolerance) for name, path in predicted.items()}
+    by_class: dict[tuple[int, str], list[dict]] = {}
+    for result in scans.values():
+        for row in result["classes"]:
+            by_class.setdefault((row["value"], row["name"]), []).append(row)
+    rows = [
+        {"name": name, "value": value, **_means(rows)} for (value, name), rows in sorted(by_class.items())
+    ]
+    return {
+        "by_scan": scans,
+        "classes": rows,
+        "unpredicted": sorted(true.keys() - scans.keys()),
+        **_means(rows, "mean_"),
+    }
+
+
+def _means(rows: list[dict], prefix: str = "") -> dict:
+    known = {measure: [row[measure] for row in rows if row[measure] is not None] for measure in MEASURES}
+    return {prefix + measure: float(np.mean(values)) if values else None for measure, values in known.items()}
+
+
+def _compare(predicted: Volume, true: Volume, wanted: list[int], block: Box) -> tuple[list, list]:
+    """A block's voxel counts (predicted, true, both), and its surface voxels (predicted, true), by label."""
+    around = block.grow(1)
+    inside = around.clip(predicted.box)
+    margins = np.abs(np.subtract(around, inside)).T
+    framed = [np.pad(read_labels(volume, inside), margins) for volume in (predicted, true)]
+    ours, theirs = (labels[1:-1, 1:-1, 1:-1] for labels in framed)
+    counts = [count_values(labels) for labels in (ours, theirs, ours[ours == theirs])]
+    return counts, [
+        _surfaces(labels, wanted or list(count), block) for labels, count in zip(framed, counts, strict=False)
+    ]
+
+
+def _surfaces(framed: np.ndarray, values: list[int], block: Box) -> dict[int, np.ndarray]:
+    """The voxels that share a face with another label or with the outside."""
+    core = Box.whole(framed.shape).grow(-1)
+    labels, exposed = framed[core.slices], np.zeros(core.shape, bool)
+    for axis, (start, stop) in enumerate(core.ranges):
+        for shift in (-1, 1):
+            exposed |= labels != framed[core.along(axis, start + shift, stop + shift).slices]
+    exposed &= labels != 0
+    points, owners = (np.argwhere(exposed) + block.start).astype(np.int32), labels[exposed]
+    return {value: points[owners == value] for value in values}
+
+
+def _distances(affine: np.ndarray, tolerance: float, surfaces: list[np.ndarray]) -> dict:
+    """The Hausdorff figure is the larger of the two directions' 95th percentiles, between voxel centres."""
+    ours, theirs = (points @ affine[:3, :3].T for points in surfaces)
+    if not len(ours) or not len(theirs):
+        return {"hausdorff95": None, "surface_dice": 0.0}
+    gaps = [
+        KDTree(to, balanced_tree=False).query(points)[0] for points, to in ((ours, theirs), (theirs, ours))
+    ]
+    return {
+        "hausdorff95": float(max(np.percentile(gap, 95) for gap in gaps)),
+        "surface_dice": float(np.mean(np.concatenate(gaps) <= tolerance * (1 + 1e-6))),
+    }

@@ -1,0 +1,119 @@
+"""The estimator that users hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from dwsc.engine.outputs import Output, Recipe, Written
+from dwsc.engine.tasks import current_engine
+from dwsc.errors import InputError
+from dwsc.io.alignment import aligned
+from dwsc.io.formats import as_volume
+from dwsc.options import values_of
+from dwsc.segmentation.applying import Application, region_of
+from dwsc.segmentation.description import describe_model
+from dwsc.segmentation.model import VoxelModel
+from dwsc.segmentation.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+_LAZY_BLOCK = (128, 512, 512)
+
+
+@dataclass
+class Segmenter(TrainingSettings):
+    """Learns to label volumes. Its parameters are the options of `dwsc train`.
+
+    A scan or its labels may be a path, a DataArray from `open_volume`, or a bare array. Where a method takes
+    `mask` (a volume) or `roi` (slices of z, y and x), voxels outside them get the label 0. A scan far outside the
+    training scans' grey values is refused, unless `any_intensity`.
+    """
+
+    def fit(self, scans: Sequence[tuple[Any, Any]]) -> Self:
+        """Learn from (scan, labels) pairs."""
+        from dwsc.segmentation.training import train
+
+        with current_engine():
+            self.model_, self.report_ = train(
+                list(scans), TrainingSettings(**values_of(TrainingSettings, self))
+            )
+        return self
+
+    @property
+    def model(self) -> VoxelModel:
+        if not hasattr(self, "model_"):
+            raise InputError("This Segmenter is not fitted. Call fit, or use load_model.")
+        return self.model_
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.array(self.model.values)
+
+    def describe(self) -> dict[str, Any]:
+        """The classes with their held-out Dice, the selected features and the working grid, as plain data."""
+        return describe_model(self.model, self.report_)
+
+    def predict(
+        self, scan: Any, *, clean: bool = True, mask: Any = None, roi: Any = None, any_intensity: bool = False
+    ) -> "DataArray":
+        """Lazy labels on the scan's grid. If the model cleans up, that takes one pass over the whole scan now."""
+        application = self._apply(scan, mask, roi, any_intensity)
+        labels = application.labels()
+        return _lazy(application.cleaned(labels.as_volume()) if clean and self.model.rules else labels, scan)
+
+    def predict_proba(
+        self, scan: Any, *, mask: Any = None, roi: Any = None, any_intensity: bool = False
+    ) -> "DataArray":
+        """Lazy, calibrated probabilities before clean-up, with the dimensions (class, z, y, x)."""
+        return _lazy(self._apply(scan, mask, roi, any_intensity).probabilities(), scan)
+
+    def segment(
+        self,
+        scan: Any,
+        output: str | Path,
+        *,
+        clean: bool = True,
+        mask: Any = None,
+        roi: Any = None,
+        any_intensity: bool = False,
+        probabilities: str | Path | None = None,
+        overwrite: bool = False,
+        block_shape: Any = None,
+    ) -> Written:
+        """Write the labels of `predict`, and optionally the `probabilities`. Only what is missing is computed."""
+        application = self._apply(scan, mask, roi, any_intensity)
+        last_step = "Cleaning" if clean and self.model.rules else "Segmenting"
+        target = Output(output, application.identity_of(last_step), application.inputs, overwrite)
+        if probabilities is not None:
+            extra = Output(
+                probabilities,
+                application.identity_of("Probabilities"),
+                [*application.inputs, target.path],
+                overwrite,
+            )
+        with current_engine():
+            if target.finished:
+                written = target.finished
+            elif last_step == "Cleaning":
+                draft, written = target.draft(application.labels(), block_shape)
+                target.write(application.cleaned(draft))
+            else:
+                written = target.write(application.labels(), block_shape)
+            if probabilities is not None and not extra.finished:
+                extra.write(application.probabilities(), block_shape)
+        return written
+
+    def _apply(self, scan: Any, mask: Any, roi: Any, any_intensity: bool) -> Application:
+        volume = as_volume(scan)
+        placed = None if mask is None else aligned(as_volume(mask), volume)
+        return Application(self.model, volume, region_of(roi, volume), placed, any_intensity)
+
+
+def _lazy(recipe: Recipe, like: Any) -> "DataArray":
+    from dwsc.io.arrays import lazy_array
+
+    return lazy_array(recipe.as_volume(), (recipe.chunks[0], *_LAZY_BLOCK[1:]), like)

@@ -1,0 +1,47 @@
+"""The options of training and of segmenting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dwsc.errors import InputError
+from dwsc.options import DEFAULT_SEED, check_options, option
+
+
+@dataclass
+class FeatureSettings:
+    levels: int = option(4, "Levels of the pyramid.", between=(1, 6))
+    bins: int = option(10, "Bins of each local histogram.", between=(2, 64))
+    window: int = option(3, "Odd width of a histogram's window, in samples of its level.", between=(1, 9))
+    seed: int = option(DEFAULT_SEED, "Seed of every random choice.", between=(0, 2**32 - 1))
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        if self.window % 2 == 0:
+            raise InputError(f"--window is {self.window}, but a window has a centre; try {self.window + 1}.")
+
+
+@dataclass
+class TrainingSettings(FeatureSettings):
+    label_mode: str | None = option(
+        None,
+        "What 0 means: background (dense), background only in slices that hold a label (slices), or unlabelled "
+        "(scribbles).  [default: dense, refusing labels that look sparse]",
+        choices=("dense", "slices", "scribbles"),
+    )
+    classes: str | Sequence[int | str] | None = option(
+        None, "Learn only these label values or names, as 1,5.  [default: all]", metavar="LIST"
+    )
+    spacing: str | float | Sequence[float] | None = option(
+        None, "The model's working spacing: one length, or z,y,x.  [default: the scans' median]", metavar="MM"
+    )
+    method: str = option("l2-l0", "How features are selected.", choices=("l2-l0", "l2-l1"))
+    preset: str = option(
+        "default",
+        "quick trades some accuracy for time; thesis fits one linear hinge-loss model to 500 voxels a class.",
+        choices=("default", "quick", "thesis"),
+    )
+    normalise: str = option(
+        "auto",
+        "range maps each scan's grey range to a common one; auto does so unless the scans look like CT.",
+        choices=("auto", "range", "none"),
+    )

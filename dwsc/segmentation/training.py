@@ -1,0 +1,119 @@
+"""Training: validate on held-out scans or slabs, choose by the evidence, then fit to everything."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dwsc.engine.tasks import run_tasks
+from dwsc.errors import InputError
+from dwsc.segmentation.evidence import Evidence, dice, first_good, weigh
+from dwsc.segmentation.examples import Examples, gather_examples
+from dwsc.segmentation.learning import CascadeLearner
+from dwsc.segmentation.model import Rule, VoxelModel
+from dwsc.segmentation.sampling import census
+from dwsc.segmentation.settings import TrainingSettings
+from dwsc.segmentation.thesis import ThesisLearner
+
+log = logging.getLogger(__name__)
+Learner = CascadeLearner | ThesisLearner
+#: For each scan, an axis and the fold of each plane along it.
+Folds = list[tuple[int, np.ndarray]]
+_THICKEST_SLAB = 16
+_PRICE_OF_SPARSITY = 0.002  # in mean Dice
+
+
+def train(pairs: Any, settings: TrainingSettings) -> tuple[VoxelModel, dict[str, Any]]:
+    """The model, and a report of its held-out scores."""
+    examples = gather_examples(pairs, settings)
+    counts = census(examples)
+    if counts.any(axis=0).sum() < 2:
+        raise InputError(
+            "The labelled voxels hold a single class, and at least two are needed. Label some background too."
+        )
+    learner = _learner(settings)
+    unit, folds = _folds(examples, counts, learner.folds)
+    numbers = sorted({int(fold) for _, planes in folds for fold in np.unique(planes)})
+    results = run_tasks("Validating", partial(_validate, learner.for_validation(), examples, folds), numbers)
+    by_fold = [result for result in results if result]
+    candidate, rules, evidence = _choose(examples, by_fold) if by_fold else (-1, {}, None)
+    [model] = learner.only(candidate).fit(examples, counts)
+    model = replace(
+        model,
+        network=evidence.calibrated(model.network) if evidence else model.network,
+        rules=tuple(rules.values()),
+    )
+    report = {"held_out_by": unit, "offered_features": len(learner.channels) * settings.bins}
+    return model, report | {"held_out_dice": _held_out_dice(examples, by_fold)}
+
+
+def _learner(settings: TrainingSettings) -> Learner:
+    if settings.preset == "thesis":
+        return ThesisLearner(settings)
+    return (
+        CascadeLearner(settings, shares=(1.0,), effort=0.25, folds=2)
+        if settings.preset == "quick"
+        else CascadeLearner(settings)
+    )
+
+
+def _folds(examples: Examples, counts: np.ndarray, most: int) -> tuple[str, Folds]:
+    """By scan if every class can then be learned in every fold, and otherwise by interleaved slabs."""
+    of_site = np.array([site.scan % most for site in examples.sites])
+    present = np.array([counts[of_site == fold].any(axis=0) for fold in range(most)])
+    if (present.sum(axis=0) != 1).all():
+        return "scan", [
+            (0, np.full(len(e.survey.planes[0]), scan % most)) for scan, e in enumerate(examples.scans)
+        ]
+    folds = []
+    for example in examples.scans:
+        held = [planes > 0 for planes in example.survey.planes]
+        axis = 0 if held[0].sum() >= 2 * most else int(np.argmax([planes.sum() for planes in held]))
+        ranks = np.arange(len(held[axis])) if examples.mode == "dense" else held[axis].cumsum()
+        folds.append((axis, ranks // np.clip(held[axis].sum() // (3 * most), 1, _THICKEST_SLAB) % most))
+    return "slab", folds
+
+
+def _validate(learner: Learner, examples: Examples, folds: Folds, fold: int) -> list[Evidence]:
+    """The evidence on each candidate. All that is fitted, bin edges too, sees only the other folds."""
+    seen = examples.without([(axis, planes == fold) for axis, planes in folds])
+    held_out = examples.without([(axis, planes != fold) for axis, planes in folds])
+    seen_counts, held_out_counts = census(seen), census(held_out)
+    if seen_counts.any(axis=0).sum() < 2 or not held_out_counts.any():
+        return []
+    return weigh(learner.fit(seen, seen_counts), held_out, held_out_counts, learner.settings.seed)
+
+
+def _choose(examples: Examples, by_fold: list[list[Evidence]]) -> tuple[int, dict[int, Rule], Evidence]:
+    """The sparsest candidate that is as good as any, its clean-up rules by class, and its evidence."""
+    pooled = [sum(parts[1:], parts[0]) for parts in zip(*by_fold, strict=True)]
+    objects = np.flatnonzero(examples.is_object).tolist()
+    rules = [
+        {index: rule for index in objects if (rule := evidence.rule_for(examples, index))}
+        for evidence in pooled
+    ]
+    dices = [
+        float(
+            np.mean(np.nan_to_num([dice(evidence.tally(index, its_rules.get(index))) for index in objects]))
+        )
+        for evidence, its_rules in zip(pooled, rules, strict=True)
+    ]
+    log.debug("Held-out mean Dice of the candidates: %s", dices)
+    best = first_good(dices, _PRICE_OF_SPARSITY)
+    return best, rules[best], pooled[best]
+
+
+def _held_out_dice(examples: Examples, by_fold: list[list[Evidence]]) -> dict[int, float | None]:
+    """By label value. Each fold is judged with the choices that the other folds would make."""
+    tallies = np.zeros((len(examples.values), 3))
+    for fold, candidates in enumerate(by_fold):
+        others = by_fold[:fold] + by_fold[fold + 1 :]
+        candidate, rules = _choose(examples, others)[:2] if others else (-1, {})
+        tallies += [candidates[candidate].tally(index, rules.get(index)) for index in range(len(tallies))]
+    return {
+        value: dice(tally) if tally[2] else None
+        for value, tally in zip(examples.values, tallies, strict=True)
+        if value
+    }

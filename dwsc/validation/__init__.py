@@ -1,0 +1,1 @@
+"""Folds and grids on the engine."""
