@@ -32,9 +32,7 @@ def peer_speed():
     image, labels = (dwsc.open_volume(path).values for path in case("abdomen"))
 
     def features(workers):
-        return multiscale_basic_features(image, sigma_min=1, sigma_max=8, workers=workers).reshape(
-            image.size, -1
-        )
+        return multiscale_basic_features(image, sigma_min=1, sigma_max=8, workers=workers).reshape(image.size, -1)
 
     rows = np.random.default_rng(0).choice(image.size, 30_000, replace=False)
     forest = RandomForestClassifier(50, max_depth=10, random_state=0)

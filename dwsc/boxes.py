@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,10 +42,10 @@ class Box(NamedTuple):
         return math.prod(self.shape)
 
     @property
-    def slices(self) -> tuple[slice, ...]:
+    def slices(self) -> Any:
         return tuple(map(slice, self.start, self.stop))
 
-    def within(self, outer: "Box") -> tuple[slice, ...]:
+    def within(self, outer: "Box") -> Any:
         """The slices that cut this box from an array that holds `outer`."""
         return tuple([slice(a - at, b - at) for (a, b), at in zip(self.ranges, outer.start, strict=True)])
 
@@ -65,6 +65,11 @@ class Box(NamedTuple):
             (*self.stop[:axis], stop, *self.stop[axis + 1 :]),
         )
 
+    def cells(self, step: Sequence[int]) -> list["Box"]:
+        """The whole cells that this box meets, on a grid of `step` that starts at 0."""
+        outer = [(low - low % size, high + -high % size) for (low, high), size in zip(self.ranges, step, strict=True)]
+        return Box.of(outer).split(step)
+
     def split(self, step: Sequence[int]) -> list["Box"]:
         """Pieces of shape `step` in C order, counted from this box's corner. The last ones shrink."""
         pieces = [
@@ -76,6 +81,6 @@ class Box(NamedTuple):
 
 def bounds_of(mask: np.ndarray, box: Box) -> Box:
     """The smallest box around the true voxels (there must be one) of a `mask` that holds `box`."""
-    rows = mask.any(axis=2)
+    rows: Any = mask.any(axis=2)
     held = map(np.flatnonzero, (rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1))))
     return Box.of((start + at[0], start + at[-1] + 1) for start, at in zip(box.start, held, strict=True))

@@ -29,11 +29,7 @@ def flag_of(name: str) -> str:
 
 def values_of(kind: Any, holder: Any) -> dict[str, Any]:
     """The options that the dataclass `kind` declares, with their values in `holder`."""
-    return {
-        field.name: getattr(holder, field.name)
-        for field in dataclasses.fields(kind)
-        if "help" in field.metadata
-    }
+    return {field.name: getattr(holder, field.name) for field in dataclasses.fields(kind) if "help" in field.metadata}
 
 
 def check_options(holder: Any) -> None:

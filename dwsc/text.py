@@ -31,6 +31,4 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """
     cells = [[format_value(value) for value in row] for row in (headers, *rows)]
     first, *widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in cells
-    )
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in cells)

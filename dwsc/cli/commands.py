@@ -1,7 +1,9 @@
 """Turning a job's dataclass into a command."""
 
 import dataclasses
+import gc
 import json
+import os
 import sys
 import types
 from collections.abc import Sequence
@@ -41,9 +43,7 @@ def _parameter(field: dataclasses.Field) -> click.Parameter:
     if field.default is True:
         flags = [f"{flags[0]}/{flag_of('no_' + field.name)}"]
     settings |= {"is_flag": True} if kind is bool else {"multiple": repeated}
-    return click.Option(
-        [*flags, field.name], help=about["help"], show_default=field.default != (), **settings
-    )
+    return click.Option([*flags, field.name], help=about["help"], show_default=field.default != (), **settings)
 
 
 def _click_type(kind: Any, choices: Sequence[str] | None = None) -> Any:
@@ -55,6 +55,8 @@ def _click_type(kind: Any, choices: Sequence[str] | None = None) -> Any:
 
 
 def _run(kind: Any, as_json: bool, **options: Any) -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin while the libraries load
+    gc.set_threshold(100_000)  # and so would the garbage collector
     from dwsc.cli.progress import showing_progress
     from dwsc.engine.tasks import Engine
 

@@ -20,10 +20,7 @@ def plan_blocks(
     (128, 256, 512)
     """
     in_chunks = [-(-size // chunk) for size, chunk in zip(shape, chunks, strict=True)]
-    parts = [
-        -(-count // max(most // chunk, 1))
-        for count, most, chunk in zip(in_chunks, largest, chunks, strict=True)
-    ]
+    parts = [-(-count // max(most // chunk, 1)) for count, most, chunk in zip(in_chunks, largest, chunks, strict=True)]
     while True:
         sides = [-(-count // part) for count, part in zip(in_chunks, parts, strict=True)]
         block = tuple(side * chunk for side, chunk in zip(sides, chunks, strict=True))

@@ -17,9 +17,7 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
             raise InputError(f"The output {path} overlaps the input {source}. Choose another path.")
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(
-            f"{path} cannot be written, as {folder} is not a writable folder. Choose another path."
-        )
+        raise InputError(f"{path} cannot be written, as {folder} is not a writable folder. Choose another path.")
 
 
 def claim(path: Path, reason: str, overwrite: bool, is_store: bool = False) -> None:

@@ -112,9 +112,7 @@ class Output:
         if self.suffix != ZARR:
             volume = omezarr.open_file(self._staging)
             with appearing_whole(self.path) as temporary:
-                format_of(self.suffix).write_file(
-                    volume, temporary, _stamp(recipe.identity, volume, sum(written))
-                )
+                format_of(self.suffix).write_file(volume, temporary, _stamp(recipe.identity, volume, sum(written)))
         elif not self._in_place:
             _remove(self.path)
             self._staging.rename(self.path)
@@ -167,9 +165,7 @@ def _fill(recipe: Recipe, path: Path, block_shape: Any) -> Written:
         try:
             run_tasks(recipe.step, partial(_write_block, recipe, store), missing)
         except InputError:
-            if len(store.missing()) == len(
-                store.blocks
-            ):  # an empty store would only be in the next run's way
+            if len(store.missing()) == len(store.blocks):  # an empty store would only be in the next run's way
                 _remove(path)
             raise
     store.finish(recipe.layout)

@@ -1,7 +1,6 @@
 """A store that is written block by block, and the records of which blocks are done.
 
-A block's record is a checksum of its stored chunks, written after them. A missing chunk alone says nothing,
-since zarr does not store chunks that are all zero.
+A block's record is a checksum of its stored chunks, written after them.
 """
 
 import os
@@ -34,9 +33,7 @@ class BlockStore:
     records: zarr.Array
 
     @classmethod
-    def create(
-        cls, path: Path, layout: Layout, chunks: Shape, block_shape: Shape, fingerprint: str
-    ) -> "BlockStore":
+    def create(cls, path: Path, layout: Layout, chunks: Shape, block_shape: Shape, fingerprint: str) -> "BlockStore":
         record = {"fingerprint": fingerprint, "run": os.urandom(8).hex(), "block_shape": block_shape}
         root = omezarr.create_store(path, layout, chunks, record)
         counts = [-(-size // side) for size, side in zip(layout.grid.shape, block_shape, strict=True)]
@@ -55,7 +52,9 @@ class BlockStore:
     def _of(cls, path: Path, root: Any) -> "BlockStore":
         ours = root.attrs["dwsc"]
         plan = ours["fingerprint"], ours["run"], tuple(ours["block_shape"]), ours["complete"]
-        return cls(path.absolute(), *plan, root[omezarr.VOXELS], root[_RECORDS])
+        # Looking for empty chunks takes zarr longer than storing them.
+        voxels = root[omezarr.VOXELS].with_config({"write_empty_chunks": True})
+        return cls(path.absolute(), *plan, voxels, root[_RECORDS])
 
     @property
     def blocks(self) -> list[Box]:

@@ -94,9 +94,7 @@ class Engine(EngineSettings):
             if client := self._cluster():
                 return _on_cluster(client, graph, keys, report)
             with ThreadPoolExecutor(self.threads) as pool:
-                return list(
-                    dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, report, None)])
-                )
+                return list(dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, report, None)]))
 
     def _cluster(self) -> Any:
         if self.scheduler and self._client is None:
@@ -105,9 +103,7 @@ class Engine(EngineSettings):
             try:
                 client = Client(self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError) as error:
-                raise InputError(
-                    f"No Dask scheduler answers at {self.scheduler}. Check --scheduler."
-                ) from error
+                raise InputError(f"No Dask scheduler answers at {self.scheduler}. Check --scheduler.") from error
             self._client = client
             self._exits.callback(client.close)
         if self._client is None and self.workers is None and "distributed" in sys.modules:

@@ -41,9 +41,7 @@ def aligned(labels: Volume, scan: Volume) -> Volume:
     return replace(moved, read=partial(_read_nearest, labels, to_labels), chunks=(1, 1, 1))
 
 
-def _extent(
-    matrix: np.ndarray, first: object, last: object, shift: float = 0
-) -> tuple[np.ndarray, np.ndarray]:
+def _extent(matrix: np.ndarray, first: object, last: object, shift: float = 0) -> tuple[np.ndarray, np.ndarray]:
     """The bounds of the image of a box's corners."""
     ends = matrix[:3, :3] * (np.array([first, last])[:, None] + shift)
     return ends.min(axis=0).sum(axis=1) + matrix[:3, 3], ends.max(axis=0).sum(axis=1) + matrix[:3, 3]

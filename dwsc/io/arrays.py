@@ -35,16 +35,12 @@ def lazy_array(volume: Volume, block_shape: Shape, like: Any = None) -> xarray.D
     layout, grid = volume.layout, volume.grid
     data = dask.array.map_blocks(
         partial(_read_block, volume),
-        chunks=dask.array.core.normalize_chunks(
-            (*layout.leading, *block_shape), (*layout.leading, *grid.shape)
-        ),
+        chunks=dask.array.core.normalize_chunks((*layout.leading, *block_shape), (*layout.leading, *grid.shape)),
         meta=np.empty((0,) * (3 + len(layout.leading)), layout.dtype),
         name=f"volume-{fingerprint(volume, block_shape)}",
     )
     starts = np.linalg.solve(grid.directions, grid.affine[:3, 3])
-    coordinates: dict[str, Any] = {
-        name: (layout.dimensions[0], values) for name, values in layout.stack.items()
-    }
+    coordinates: dict[str, Any] = {name: (layout.dimensions[0], values) for name, values in layout.stack.items()}
     for axis, name in enumerate(SPACE):
         step = float(grid.spacing[axis])
         about = {"direction": grid.directions[:, axis].tolist(), "step": step}
@@ -102,7 +98,9 @@ def volume_of_array(source: Any) -> Volume:
     if untouched is not None and untouched.name == data.name:
         return replace(untouched.volume, layout=layout, identity=fingerprint(layout, untouched.volume))
     read = partial(_read_array, data, dtype)
-    return Volume(layout, read, fingerprint(layout, data.name), "the array", paths, data.chunksize[-3:])
+    return Volume(
+        layout, read, fingerprint(layout, data.name), "the array", paths, tuple(map(int, data.chunksize[-3:]))
+    )
 
 
 def _read_array(data: Any, dtype: np.dtype, box: Box) -> np.ndarray:

@@ -37,11 +37,7 @@ def open_file(path: Path) -> Volume:
         voxels = _Voxels(path.absolute(), fingerprint_files(path), proxy.offset, proxy.dtype, shape, *scale)
         if voxels.end > path.stat().st_size * (_BEST_GZIP_RATIO if voxels.compressed else 1):
             raise ValueError(f"its header promises {voxels.end} bytes, more than the file holds")
-        names = {
-            int(key): str(name)
-            for key, name in (ours.get("names") or _sidecar(path)).items()
-            if key.isdecimal()
-        }
+        names = {int(key): str(name) for key, name in (ours.get("names") or _sidecar(path)).items() if key.isdecimal()}
         layout = Layout(_grid(header, shape[-3:]), voxels.dtype, names, stack)
         stamp = header["descrip"].item().decode(errors="replace")
     return Volume(layout, voxels.read, voxels.identity, str(path), (path,), stamp=stamp)
@@ -53,14 +49,12 @@ def _grid(header: nibabel.Nifti1Header, shape: Shape) -> Grid:
     if not placed and unit == "unknown" and (header["pixdim"][1:4] == 1).all():
         return Grid.bare(shape)
     affine = header.get_best_affine()[:, _REVERSED_AXES]
-    affine[:3] *= 1 if unit == "unknown" else millimetres(unit)
+    affine[:3] *= 1 if unit == "unknown" else millimetres(str(unit))
     return Grid(shape, affine)
 
 
 def _our_extension(header: nibabel.Nifti1Header) -> dict:
-    ours = [
-        extension.content for extension in header.extensions if extension.content.startswith(_OUR_EXTENSION)
-    ]
+    ours = [extension.content for extension in header.extensions if extension.content.startswith(_OUR_EXTENSION)]
     return json.loads(ours[0].removeprefix(_OUR_EXTENSION)) if ours else {}
 
 
@@ -103,9 +97,7 @@ class _Voxels:
             if self.compressed:
                 stored = decoded(self, self._decode)[(..., *box.slices)]
             else:
-                stored = np.array(
-                    np.memmap(self.path, self.stored, "r", self.offset, self.shape)[(..., *box.slices)]
-                )
+                stored = np.array(np.memmap(self.path, self.stored, "r", self.offset, self.shape)[(..., *box.slices)])
         values = stored.astype(self.dtype, copy=False)
         return values * self.slope + self.intercept if self.scaled else values
 

@@ -15,6 +15,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from dwsc.boxes import Box, Shape
 from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
+from dwsc.io.chunks import ChunkFiles
 from dwsc.io.geometry import STANDARD_AXES, Grid, millimetres
 from dwsc.io.volume import SPACE, Layout, Volume
 
@@ -45,14 +46,12 @@ def open_file(path: Path) -> Volume:
         stack = ours.get("stack", {})
         spatial = _spatial_axes(path, array, scales, bool(stack))
         shape, chunks = [(1, 1, *(sizes[i] for i in spatial))[-3:] for sizes in (array.shape, array.chunks)]
-        grid = (
-            Grid(shape, np.array(ours["affine"]), ours["measured"]) if ours else _grid(shape, scales, spatial)
-        )
+        grid = Grid(shape, np.array(ours["affine"]), ours["measured"]) if ours else _grid(shape, scales, spatial)
         properties = ome.get("image-label", {}).get("properties", [])
         names = {int(label["label-value"]): str(label["name"]) for label in properties if "name" in label}
         layout = Layout(grid, array.dtype.newbyteorder("="), names, stack)
         identity = fingerprint(layout, fingerprint_files(path / array.path))
-    voxels = _Voxels(array, spatial, layout, str(path))
+    voxels = _Voxels(array, ChunkFiles.of(array), spatial, layout, str(path))
     return Volume(layout, voxels.read, identity, str(path), (path,), chunks)
 
 
@@ -61,9 +60,7 @@ def _spatial_axes(path: Path, array: zarr.Array, scales: dict, stacked: bool) ->
     spatial = [axis for axis in range(array.ndim) if not kinds or kinds[axis] == "space"][-3:]
     others = [size for axis, size in enumerate(array.shape) if axis not in spatial]
     if len(spatial) < 2 or (max(others, default=1) > 1 and not stacked):
-        raise InputError(
-            f"{path} has the shape {array.shape}. Save one channel and time as a 2-D or 3-D array."
-        )
+        raise InputError(f"{path} has the shape {array.shape}. Save one channel and time as a 2-D or 3-D array.")
     return spatial
 
 
@@ -72,9 +69,7 @@ def _grid(shape: Shape, scales: dict, spatial: list[int]) -> Grid:
     if not all(axis.get("unit") for axis in axes):
         return Grid.bare(shape)
     step, start = np.ones(len(axes)), np.zeros(len(axes))
-    for move in scales["datasets"][0]["coordinateTransformations"] + scales.get(
-        "coordinateTransformations", []
-    ):
+    for move in scales["datasets"][0]["coordinateTransformations"] + scales.get("coordinateTransformations", []):
         amount = np.array(move[move["type"]])[spatial]
         step, start = (step * amount, start * amount) if move["type"] == "scale" else (step, start + amount)
     units = [millimetres(axis["unit"]) for axis in axes]
@@ -87,14 +82,17 @@ def _grid(shape: Shape, scales: dict, spatial: list[int]) -> Grid:
 @dataclass(frozen=True, eq=False)
 class _Voxels:
     array: zarr.Array
+    files: ChunkFiles | None
     spatial: list[int]
     layout: Layout
     name: str
 
     def read(self, box: Box) -> np.ndarray:
-        cuts = dict(zip(reversed(self.spatial), reversed(box.slices), strict=False))
+        stored = Box.whole(self.array.shape)
+        for axis, span in zip(reversed(self.spatial), reversed(list(box.ranges)), strict=False):
+            stored = stored.along(axis, *span)
         with reading(self.name, "zarr"):
-            values = self.array[tuple(cuts.get(axis, slice(None)) for axis in range(self.array.ndim))]
+            values = self.files.read(stored) if self.files else self.array[stored.slices]
         return np.asarray(values, self.layout.dtype).reshape(*self.layout.leading, *box.shape)
 
 

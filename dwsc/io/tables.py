@@ -14,9 +14,7 @@ def read_path_pairs(path: Path) -> list[tuple[Path, Path]]:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         readings = [list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
     best = max(readings, key=lambda rows: sum(len(row) > 1 for row in rows))
-    rows = [
-        [cell.strip() for cell in row] for row in best if "".join(row).strip() and not row[0].startswith("#")
-    ]
+    rows = [[cell.strip() for cell in row] for row in best if "".join(row).strip() and not row[0].startswith("#")]
     columns = [0, 1]
     for number, row in enumerate(rows):
         found = [[i for i, cell in enumerate(row) if cell.lower() in names] for names in _PAIR_HEADERS]

@@ -16,9 +16,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class TrainingData:
-    scan: Sequence[tuple[Path, Path]] = option(
-        (), "A scan and its labels. Repeat for more.", metavar="IMAGE LABELS"
-    )
+    scan: Sequence[tuple[Path, Path]] = option((), "A scan and its labels. Repeat for more.", metavar="IMAGE LABELS")
     scans: Path | None = option(None, "A table with the columns image and labels.", metavar="LIST.csv")
     output: Path = required("The model file to write.", flags=OUTPUT_FLAGS, metavar="MODEL")
 
@@ -37,9 +35,7 @@ class Train(Writes, Reads, TrainingSettings, TrainingData):
         paths = [*self.scan, *(pair for table in listed for pair in read_path_pairs(table))]
         if not paths:
             raise InputError("There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv.")
-        pairs = [
-            (as_volume(image, self.voxel_size), as_volume(labels, self.voxel_size)) for image, labels in paths
-        ]
+        pairs = [(as_volume(image, self.voxel_size), as_volume(labels, self.voxel_size)) for image, labels in paths]
         inputs = listed + [path for pair in pairs for volume in pair for path in volume.paths]
         segmenter = Segmenter(**values_of(TrainingSettings, self))
         identity = fingerprint(segmenter, pairs)
@@ -57,16 +53,10 @@ class Segment(Writes, Reads):
     format: str = option("nii.gz", "The ending of the results in a folder.", metavar="ENDING")
     probabilities: Path | None = option(None, "Also write each class's probability to this store or folder.")
     mask: Path | None = option(None, "Label only where this volume is not 0.")
-    roi: str | None = option(
-        None, "Label only these voxel ranges, as 10:50,:,100:300 (z,y,x).", metavar="RANGES"
-    )
+    roi: str | None = option(None, "Label only these voxel ranges, as 10:50,:,100:300 (z,y,x).", metavar="RANGES")
     clean: bool = option(True, "Remove stray components, for the classes where training found that it helps.")
-    any_intensity: bool = option(
-        False, "Label a scan even if its grey values are far from the training scans'."
-    )
-    block_shape: str | None = option(
-        None, "Voxels a task, as 256 or 128,512,512.  [default: planned]", metavar="SIZES"
-    )
+    any_intensity: bool = option(False, "Label a scan even if its grey values are far from the training scans'.")
+    block_shape: str | None = option(None, "Voxels a task, as 256 or 128,512,512.  [default: planned]", metavar="SIZES")
 
     def run(self) -> dict:
         model = _load_segmenter(self.model)
@@ -80,9 +70,7 @@ class Segment(Writes, Reads):
 
         for path in filter(None, (output, probabilities)):
             check_destination(path, [self.model, *self.images])
-        shared = {
-            name: getattr(self, name) for name in ("mask", "roi", "clean", "any_intensity", "block_shape")
-        }
+        shared = {name: getattr(self, name) for name in ("mask", "roi", "clean", "any_intensity", "block_shape")}
         scan = as_volume(image, self.voxel_size)
         written = model.segment(scan, output, probabilities=probabilities, overwrite=self.overwrite, **shared)
         return {"output": str(output), **written._asdict()}
@@ -100,9 +88,7 @@ class Segment(Writes, Reads):
                 log.error("%s", error)
                 outcome = {"error": str(error)}
             scans.append({"image": str(image), **outcome})
-        totals = {
-            count: sum(scan.get(count, 0) for scan in scans) for count in ("blocks_computed", "blocks_reused")
-        }
+        totals = {count: sum(scan.get(count, 0) for scan in scans) for count in ("blocks_computed", "blocks_reused")}
         return {
             "output": str(self.output),
             **totals,
@@ -117,9 +103,7 @@ class Score:
 
     prediction: Path = argument("PREDICTION")
     truth: Path = argument("TRUTH")
-    classes: str | None = option(
-        None, "Values or names to score.  [default: the prediction's]", metavar="LIST"
-    )
+    classes: str | None = option(None, "Values or names to score.  [default: the prediction's]", metavar="LIST")
     tolerance: float = option(2.0, "Distance within which surfaces agree.", metavar="MM", between=(0, 1e6))
 
     def run(self) -> dict:

@@ -15,9 +15,7 @@ OUTPUT_FLAGS = ("-o", "--output")
 
 @dataclass
 class Reads:
-    voxel_size: str | None = option(
-        None, "Spacing of files that store none, as 5um or 2,0.7,0.7mm.", metavar="SIZE"
-    )
+    voxel_size: str | None = option(None, "Spacing of files that store none, as 5um or 2,0.7,0.7mm.", metavar="SIZE")
 
 
 @dataclass
@@ -25,9 +23,7 @@ class Writes:
     overwrite: bool = option(False, "Replace an output that comes from something else.")
 
 
-def fit_once(
-    fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool
-) -> Any:
+def fit_once(fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool) -> Any:
     """The model at `path`, fitted and saved first unless it is there with this `identity`."""
     from dwsc.engine.destinations import check_destination, claim
     from dwsc.models.file import read_model, save_model

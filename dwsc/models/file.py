@@ -55,9 +55,7 @@ def read_model(path: Path) -> tuple[Any, str]:
             raise InputError(f"{path} unpacks to more than the {MAX_BYTES >> 30} GiB that a model may hold.")
         description = json.loads(archive.read(_DESCRIPTION))
         if description["format"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has model format {description['format']}, from a newer dwsc. Upgrade dwsc."
-            )
+            raise InputError(f"{path} has model format {description['format']}, from a newer dwsc. Upgrade dwsc.")
         arrays = [_array(archive.read(f"{number}.npy")) for number in range(len(archive.namelist()) - 1)]
         return decode(description["model"], arrays), description["fingerprint"]
 

@@ -53,9 +53,7 @@ def overlay(
     for axis, (panel, plane) in enumerate(zip(axes, drawn, strict=True)):
         height, width = np.delete(standard_spacing(image), axis)
         placing: dict[str, Any] = {"aspect": height / width, "origin": "lower" if axis else "upper"}
-        panel.imshow(
-            _plane(image, axis, centre[axis]), cmap="gray", vmin=window[0], vmax=window[1], **placing
-        )
+        panel.imshow(_plane(image, axis, centre[axis]), cmap="gray", vmin=window[0], vmax=window[1], **placing)
         tint = np.zeros((*plane.shape, 4))
         for value, colour in colours.items():
             tint[plane == value] = (*colour[:3], 0.45)

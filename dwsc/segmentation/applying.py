@@ -45,9 +45,7 @@ class Application:
     def labels(self) -> Recipe:
         """The labels before clean-up."""
         values = np.array(self.model.values, np.min_scalar_type(max(self.model.values)))
-        names = {
-            value: name for value, name in zip(self.model.values, self.model.names, strict=True) if value
-        }
+        names = {value: name for value, name in zip(self.model.values, self.model.names, strict=True) if value}
         layout = Layout(self.scan.grid, values.dtype, names)
         compute = partial(self.model.classes, self.view, values=values)
         return self._recipe("Segmenting", layout, compute, np.zeros((), values.dtype), (128,) * 3)
@@ -80,9 +78,7 @@ class Application:
     def identity_of(self, step: str) -> str:
         return fingerprint(step, self)
 
-    def _recipe(
-        self, step: str, layout: Layout, compute: Callable, outside: np.ndarray, chunks: Shape
-    ) -> Recipe:
+    def _recipe(self, step: str, layout: Layout, compute: Callable, outside: np.ndarray, chunks: Shape) -> Recipe:
         slabs = partial(_slabs, self.view, self.model.reaches, compute, self.region, self.mask, outside)
         memory = partial(_memory, self.view, self.model.reaches, chunks[0] * outside.nbytes)
         largest = tuple(int(512 * max(step, 1)) for step in self.view.stored_steps)
@@ -123,15 +119,11 @@ def region_of(roi: Any, scan: Volume) -> Box:
         return scan.box
     try:
         if isinstance(roi, str):
-            ranges = [
-                [int(end) if end.strip() else None for end in part.split(":")] for part in roi.split(",")
-            ]
+            ranges = [[int(end) if end.strip() else None for end in part.split(":")] for part in roi.split(",")]
             roi = [slice(start, stop) for start, stop in ranges]
         region = Box.of(cut.indices(size)[:2] for cut, size in zip(roi, scan.grid.shape, strict=True))
     except (ValueError, TypeError, AttributeError):
-        raise InputError(
-            "--roi needs a range of voxels for each of z, y and x, as 10:50,:,100:300."
-        ) from None
+        raise InputError("--roi needs a range of voxels for each of z, y and x, as 10:50,:,100:300.") from None
     if not region.size:
         raise InputError(f"--roi holds no voxel of {scan.name}, whose shape (z, y, x) is {scan.grid.shape}.")
     return region

@@ -46,24 +46,24 @@ class Cleaned:
 
     def slabs(self, box: Box, depth: int) -> Iterator[tuple[Box, np.ndarray]]:
         for slab in box.split((depth, *box.shape[1:])):
+            blocks = [cell.clip(self.labels.box) for cell in slab.cells(self.block_shape)]
+            if blocks == [slab]:
+                yield slab, self._block(slab)
+                continue
             values = np.empty(slab.shape, self.labels.layout.dtype)
-            corner = tuple(
-                start - start % side for start, side in zip(slab.start, self.block_shape, strict=True)
-            )
-            for piece in Box(corner, slab.stop).split(self.block_shape):
-                block = Box(piece.start, tuple(np.add(piece.start, self.block_shape).tolist()))
-                part = piece.clip(slab)
-                values[part.within(slab)] = self._block(block.clip(self.labels.box))[part.within(block)]
+            for block in blocks:
+                part = block.clip(slab)
+                values[part.within(slab)] = self._block(block)[part.within(block)]
             yield slab, values
 
     def _block(self, block: Box) -> np.ndarray:
         values, components, planes = _label(self.labels, self.rules, block)
         sizes = components.sizes(block.shape)
         sizes[_reaching(planes)] = self.border_sizes[block.start]
-        values = np.require(values, requirements="CW")
+        values = np.require(values, requirements=["C", "W"])
         small = sizes < self.thresholds[components.labels - 1]
         components.erase(values, small)
-        return values
+        return values[Box.whole(block.shape).slices]
 
 
 def clean(labels: Volume, rules: tuple[Rule, ...], block_shape: Shape = BLOCK_SHAPE) -> Cleaned:
@@ -77,9 +77,7 @@ def clean(labels: Volume, rules: tuple[Rule, ...], block_shape: Shape = BLOCK_SH
         for plane, places in border.planes.items()
     }
     pairs = [
-        np.stack(
-            [numbers[block.start, (axis, stop)], numbers[block.along(axis, stop, stop).start, (axis, stop)]]
-        )
+        np.stack([numbers[block.start, (axis, stop)], numbers[block.along(axis, stop, stop).start, (axis, stop)]])
         for block in blocks
         for axis, stop in enumerate(block.stop)
         if stop < labels.grid.shape[axis]
@@ -88,9 +86,7 @@ def clean(labels: Volume, rules: tuple[Rule, ...], block_shape: Shape = BLOCK_SH
     sizes = np.bincount(groups, np.concatenate([border.sizes for border in borders]))[groups]
     largest = np.max([border.largest for border in borders], axis=0)
     np.maximum.at(largest, np.concatenate([border.rules for border in borders]), sizes)
-    thresholds = [
-        most if rule.largest else min(rule.min_size, most) for rule, most in zip(rules, largest, strict=True)
-    ]
+    thresholds = [most if rule.largest else min(rule.min_size, most) for rule, most in zip(rules, largest, strict=True)]
     by_block = {block.start: part for block, part in zip(blocks, np.split(sizes, firsts[1:-1]), strict=True)}
     return Cleaned(labels, rules, block_shape, np.array(thresholds), by_block)
 
@@ -120,7 +116,5 @@ def _border(labels: Volume, rules: tuple[Rule, ...], block: Box) -> _Border:
     _, components, planes = _label(labels, rules, block)
     sizes, reaching, largest = components.sizes(block.shape), _reaching(planes), np.zeros(len(rules))
     np.maximum.at(largest, components.labels - 1, sizes)
-    places = {
-        plane: np.searchsorted(reaching, on_plane).astype(np.int32) for plane, on_plane in planes.items()
-    }
+    places = {plane: np.searchsorted(reaching, on_plane).astype(np.int32) for plane, on_plane in planes.items()}
     return _Border(components.labels[reaching] - 1, sizes[reaching], places, largest)

@@ -22,9 +22,7 @@ _MIN_SIZE_SHARES = (0.05, 0.25)
 
 #: A predicted component: its size in working voxels (infinite if a site's edge cuts it), whether it is its class's
 #: largest there, and its held-out voxels that are right and wrong.
-_COMPONENT = np.dtype(
-    [("index", int), ("size", float), ("largest", bool), ("right", float), ("wrong", float)]
-)
+_COMPONENT = np.dtype([("index", int), ("size", float), ("largest", bool), ("right", float), ("wrong", float)])
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,7 @@ class Evidence:
 
     def __add__(self, other: "Evidence") -> "Evidence":
         components = np.concatenate([self.components, other.components])
-        return Evidence(
-            components, self.true + other.true, self.objects + other.objects, self.losses + other.losses
-        )
+        return Evidence(components, self.true + other.true, self.objects + other.objects, self.losses + other.losses)
 
     def tally(self, index: int, rule: Rule | None = None) -> np.ndarray:
         """A class's right, wrong and true voxels after clean-up by `rule`."""
@@ -87,13 +83,11 @@ def _without_specks(sizes: np.ndarray) -> np.ndarray:
 
 def weigh(models: Sequence[VoxelModel], held_out: Examples, counts: np.ndarray, seed: int) -> list[Evidence]:
     """The evidence on each model, which all share a gate."""
-    by_site = [_weigh_site(models, held_out, site) for site in np.flatnonzero(counts.any(axis=1))]
+    by_site = [_weigh_site(models, held_out, site) for site in np.flatnonzero(counts.any(axis=1)).tolist()]
     weighed = []
     for model, parts in zip(models, zip(*by_site, strict=True), strict=True):
         mix, measure = Mix(unsure=1) if model.gate else Mix(uniform=1), model.network.at
-        draw = Draw(
-            "Calibrating", mix, _CALIBRATION_SAMPLES, model.network.bank, measure, (seed, 5), gate=model.gate
-        )
+        draw = Draw("Calibrating", mix, _CALIBRATION_SAMPLES, model.network.bank, measure, (seed, 5), gate=model.gate)
         scores, classes = sample(held_out, counts, draw)
         losses = [
             -np.log(softmax(scores / t)[np.arange(len(classes)), classes]).sum() if len(classes) else 0
@@ -125,16 +119,14 @@ def _weigh_site(models: Sequence[VoxelModel], held_out: Examples, number: int) -
         largest = np.zeros(count)
         np.maximum.at(largest, table["index"], sizes)
         table["largest"] = sizes == largest[table["index"]]
-        right = found.count(truth == predicted)
+        right = found.overlaps(truth == predicted)
         table["right"], table["wrong"] = (
             site.weight * right,
-            site.weight * (found.count(truth != UNKNOWN) - right),
+            site.weight * (found.overlaps(truth != UNKNOWN) - right),
         )
         if held_out.mode != "dense":
             objects = _objects(found, table["right"] > table["wrong"], site.box, whole, first, count)
-        evidence.append(
-            Evidence(table, true, [[sizes * voxel for sizes in objects]], np.zeros(len(_TEMPERATURES)))
-        )
+        evidence.append(Evidence(table, true, [[sizes * voxel for sizes in objects]], np.zeros(len(_TEMPERATURES))))
     return evidence
 
 

@@ -95,11 +95,7 @@ class Examples:
         return classes
 
     def without(self, hidden: list[tuple[int, np.ndarray]]) -> "Examples":
-        sites = [
-            site
-            for site in self.sites
-            if not hidden[site.scan][1][site.box.slices[hidden[site.scan][0]]].all()
-        ]
+        sites = [site for site in self.sites if not hidden[site.scan][1][site.box.slices[hidden[site.scan][0]]].all()]
         return replace(self, sites=sites, hidden=hidden)
 
 
@@ -110,8 +106,11 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
     scans = [as_volume(scan) for scan, _ in pairs]
     labels = [aligned(as_volume(given), scan) for (_, given), scan in zip(pairs, scans, strict=True)]
     spacing = _working_spacing(scans, settings.spacing)
-    surveys, mode, names = survey(labels), settings.label_mode or "dense", _names(labels)
-    values = _values(labels, surveys, names, settings)
+    surveys, names = survey(labels), _names(labels)
+    objects = _objects(surveys, names, settings.classes)
+    mode = settings.label_mode or ("scribbles" if settings.preset == "thesis" and len(objects) > 1 else None)
+    values = _values(labels, surveys, objects, mode)
+    mode = mode or "dense"
     class_names = tuple(names.get(value, str(value)) if value else "background" for value in values)
     rows = [
         [scan.name, *(found.counts[value] for value in values if value)]
@@ -127,17 +126,13 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
         Example(WorkingView(scan, spacing, intensities.grey_map(summary)), volume, found, _drawn(found, mode))
         for scan, volume, found, summary in zip(scans, labels, surveys, summaries, strict=True)
     ]
-    return Examples(
-        examples, values, class_names, mode, spacing, intensities, _sites(examples, values, settings.seed)
-    )
+    return Examples(examples, values, class_names, mode, spacing, intensities, _sites(examples, values, settings.seed))
 
 
 def _summary(scans: list[Volume], number: int) -> Any:
     summary = summarise_for_training(scans[number])
     if summary.high == summary.least:
-        raise InputError(
-            f"{scans[number].name} has one grey value throughout, so there is nothing to learn from it."
-        )
+        raise InputError(f"{scans[number].name} has one grey value throughout, so there is nothing to learn from it.")
     return summary
 
 
@@ -162,39 +157,37 @@ def _names(labels: list[Volume]) -> dict[int, str]:
     return names
 
 
-def _values(
-    labels: list[Volume], surveys: list[Survey], names: dict[int, str], settings: TrainingSettings
-) -> tuple[int, ...]:
+def _objects(surveys: list[Survey], names: dict[int, str], classes: Any) -> list[int]:
+    present = sorted({value for found in surveys for value in found.counts})
+    values = present if classes is None else class_values(classes, names)
+    if present and (absent := sorted(set(values) - set(present))):
+        raise InputError(f"--classes asks for {absent}, which no scan's labels hold. They hold {present}.")
+    if len(values) > MAX_CLASSES:
+        raise InputError(f"The labels hold {len(values)} classes, over the limit of {MAX_CLASSES}. Use --classes.")
+    return values
+
+
+def _values(labels: list[Volume], surveys: list[Survey], objects: list[int], mode: str | None) -> tuple[int, ...]:
+    """The objects, after 0 if some voxels are background."""
+    has_background = False
     for volume, found in zip(labels, surveys, strict=True):
-        if not found.counts and (settings.label_mode != "dense" or len(labels) == 1):
+        if not found.counts and not (mode == "dense" and any(other.counts for other in surveys)):
             raise InputError(
                 f"{volume.name} labels no voxel of its scan. Check that they belong together; if the scan is all "
                 "background, add a labelled one and pass --label-mode dense."
             )
-        if settings.label_mode is None and found.looks_sparse:
+        if mode is None and found.looks_sparse:
             raise InputError(
-                f"{volume.name} looks sparse, and its unlabelled voxels would be learned as background. Pass "
-                "--label-mode slices (whole slices are labelled), scribbles (0 is unlabelled) or dense (all is labelled)."
+                f"{volume.name} looks sparse, so unlabelled voxels would be learned as background. Pass --label-mode "
+                "slices (whole slices are labelled), scribbles (0 is unlabelled) or dense (all is labelled)."
             )
-    present = sorted({value for found in surveys for value in found.counts})
-    values = class_values(settings.classes, names) if settings.classes is not None else present
-    if absent := sorted(set(values) - set(present)):
-        raise InputError(f"--classes asks for {absent}, which no scan's labels hold. They hold {present}.")
-    if len(values) > MAX_CLASSES:
-        raise InputError(
-            f"The labels hold {len(values)} classes; the limit is {MAX_CLASSES}. Pick some with --classes."
-        )
-    full = all(
-        sum(found.counts[v] for v in values) == volume.box.size
-        for volume, found in zip(labels, surveys, strict=True)
-    )
-    values = values if settings.label_mode == "scribbles" or full else [0, *values]
-    if len(values) < 2:
+        has_background |= mode != "scribbles" and sum(found.counts[value] for value in objects) < volume.box.size
+    if len(objects) + has_background < 2:
         raise InputError(
             f"{labels[0].name} gives a single class, and at least two are needed. With --label-mode scribbles, "
             "draw the background as a class of its own."
         )
-    return tuple(values)
+    return (0, *objects) if has_background else tuple(objects)
 
 
 def _drawn(found: Survey, mode: str) -> list[np.ndarray]:

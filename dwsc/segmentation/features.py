@@ -36,9 +36,7 @@ def texture_features(scan: Any, model: Any = None, **settings: int) -> "DataArra
     """
     from dwsc.io.arrays import lazy_array
 
-    return lazy_array(
-        feature_recipe(as_volume(scan), model, FeatureSettings(**settings)).as_volume(), _CHUNKS, scan
-    )
+    return lazy_array(feature_recipe(as_volume(scan), model, FeatureSettings(**settings)).as_volume(), _CHUNKS, scan)
 
 
 def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> Recipe:
@@ -53,9 +51,7 @@ def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> R
         view = model.view_of(scan)
     of_channel, bins = np.nonzero(wanted)
     stack = {
-        "feature": [
-            f"{Channel(*channels[c].tolist()).name} bin {b}" for c, b in zip(of_channel, bins, strict=True)
-        ],
+        "feature": [f"{Channel(*channels[c].tolist()).name} bin {b}" for c, b in zip(of_channel, bins, strict=True)],
         "level": channels[of_channel, 0].tolist(),
         "orientation": channels[of_channel, 2].tolist(),
         "bin": bins.tolist(),
@@ -64,9 +60,7 @@ def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> R
     slabs = partial(view.slabs, partial(_features, view, bank, edges, wanted), reaches_of(bank))
     memory = partial(_memory, view, bank, len(bins))
     identity = fingerprint("features", view, channels, edges, wanted)
-    return Recipe(
-        "Computing features", layout, identity, scan.paths, slabs, memory, _CHUNKS, (128, *_CHUNKS[1:])
-    )
+    return Recipe("Computing features", layout, identity, scan.paths, slabs, memory, _CHUNKS, (128, *_CHUNKS[1:]))
 
 
 def _memory(view: WorkingView, bank: Bank, count: int, block: Shape) -> float:

@@ -35,16 +35,15 @@ def summarise(scan: Volume, cubes: int = _FULL) -> Summary:
     """From every second voxel of cubes spread over the scan, which cover a small scan whole."""
     orientation = scan.grid.orientation()
     boxes = map(Box.of, itertools.product(*(_spread(size, cubes) for size in orientation.shape)))
-    parts = [
-        orientation.standard(scan.read(orientation.stored_box(box)))[::2, ::2, ::2].ravel() for box in boxes
-    ]
+    parts = [orientation.standard(scan.read(orientation.stored_box(box)))[::2, ::2, ::2].ravel() for box in boxes]
     values = np.concatenate(parts, dtype=np.float32)
     values = values[np.isfinite(values)]
     if not values.size:
         return Summary(0, 0, 0, 0)
     least = values.min()
     inside = values[values > least] if values.max() > least else values
-    return Summary(*np.quantile(inside, [0.005, 0.5, 0.995]).tolist(), float(least))
+    low, median, high = np.quantile(inside, [0.005, 0.5, 0.995]).tolist()
+    return Summary(low, median, high, float(least))
 
 
 def _spread(size: int, cubes: int) -> list[tuple[int, int]]:
@@ -69,7 +68,7 @@ class GreyMap(NamedTuple):
     def __call__(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             values = np.where(np.isfinite(values), values, self.missing)
-        if (self.gain, self.shift) == (1, 0):
+        if (self.gain, self.shift) == (1, 0) and values.dtype != np.float16:  # which kernels cannot read
             return values
         mapped = np.multiply(values, self.gain, dtype=np.float32)
         mapped += self.shift

@@ -45,11 +45,7 @@ def class_values(classes: Sequence[int | str] | str, names: Mapping[int, str]) -
     for given in classes.split(",") if isinstance(classes, str) else classes:
         text = str(given).strip().casefold()
         if not text.isdecimal() and text not in by_name:
-            known = (
-                f"one of {', '.join(names.values())}"
-                if names
-                else "a label value, as the labels have no names"
-            )
+            known = f"one of {', '.join(names.values())}" if names else "a label value, as the labels have no names"
             raise InputError(f"--classes has {given!r}; use {known}.")
         values.add(int(text) if text.isdecimal() else by_name[text])
     return sorted(values - {0})
@@ -70,18 +66,12 @@ class Survey:
 
     def __add__(self, other: "Survey") -> "Survey":
         planes = list(map(np.add, self.planes, other.planes))
-        return Survey(
-            planes, self.pairs + other.pairs, self.counts + other.counts, self.occupied | other.occupied
-        )
+        return Survey(planes, self.pairs + other.pairs, self.counts + other.counts, self.occupied | other.occupied)
 
     @property
     def looks_sparse(self) -> bool:
         """Solid labels have neighbours along every axis; single slices, strokes and dots do not."""
-        solid = [
-            self.pairs[axis] >= 0.2 * planes.sum()
-            for axis, planes in enumerate(self.planes)
-            if len(planes) > 1
-        ]
+        solid = [self.pairs[axis] >= 0.2 * planes.sum() for axis, planes in enumerate(self.planes) if len(planes) > 1]
         return not all(solid) or self._drawn_apart() is not None
 
     def drawn_planes(self) -> list[np.ndarray]:
@@ -90,9 +80,7 @@ class Survey:
             return apart
         held = [planes > 0 for planes in self.planes]
         stacks = [np.count_nonzero(np.diff(mask, prepend=False) & mask) for mask in held]
-        thickness = [
-            mask.sum() / count if len(mask) > 1 else np.inf for mask, count in zip(held, stacks, strict=True)
-        ]
+        thickness = [mask.sum() / count if len(mask) > 1 else np.inf for mask, count in zip(held, stacks, strict=True)]
         flat = [axis for axis, mask in enumerate(held) if len(mask) == 1]
         axis = flat[0] if flat else int(np.argmin(thickness)) if min(thickness) <= 5 else 0
         return [mask & (other == axis) for other, mask in enumerate(held)]
@@ -103,15 +91,11 @@ class Survey:
         for planes in self.planes:
             beside = np.maximum(np.r_[0, planes[:-1]], np.r_[planes[1:], 0])
             peaks.append((planes > 3 * beside) & (len(planes) > 1))
-        shares = np.array(
-            [planes[peak].sum() / total for planes, peak in zip(self.planes, peaks, strict=True)]
-        )
+        shares = np.array([planes[peak].sum() / total for planes, peak in zip(self.planes, peaks, strict=True)])
         if shares.max() == 1:
             return [peak & (axis == shares.argmax()) for axis, peak in enumerate(peaks)]
         return (
-            [peak & (share > 0.05) for peak, share in zip(peaks, shares, strict=True)]
-            if shares.sum() >= 0.95
-            else None
+            [peak & (share > 0.05) for peak, share in zip(peaks, shares, strict=True)] if shares.sum() >= 0.95 else None
         )
 
 
@@ -128,9 +112,7 @@ def read_standard(labels: Volume, standard: Box) -> np.ndarray:
 def survey(volumes: Sequence[Volume]) -> list[Survey]:
     items = [(number, block) for number, volume in enumerate(volumes) for block in blocks_of(volume)]
     parts: list[list[Survey]] = [[] for _ in volumes]
-    for (number, _), part in zip(
-        items, run_tasks("Reading labels", partial(_survey, volumes), items), strict=True
-    ):
+    for (number, _), part in zip(items, run_tasks("Reading labels", partial(_survey, volumes), items), strict=True):
         parts[number].append(part)
     return [reduce(Survey.__add__, scan_parts) for scan_parts in parts]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.engine.tasks import run_tasks
-from dwsc.segmentation.channel_selection import select_channels
+from dwsc.segmentation.channel_selection import Budget, select_channels
 from dwsc.segmentation.examples import Examples, Site
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.model import VoxelModel
@@ -59,14 +59,10 @@ _SWAPS: list[tuple[float, dict[int, float], dict[int, float]]] = [
 ]
 
 
-def fit_edges(
-    examples: Examples, counts: np.ndarray, channels: np.ndarray, settings: TrainingSettings
-) -> np.ndarray:
+def fit_edges(examples: Examples, counts: np.ndarray, channels: np.ndarray, settings: TrainingSettings) -> np.ndarray:
     """Bin edges at the quantiles of a class-balanced sample."""
     bank = bank_of(channels)
-    draw = Draw(
-        "Choosing bins", Mix(classes=1), _EDGE_SAMPLES, bank, partial(responses_at, bank), (settings.seed, 0)
-    )
+    draw = Draw("Choosing bins", Mix(classes=1), _EDGE_SAMPLES, bank, partial(responses_at, bank), (settings.seed, 0))
     return quantile_edges(sample(examples, counts, draw)[0], settings.bins)
 
 
@@ -76,10 +72,10 @@ def model_of(examples: Examples, gate: Network | None, network: Network) -> Voxe
 
 @dataclass(frozen=True)
 class CascadeLearner:
-    """Its candidates keep these `shares` of the channels. `effort` scales its samples and steps."""
+    """It fits a candidate for each of the `budgets`, cheapest first. `effort` scales its samples and steps."""
 
     settings: TrainingSettings
-    shares: tuple[float, ...] = (0.3, 0.6, 1.0)
+    budgets: tuple[Budget, ...] = (Budget(0.35, False), Budget(0.7, False), Budget())
     effort: float = 1.0
     folds: int = 4
 
@@ -87,7 +83,7 @@ class CascadeLearner:
         return replace(self, effort=self.effort / 2)
 
     def only(self, candidate: int) -> "CascadeLearner":
-        return replace(self, shares=(self.shares[candidate],))
+        return replace(self, budgets=(self.budgets[candidate],))
 
     @property
     def channels(self) -> np.ndarray:
@@ -102,11 +98,10 @@ class CascadeLearner:
         _, gate_swaps, fine_swaps = next(row for row in _SWAPS if local_dice >= row[0])
         if self.settings.levels <= GATE_LEVEL:
             return [
-                model_of(examples, None, net)
-                for net in fit(_FINE._replace(mix=_GATE.mix), fine_swaps, self.shares)
+                model_of(examples, None, net) for net in fit(_FINE._replace(mix=_GATE.mix), fine_swaps, self.budgets)
             ]
         gate = next(iter(fit(_GATE, gate_swaps)), None)
-        models = [model_of(examples, gate, network) for network in fit(_FINE, fine_swaps, self.shares, gate)]
+        models = [model_of(examples, gate, network) for network in fit(_FINE, fine_swaps, self.budgets, gate)]
         if examples.mode != "scribbles" or examples.hidden:
             return models
         # Scribbles seldom show where objects end, so the gate learns that from the fine network.
@@ -121,10 +116,10 @@ class CascadeLearner:
         edges: np.ndarray,
         role: _Role,
         swaps: dict[int, float],
-        shares: Sequence[float] = (1.0,),
+        budgets: Sequence[Budget] = (),
         gate: Network | None = None,
     ) -> list[Network]:
-        """A network for each share of the role's channels, or none if its mix finds no voxel."""
+        """A network for each budget (or one with all its channels), or none if its mix finds no voxel."""
         offered = [Channel(*row).radius <= role.radius and row[0] >= role.level for row in self.channels]
         channels, edges, bank = self.channels[offered], edges[offered], bank_of(self.channels[offered])
         effort, seed, classes = (
@@ -145,11 +140,11 @@ class CascadeLearner:
         if not len(truth):
             return []
         kept = [np.arange(len(channels))]
-        if role.name == _FINE.name:
+        if budgets:
             [kept] = run_tasks(
-                "Selecting features", partial(select_channels, inputs, truth, self.settings.method), [shares]
+                "Selecting features", partial(select_channels, channels, inputs, truth, self.settings.method), [budgets]
             )
-        units = crowding * (32 if role.name == _FINE.name and classes > 3 else 16)
+        units = crowding * (32 if budgets and classes > 3 else 16)
         schedule = Schedule(units, max(len(truth) // 50, int(1000 * effort), 300), role.dice_weight, swaps)
         return run_tasks(
             f"Fitting {role.name}",
@@ -158,9 +153,7 @@ class CascadeLearner:
         )
 
 
-def _inputs_at(
-    bank: Bank, edges: np.ndarray, level: int, pyramid: Sequence[Reader], points: np.ndarray
-) -> np.ndarray:
+def _inputs_at(bank: Bank, edges: np.ndarray, level: int, pyramid: Sequence[Reader], points: np.ndarray) -> np.ndarray:
     """A network's inputs at the sample of `level` whose cell holds each point."""
     return cumulative(histograms_at(bank, edges, pyramid, points >> level << level))
 
@@ -180,9 +173,7 @@ def _interior_dice(examples: Examples, counts: np.ndarray, probes: list[Network]
 
 def _predicted(examples: Examples, model: VoxelModel, seed: int) -> Examples:
     """Some blocks of the scans, scribbled ones first, labelled by `model`."""
-    every = [
-        Site(scan, box) for scan, example in enumerate(examples.scans) for box in blocks_of(example.labels)
-    ]
+    every = [Site(scan, box) for scan, example in enumerate(examples.scans) for box in blocks_of(example.labels)]
     shuffled = [every[i] for i in np.random.default_rng(seed).permutation(len(every))]
     scribbled = [site for site in shuffled if site in examples.sites][: _IMITATED_SITES - 2]
     sites = sorted(list(dict.fromkeys(scribbled + shuffled))[:_IMITATED_SITES])

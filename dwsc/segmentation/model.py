@@ -59,18 +59,14 @@ class VoxelModel:
     ) -> np.ndarray:
         """Each voxel's class in a standard box: its number, or its entry in `values`."""
         decision, back = self._decide(view, pyramid, tile)
-        return decision.classes(
-            np.arange(len(self.values), dtype=np.uint8) if values is None else values, back
-        )
+        return decision.classes(np.arange(len(self.values), dtype=np.uint8) if values is None else values, back)
 
     def probabilities(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> np.ndarray:
         """(z, y, x, classes)."""
         decision, back = self._decide(view, pyramid, tile)
         return softmax(decision.scores(back))
 
-    def _decide(
-        self, view: WorkingView, pyramid: Sequence[Reader], tile: Box
-    ) -> tuple[Decision, list[Taps] | None]:
+    def _decide(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> tuple[Decision, list[Taps] | None]:
         back = list(map(Taps.part, view.back, *tile)) if view.resampled else None
         return decide(self.gate, self.network, pyramid, view.covering(tile)), back
 

@@ -21,19 +21,13 @@ def make_phantom(seed: int, shape: Shape = (64, 96, 128)) -> tuple[Volume, Volum
         field = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), smoothing, mode="wrap")
         return (field - field.mean()) / field.std()
 
-    z, y, x = np.meshgrid(
-        *(np.linspace(-1, 1, size, dtype=np.float32) for size in shape), indexing="ij", sparse=True
-    )
+    z, y, x = np.meshgrid(*(np.linspace(-1, 1, size, dtype=np.float32) for size in shape), indexing="ij", sparse=True)
     image = _TISSUE + 8 * noise(0.6)
     labels, bumps = np.zeros(shape, np.uint8), 0.12 * noise(min(shape) / 10)
-    for (value, (_, smoothing)), place in zip(
-        _ORGANS.items(), rng.permutation([-0.55, 0, 0.55]), strict=True
-    ):
+    for (value, (_, smoothing)), place in zip(_ORGANS.items(), rng.permutation([-0.55, 0, 0.55]), strict=True):
         centre = rng.uniform(-1, 1, 3) * (0.1, 0.1, 0.03) + (0, -0.1, place)
         radii = rng.uniform(0.85, 1.1, 3) * (0.65, 0.42, 0.25)
-        organ = (
-            sum(((at - c) / r) ** 2 for at, c, r in zip((z, y, x), centre, radii, strict=True)) + bumps < 1
-        )
+        organ = sum(((at - c) / r) ** 2 for at, c, r in zip((z, y, x), centre, radii, strict=True)) + bumps < 1
         texture = 45 * noise(smoothing)[organ]
         image[organ], labels[organ] = _TISSUE + texture - texture.mean(), value
     spine = np.broadcast_to(((y - 0.62) / 0.14) ** 2 + (x / 0.11) ** 2 < 1, shape)

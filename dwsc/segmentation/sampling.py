@@ -76,11 +76,7 @@ def sample(examples: Examples, counts: np.ndarray, draw: Draw) -> tuple[np.ndarr
     near = of_objects.sum(axis=1)
     known = _shares(counts.sum(axis=1) * [site.weight for site in examples.sites])
     mix = draw.mix
-    by_class = (
-        mix.classes * of_classes
-        + mix.objects * of_objects
-        + mix.uniform * known[:, None] * _shares(counts, 1)
-    )
+    by_class = mix.classes * of_classes + mix.objects * of_objects + mix.uniform * known[:, None] * _shares(counts, 1)
     others = [
         mix.border * near,
         mix.surroundings * near,
@@ -90,9 +86,7 @@ def sample(examples: Examples, counts: np.ndarray, draw: Draw) -> tuple[np.ndarr
     totals = np.column_stack([by_class, *others]).cumsum(axis=0) * draw.size
     quotas = np.diff(np.rint(totals).astype(int), axis=0, prepend=0)
     items = [(site, quota) for site, quota in enumerate(quotas.tolist()) if any(quota)]
-    parts = [
-        part for site in run_tasks(draw.step, partial(_sample_site, examples, draw), items) for part in site
-    ]
+    parts = [part for site in run_tasks(draw.step, partial(_sample_site, examples, draw), items) for part in site]
     if not parts:
         return np.empty((0, 0)), np.empty(0, np.uint8)
     return np.concatenate([rows for rows, _ in parts]), np.concatenate([classes for _, classes in parts])
@@ -102,22 +96,15 @@ def _shares(amounts: np.ndarray, axis: int | None = None) -> np.ndarray:
     return amounts / np.maximum(amounts.sum(axis, keepdims=True), 1e-30)
 
 
-def _sample_site(
-    examples: Examples, draw: Draw, item: tuple[int, list[int]]
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def _sample_site(examples: Examples, draw: Draw, item: tuple[int, list[int]]) -> list[tuple[np.ndarray, np.ndarray]]:
     site, quotas = item
     scan, box, _ = examples.sites[site]
     rng, plain = np.random.default_rng([*draw.seed, scan, *box.start]), examples.scans[scan].view
     classes = examples.classes(site)
     known = bounds_of(classes != UNKNOWN, box)
     classes = np.ascontiguousarray(classes[known.within(box)])
-    pools = [
-        np.flatnonzero(classes == index) if quota else np.empty(0, int)
-        for index, quota in enumerate(quotas[:-4])
-    ]
-    objects = [
-        pool for pool, is_object in zip(pools, examples.is_object, strict=True) if is_object and len(pool)
-    ]
+    pools = [np.flatnonzero(classes == index) if quota else np.empty(0, int) for index, quota in enumerate(quotas[:-4])]
+    objects = [pool for pool, is_object in zip(pools, examples.is_object, strict=True) if is_object and len(pool)]
     for distance, quota in zip((_BORDER, _SURROUNDINGS), quotas[-4:-2], strict=True):
         pools.append(_across_borders(classes, objects, np.multiply(plain.steps, distance), quota, rng))
     pools.append(_interior(classes, np.multiply(plain.steps, _INTERIOR), quotas[-2], rng))
@@ -125,9 +112,7 @@ def _sample_site(
     reaches, parts = reaches_of(draw.bank, draw.gate.bank if draw.gate else []), []
     for copy, chosen in enumerate(np.array_split(rng.permutation(np.concatenate(drawn)), draw.copies)):
         is_plain = (copy + site * (draw.copies > 1)) % _PLAIN_EVERY == 0
-        view = (
-            plain if is_plain else _varied(plain, examples.intensities.high - examples.intensities.low, rng)
-        )
+        view = plain if is_plain else _varied(plain, examples.intensities.high - examples.intensities.low, rng)
         pyramid = view.pyramid(known, reaches, remember=True)
         if draw.gate and quotas[-1]:
             unsure = np.flatnonzero(_unsure(draw.gate, view, pyramid, known) & (classes != UNKNOWN))

@@ -21,9 +21,7 @@ _BLOCK_SHAPE = (128, 256, 256)
 MEASURES = ("dice", "hausdorff95", "surface_dice")
 
 
-def score(
-    prediction: Any, truth: Any, classes: Sequence[int | str] | None = None, tolerance: float = 2.0
-) -> dict:
+def score(prediction: Any, truth: Any, classes: Sequence[int | str] | None = None, tolerance: float = 2.0) -> dict:
     """Each class's Dice, 95% Hausdorff distance (mm), surface Dice within `tolerance` mm, and volumes (ml).
 
     The classes are those that the prediction names, or else all that either volume holds. Two folders are
@@ -35,21 +33,15 @@ def score(
     true = aligned(given, predicted)
     names = predicted.layout.names | true.layout.names
     wanted = class_values(classes, names) if classes else sorted(predicted.layout.names.keys() - {0})
-    parts = run_tasks(
-        "Comparing", partial(_compare, predicted, true, wanted), predicted.box.split(_BLOCK_SHAPE)
-    )
-    in_prediction, in_truth, in_both = (sum((part[0][i] for part in parts), Counter()) for i in range(3))
+    parts = run_tasks("Comparing", partial(_compare, predicted, true, wanted), predicted.box.split(_BLOCK_SHAPE))
+    totals: list[Counter] = [sum((part[0][i] for part in parts), Counter()) for i in range(3)]
+    in_prediction, in_truth, in_both = totals
     values = [v for v in wanted or sorted(in_prediction | in_truth) if v and in_prediction[v] + in_truth[v]]
     surfaces = [
-        [
-            np.concatenate([part[1][side].get(value, np.empty((0, 3), np.int32)) for part in parts])
-            for side in (0, 1)
-        ]
+        [np.concatenate([part[1][side].get(value, np.empty((0, 3), np.int32)) for part in parts]) for side in (0, 1)]
         for value in values
     ]
-    distances = run_tasks(
-        "Measuring surfaces", partial(_distances, predicted.grid.affine, tolerance), surfaces
-    )
+    distances = run_tasks("Measuring surfaces", partial(_distances, predicted.grid.affine, tolerance), surfaces)
     millilitres = predicted.grid.voxel_volume / 1000
     rows = [
         {
@@ -76,9 +68,7 @@ def _score_folders(predictions: Path, truths: Path, classes: Any, tolerance: flo
     for result in scans.values():
         for row in result["classes"]:
             by_class.setdefault((row["value"], row["name"]), []).append(row)
-    rows = [
-        {"name": name, "value": value, **_means(rows)} for (value, name), rows in sorted(by_class.items())
-    ]
+    rows = [{"name": name, "value": value, **_means(rows)} for (value, name), rows in sorted(by_class.items())]
     return {
         "by_scan": scans,
         "classes": rows,
@@ -122,9 +112,7 @@ def _distances(affine: np.ndarray, tolerance: float, surfaces: list[np.ndarray])
     ours, theirs = (points @ affine[:3, :3].T for points in surfaces)
     if not len(ours) or not len(theirs):
         return {"hausdorff95": None, "surface_dice": 0.0}
-    gaps = [
-        KDTree(to, balanced_tree=False).query(points)[0] for points, to in ((ours, theirs), (theirs, ours))
-    ]
+    gaps = [KDTree(to, balanced_tree=False).query(points)[0] for points, to in ((ours, theirs), (theirs, ours))]
     return {
         "hausdorff95": float(max(np.percentile(gap, 95) for gap in gaps)),
         "surface_dice": float(np.mean(np.concatenate(gaps) <= tolerance * (1 + 1e-6))),

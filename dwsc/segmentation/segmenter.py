@@ -38,9 +38,7 @@ class Segmenter(TrainingSettings):
         from dwsc.segmentation.training import train
 
         with current_engine():
-            self.model_, self.report_ = train(
-                list(scans), TrainingSettings(**values_of(TrainingSettings, self))
-            )
+            self.model_, self.report_ = train(list(scans), TrainingSettings(**values_of(TrainingSettings, self)))
         return self
 
     @property

@@ -37,7 +37,8 @@ class TrainingSettings(FeatureSettings):
     method: str = option("l2-l0", "How features are selected.", choices=("l2-l0", "l2-l1"))
     preset: str = option(
         "default",
-        "quick trades some accuracy for time; thesis fits one linear hinge-loss model to 500 voxels a class.",
+        "quick trades some accuracy for time; thesis fits a linear SVM to 500 voxels a class, without a "
+        "background class unless --label-mode asks for one.",
         choices=("default", "quick", "thesis"),
     )
     normalise: str = option(

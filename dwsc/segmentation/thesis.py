@@ -49,9 +49,7 @@ class ThesisLearner:
         present, y = np.unique(classes, return_inverse=True)
         X = histograms.reshape(len(y), -1).astype(float)
         mean, spread = X.mean(axis=0), np.where(X.std(axis=0) > 1e-6, X.std(axis=0), np.inf)
-        fit = fit_on_grid(
-            (X - mean) / spread, y, self.settings.method.removeprefix("l2-"), self.settings.seed
-        )
+        fit = fit_on_grid((X - mean) / spread, y, self.settings.method.removeprefix("l2-"), self.settings.seed)
         coef = fit.coef * fit.support / spread
         rows = np.column_stack([coef, fit.intercept - coef @ mean])
         # A class that a fold lacks gets a score that never wins.

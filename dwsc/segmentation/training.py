@@ -9,6 +9,7 @@ import numpy as np
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
+from dwsc.segmentation.channel_selection import Budget
 from dwsc.segmentation.evidence import Evidence, dice, first_good, weigh
 from dwsc.segmentation.examples import Examples, gather_examples
 from dwsc.segmentation.learning import CascadeLearner
@@ -53,7 +54,7 @@ def _learner(settings: TrainingSettings) -> Learner:
     if settings.preset == "thesis":
         return ThesisLearner(settings)
     return (
-        CascadeLearner(settings, shares=(1.0,), effort=0.25, folds=2)
+        CascadeLearner(settings, budgets=(Budget(),), effort=0.25, folds=2)
         if settings.preset == "quick"
         else CascadeLearner(settings)
     )
@@ -64,9 +65,7 @@ def _folds(examples: Examples, counts: np.ndarray, most: int) -> tuple[str, Fold
     of_site = np.array([site.scan % most for site in examples.sites])
     present = np.array([counts[of_site == fold].any(axis=0) for fold in range(most)])
     if (present.sum(axis=0) != 1).all():
-        return "scan", [
-            (0, np.full(len(e.survey.planes[0]), scan % most)) for scan, e in enumerate(examples.scans)
-        ]
+        return "scan", [(0, np.full(len(e.survey.planes[0]), scan % most)) for scan, e in enumerate(examples.scans)]
     folds = []
     for example in examples.scans:
         held = [planes > 0 for planes in example.survey.planes]
@@ -90,14 +89,9 @@ def _choose(examples: Examples, by_fold: list[list[Evidence]]) -> tuple[int, dic
     """The sparsest candidate that is as good as any, its clean-up rules by class, and its evidence."""
     pooled = [sum(parts[1:], parts[0]) for parts in zip(*by_fold, strict=True)]
     objects = np.flatnonzero(examples.is_object).tolist()
-    rules = [
-        {index: rule for index in objects if (rule := evidence.rule_for(examples, index))}
-        for evidence in pooled
-    ]
+    rules = [{index: rule for index in objects if (rule := evidence.rule_for(examples, index))} for evidence in pooled]
     dices = [
-        float(
-            np.mean(np.nan_to_num([dice(evidence.tally(index, its_rules.get(index))) for index in objects]))
-        )
+        float(np.mean(np.nan_to_num([dice(evidence.tally(index, its_rules.get(index))) for index in objects])))
         for evidence, its_rules in zip(pooled, rules, strict=True)
     ]
     log.debug("Held-out mean Dice of the candidates: %s", dices)
@@ -113,7 +107,5 @@ def _held_out_dice(examples: Examples, by_fold: list[list[Evidence]]) -> dict[in
         candidate, rules = _choose(examples, others)[:2] if others else (-1, {})
         tallies += [candidates[candidate].tally(index, rules.get(index)) for index in range(len(tallies))]
     return {
-        value: dice(tally) if tally[2] else None
-        for value, tally in zip(examples.values, tallies, strict=True)
-        if value
+        value: dice(tally) if tally[2] else None for value, tally in zip(examples.values, tallies, strict=True) if value
     }

@@ -40,12 +40,8 @@ class WorkingView:
 
     def __post_init__(self) -> None:
         if self.spacing is not None and not self.scan.grid.measured:
-            raise InputError(
-                f"{self.scan.name} stores no voxel size, which the model needs. Pass --voxel-size."
-            )
-        if self.zoom == (1, 1, 1) and not all(
-            1 / _MAX_RESAMPLING <= step <= _MAX_RESAMPLING for step in self.steps
-        ):
+            raise InputError(f"{self.scan.name} stores no voxel size, which the model needs. Pass --voxel-size.")
+        if self.zoom == (1, 1, 1) and not all(1 / _MAX_RESAMPLING <= step <= _MAX_RESAMPLING for step in self.steps):
             raise InputError(
                 f"{self.scan.name} has voxels of {standard_spacing(self.scan).round(6).tolist()} mm, over "
                 f"{_MAX_RESAMPLING} times off the working spacing {self.spacing}. Check the units of both."
@@ -60,9 +56,7 @@ class WorkingView:
         """A working voxel's size in the scan's voxels, rounded so that header noise does not change it."""
         scale = 1.0 if self.spacing is None else self.spacing / standard_spacing(self.scan)
         ratios = zip(np.multiply(scale, self.zoom), self.orientation.shape, strict=True)
-        return tuple(
-            1.0 if abs(r - 1) <= SPACING_TOLERANCE or n == 1 else float(f"{r:.4g}") for r, n in ratios
-        )
+        return tuple(1.0 if abs(r - 1) <= SPACING_TOLERANCE or n == 1 else float(f"{r:.4g}") for r, n in ratios)
 
     @property
     def stored_steps(self) -> np.ndarray:
@@ -74,9 +68,7 @@ class WorkingView:
 
     @cached_property
     def shape(self) -> Shape:
-        return tuple(
-            math.ceil(size / step) for size, step in zip(self.orientation.shape, self.steps, strict=True)
-        )
+        return tuple(math.ceil(size / step) for size, step in zip(self.orientation.shape, self.steps, strict=True))
 
     @property
     def axis(self) -> int:
@@ -111,13 +103,9 @@ class WorkingView:
     ) -> np.ndarray:
         """The rows that `measure(pyramid, points)` gives for working `points`, computed tile by tile."""
         tiles = (points - points.min(axis=0)) // self._tile_shape
-        keys = np.ravel_multi_index(
-            np.roll(tiles.T, -self.axis, 0), np.roll(tiles.max(axis=0) + 1, -self.axis)
-        )
+        keys = np.ravel_multi_index(np.roll(tiles.T, -self.axis, 0), np.roll(tiles.max(axis=0) + 1, -self.axis))
         order = np.argsort(keys, kind="stable")
-        starts = np.union1d(
-            np.flatnonzero(np.diff(keys[order])) + 1, np.arange(0, len(order), _POINTS_AT_ONCE)
-        )
+        starts = np.union1d(np.flatnonzero(np.diff(keys[order])) + 1, np.arange(0, len(order), _POINTS_AT_ONCE))
         rows = np.concatenate([measure(pyramid, points[part]) for part in np.split(order, starts[1:])])
         return rows[np.argsort(order)]
 
@@ -143,9 +131,7 @@ class WorkingView:
         size, depth = self.scan.grid.shape[0], self._slab_depth
         cuts = np.arange(0, size, depth)
         cuts = size - cuts[::-1] if self.orientation.flips[self.axis] else cuts
-        return Stream(
-            self._read, standard.clip(Box.whole(self.orientation.shape)), self.axis, cuts.tolist(), memory
-        )
+        return Stream(self._read, standard.clip(Box.whole(self.orientation.shape)), self.axis, cuts.tolist(), memory)
 
     @property
     def _slab_depth(self) -> int:

@@ -105,9 +105,7 @@ class DoublyRegularisedSVC(LinearSelector):
         return self._fit_row(X, y, self.C_, (self.D_,))[0]
 
     def _fit_row(self, X: np.ndarray, y: np.ndarray, C: float, Ds: tuple[float, ...]) -> list[LinearFit]:
-        return fit_row(
-            X, y, C, Ds, loss=self.loss, tol=self.tol, solver=self.solver, **self._penalty_options()
-        )
+        return fit_row(X, y, C, Ds, loss=self.loss, tol=self.tol, solver=self.solver, **self._penalty_options())
 
     def _choose_point(self, X: np.ndarray, y: np.ndarray) -> tuple[float, float]:
         if self.C is not None and self.D is not None:
@@ -185,7 +183,5 @@ def _half_of_each_class(y: np.ndarray, seed: int | None) -> np.ndarray:
         members = generator.permutation(np.flatnonzero(y == label))
         mask[members[: len(members) // 2]] = True
     if not mask.any():
-        raise InputError(
-            "every class has just one sample, so none can be held out to choose C and D; give both"
-        )
+        raise InputError("every class has just one sample, so none can be held out to choose C and D; give both")
     return mask

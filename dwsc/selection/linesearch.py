@@ -11,9 +11,7 @@ FLAT = 1e-12  # a slope this small, in units of c, counts as 0
 
 
 @kernel
-def next_tie(
-    ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, j: int, noise: float
-) -> tuple:
+def next_tie(ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, j: int, noise: float) -> tuple:
     """When a weight of feature j next meets +-v_j along the step: (time, k, sign, closing speed).
 
     If all the weights are tied, the only meeting left is with their own negatives, at v_j = 0.

@@ -70,9 +70,7 @@ class LogisticSolver:
             new = self._evaluate(target)
             if self._objective(new) <= self._objective(old) * (1 + self.rounding):
                 self.current = new
-                self.curvature = self.curvature.corrected(
-                    target - old.parameters, new.gradient - old.gradient
-                )
+                self.curvature = self.curvature.corrected(target - old.parameters, new.gradient - old.gradient)
                 return not np.array_equal(target, old.parameters)
             target = (target + old.parameters) / 2
         return False

@@ -26,9 +26,7 @@ class CvxpySolver:
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
         self.l1_weights.value = l1_weights
-        data, chain, inverse = self.problem.get_problem_data(
-            cp.CLARABEL, canon_backend="SCIPY", solver_opts={}
-        )
+        data, chain, inverse = self.problem.get_problem_data(cp.CLARABEL, canon_backend="SCIPY", solver_opts={})
         # cvxpy's own `solve` discards the dual objective, which the gap needs.
         options = {"tol_gap_abs": self.tol / 100, "tol_gap_rel": self.tol / 100}
         raw = chain.solve_via_data(self.problem, data, solver_opts=options)

@@ -41,9 +41,7 @@ def feature_violations(l1_weights: np.ndarray, face: Face, point: Point) -> tupl
 
 
 @kernel
-def release(
-    X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, face: Face, point: Point
-) -> bool:
+def release(X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, face: Face, point: Point) -> bool:
     """Release the held pair or the few features whose multipliers are most wrong. False if all are right."""
     held, n_held = face.held, face.n_held[0]
     pair_weight = PAIR_PRIORITY * np.sqrt(face.bias_scale)
@@ -86,9 +84,7 @@ def release(
 
 
 @summing_kernel
-def score_rates(
-    columns: np.ndarray, n_tied: np.ndarray, step: np.ndarray, intercept_step: np.ndarray
-) -> np.ndarray:
+def score_rates(columns: np.ndarray, n_tied: np.ndarray, step: np.ndarray, intercept_step: np.ndarray) -> np.ndarray:
     """step @ columns + intercept_step over the features in use, four at a time to spare memory traffic."""
     used, n_used = np.zeros(len(n_tied), np.int64), 0
     for j in range(len(n_tied)):

@@ -19,7 +19,7 @@ from dwsc.texture.streaming import Reader
 
 GATE_LEVEL = 2
 UNSURE = 255
-_SURE_MARGIN = np.log(99)  # between the best two scores
+_SURE_MARGIN = np.log(0.97 / 0.03)  # between the best two scores
 
 
 def cells_of(box: Box) -> Box:

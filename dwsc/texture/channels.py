@@ -201,9 +201,7 @@ def _filter(
                 zz = load(g, i + dz) + load(g, i - dz) - twice
                 yy = load(g, i + dy) + load(g, i - dy) - twice
                 xx = load(g, i + 1) + load(g, i - 1) - twice
-                zy = (load(g, i + dz + dy) - load(g, i + dz - dy)) - (
-                    load(g, i - dz + dy) - load(g, i - dz - dy)
-                )
+                zy = (load(g, i + dz + dy) - load(g, i + dz - dy)) - (load(g, i - dz + dy) - load(g, i - dz - dy))
                 zx = (load(g, i + dz + 1) - load(g, i + dz - 1)) - (load(g, i - dz + 1) - load(g, i - dz - 1))
                 yx = (load(g, i + dy + 1) - load(g, i + dy - 1)) - (load(g, i - dy + 1) - load(g, i - dy - 1))
                 for k in range(len(steering)):

@@ -32,7 +32,7 @@ class Components(NamedTuple):
         stop = start + (self.runs[:, 3] if axis == 2 else 1)
         return self.of_run[(start <= index) & (index < stop)]
 
-    def count(self, mask: np.ndarray) -> np.ndarray:
+    def overlaps(self, mask: np.ndarray) -> np.ndarray:
         """Each component's voxels where `mask` holds."""
         return np.bincount(self.of_run, _count(mask, self.runs), len(self.labels))
 

@@ -73,9 +73,7 @@ def fit_network(
     )
     radii = [Channel(*channel).radius for channel in channels[kept]]
     ends = np.searchsorted(radii, [*schedule.swaps, np.inf], "right") * inputs.shape[2]
-    cuts = rng.choice(
-        ends, (schedule.steps, _BATCH), p=[*schedule.swaps.values(), 1 - sum(schedule.swaps.values())]
-    )
+    cuts = rng.choice(ends, (schedule.steps, _BATCH), p=[*schedule.swaps.values(), 1 - sum(schedule.swaps.values())])
     for step in range(schedule.steps):
         rows = order[step * _BATCH : (step + 1) * _BATCH]
         _assemble(flat_inputs, rows, cuts[step], mean.ravel(), scales, rng.integers(len(scales)), batch)
@@ -159,9 +157,7 @@ def _score_gradient(p: np.ndarray, classes: np.ndarray, dice_weights: np.ndarray
 
 
 @kernel
-def _adam(
-    w: np.ndarray, g: np.ndarray, m: np.ndarray, v: np.ndarray, rate: np.float32, unbias: np.float32
-) -> None:
+def _adam(w: np.ndarray, g: np.ndarray, m: np.ndarray, v: np.ndarray, rate: np.float32, unbias: np.float32) -> None:
     f = np.float32
     for j in range(len(w)):
         m[j] = f(0.9) * m[j] + f(0.1) * g[j] + f(1e-20)

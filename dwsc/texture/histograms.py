@@ -37,9 +37,7 @@ def quantile_edges(responses: np.ndarray, bins: int) -> np.ndarray:
     return edges
 
 
-def _bands_at(
-    pyramid: Sequence[Reader], bank: Bank, points: np.ndarray
-) -> Iterator[tuple[Band, Patch, Region]]:
+def _bands_at(pyramid: Sequence[Reader], bank: Bank, points: np.ndarray) -> Iterator[tuple[Band, Patch, Region]]:
     """Each band, with the patch and the samples of its level that surround the voxels `points`."""
     region = Region.of_points(points)
     for level, bands in enumerate(bank):
@@ -51,9 +49,7 @@ def _bands_at(
 
 def responses_at(bank: Bank, pyramid: Sequence[Reader], points: np.ndarray) -> np.ndarray:
     """Each channel's value at the sample of its level at or before each voxel: (points, channels)."""
-    responses = np.empty(
-        (len(points), sum(len(band.members) for bands in bank for band in bands)), np.float32
-    )
+    responses = np.empty((len(points), sum(len(band.members) for bands in bank for band in bands)), np.float32)
     for band, patch, region in _bands_at(pyramid, bank, points):
         responses[:, band.members] = band.responses(patch, region)[:, region.places(points >> band.level)].T
     return responses

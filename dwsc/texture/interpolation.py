@@ -23,7 +23,7 @@ def interpolated_scores(rows: np.ndarray, table: np.ndarray, taps: Sequence[Taps
 def interpolated_classes(
     classes: np.ndarray, rows: np.ndarray, table: np.ndarray, taps: Sequence[Taps], values: np.ndarray
 ) -> np.ndarray:
-    """The entry in `values` of the best class of `interpolated_scores`, given the best `classes` on the working grid."""
+    """The entry in `values` of the best class of `interpolated_scores`, given the working grid's best `classes`."""
     moved = np.empty([len(axis.first) for axis in taps], values.dtype)
     _interpolated_classes(classes, rows, table, *taps, values, moved)
     return moved
@@ -83,7 +83,7 @@ def _interpolated_classes(
     out: np.ndarray,
 ) -> None:
     """Where all the surrounding voxels have one best class, so has any blend of them. Only the others are blended."""
-    depth, height, width = classes.shape
+    width = classes.shape[2]
     first, weights = along_x
     dz, dy, dx = along_z.weights.shape[1] - 1, along_y.weights.shape[1] - 1, weights.shape[1] - 1
     line, agreed = np.empty((width, table.shape[1]), np.float32), np.empty(width, np.uint8)
@@ -103,11 +103,7 @@ def _interpolated_classes(
                 y_end += 1
             for x in range(width):
                 a = classes[p, q, x]
-                same = (
-                    (a == classes[p + dz, q, x])
-                    & (a == classes[p, q + dy, x])
-                    & (a == classes[p + dz, q + dy, x])
-                )
+                same = (a == classes[p + dz, q, x]) & (a == classes[p, q + dy, x]) & (a == classes[p + dz, q + dy, x])
                 agreed[x] = a if same else _MIXED
             n_mixed = n_wanted = 0
             for x in range(len(first)):
@@ -117,9 +113,7 @@ def _interpolated_classes(
                 else:
                     mixed[n_mixed] = x
                     n_mixed += 1
-                    for source in range(
-                        max(first[x], wanted[n_wanted - 1] + 1 if n_wanted else 0), first[x] + dx + 1
-                    ):
+                    for source in range(max(first[x], wanted[n_wanted - 1] + 1 if n_wanted else 0), first[x] + dx + 1):
                         wanted[n_wanted] = source
                         n_wanted += 1
             for z in range(z_start, z_end):

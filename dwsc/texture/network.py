@@ -43,17 +43,13 @@ class Network:
             self.head.shape,
         ] != shapes or not 2 <= bins <= 256:
             raise ValueError("the shapes of a network's arrays disagree")
-        if (self.channels != np.clip(self.channels, *_CHANNEL_BOUNDS)).any() or (
-            self.channels[:, 1] % 2 != 1
-        ).any():
+        if (self.channels != np.clip(self.channels, *_CHANNEL_BOUNDS)).any() or (self.channels[:, 1] % 2 != 1).any():
             raise ValueError("a network has an unknown channel")
         if not all(np.isfinite(array).all() for array in vars(self).values()):
             raise ValueError("a network has weights that are not finite")
 
     @classmethod
-    def linear(
-        cls, channels: np.ndarray, edges: np.ndarray, weights: np.ndarray, bias: np.ndarray
-    ) -> "Network":
+    def linear(cls, channels: np.ndarray, edges: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> "Network":
         """Class scores that are linear in the features, using s = max(s, 0) - max(-s, 0)."""
         used, identity = weights.any(axis=(1, 2)), np.eye(len(bias), dtype=np.float32)
         both = np.vstack([identity, -identity])
@@ -67,7 +63,7 @@ class Network:
     @property
     def selected(self) -> np.ndarray:
         """Which features have a weight: (channels, bins)."""
-        return self.weights.any(axis=2)
+        return np.asarray(self.weights.any(axis=2))
 
     @cached_property
     def _layers(self) -> tuple[FusedScorer, np.ndarray, np.ndarray]:
@@ -104,9 +100,7 @@ def _apply_head(
             for group in range(groups):
                 row = (out * groups + group) * LANES
                 for lane in range(0, LANES, 2):
-                    even = multiply_add(
-                        splat(hidden[group, sample, lane]), load(head, (row + lane) * LANES), even
-                    )
+                    even = multiply_add(splat(hidden[group, sample, lane]), load(head, (row + lane) * LANES), even)
                     odd = multiply_add(
                         splat(hidden[group, sample, lane + 1]), load(head, (row + lane + 1) * LANES), odd
                     )

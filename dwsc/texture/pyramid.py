@@ -38,9 +38,7 @@ def footprints(block: Box, reaches: Sequence[int]) -> list[Box]:
     return boxes
 
 
-def build_pyramid(
-    volume: Reader, shape: Shape, needed: Sequence[Box], axis: int, memory: int
-) -> list[Reader]:
+def build_pyramid(volume: Reader, shape: Shape, needed: Sequence[Box], axis: int, memory: int) -> list[Reader]:
     """A reader for each level, lazy within the `needed` footprints, for a pass along `axis`.
 
     `volume` gives float32 and repeats its edges. Levels remember `memory` voxels behind the latest request.

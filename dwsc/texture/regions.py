@@ -97,11 +97,9 @@ def runs_of(labels: np.ndarray) -> np.ndarray:
         for y in range(height):
             count = np.int32(labels[z, y, 0] != 0)
             for x in range(width - 1):
-                count = np.int32(
-                    count + ((labels[z, y, x + 1] != labels[z, y, x]) & (labels[z, y, x + 1] != 0))
-                )
+                count = np.int32(count + ((labels[z, y, x + 1] != labels[z, y, x]) & (labels[z, y, x + 1] != 0)))
             counts[z, y] = count
-            total += count
+            total += counts[z, y]
     runs, run, one = np.empty((total, 4), np.int64), 0, np.uintp(1)
     for z in range(depth):
         for y in range(height):

@@ -34,9 +34,7 @@ class FusedScorer:
 
     def __init__(self, bank: Bank, edges: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> None:
         self._bank, self._edges, self._bias = bank, edges, in_lanes(bias)
-        self._tables = [
-            [in_lanes(weights[band.members] / band.window**3) for band in bands] for bands in bank
-        ]
+        self._tables = [[in_lanes(weights[band.members] / band.window**3) for band in bands] for bands in bank]
 
     def __call__(self, pyramid: Sequence[Reader], region: Region, level: int = 0) -> np.ndarray:
         """The scores at the samples of `region` on `level`, without finer channels: (groups, samples, LANES).
@@ -46,9 +44,7 @@ class FusedScorer:
         scores = aligned_empty(len(self._bias), region.size + _UNROLLED - 1, LANES)
         if level + 1 < len(self._bank):
             parents, (z, y, x) = region.coarser(), region.box.start
-            _upsample(
-                self(pyramid, parents, level + 1), parents.numbers(), region.runs, z % 2, y % 2, x % 2, scores
-            )
+            _upsample(self(pyramid, parents, level + 1), parents.numbers(), region.runs, z % 2, y % 2, x % 2, scores)
         else:
             scores[:] = self._bias[:, None]
         if level < len(self._bank) and self._bank[level]:
@@ -57,9 +53,7 @@ class FusedScorer:
                 self._add_band(band, tables, patch, region, scores)
         return scores
 
-    def _add_band(
-        self, band: Band, tables: np.ndarray, patch: Patch, region: Region, scores: np.ndarray
-    ) -> None:
+    def _add_band(self, band: Band, tables: np.ndarray, patch: Patch, region: Region, scores: np.ndarray) -> None:
         counted = region.grow(band.window // 2)
         bins = band.bins(patch, counted, self._edges)
         _, height, width = counted.box.shape

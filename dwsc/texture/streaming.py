@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from dwsc.boxes import Box
+from dwsc.boxes import Box, Shape
+from dwsc.compiled import kernel
 
 Reader = Callable[[Box], np.ndarray]
 
@@ -35,10 +36,40 @@ class Stream:
                 self._slabs[slab] = extent, self._read(extent)
             extent, values = self._slabs[slab]
             part = inside.clip(extent)
-            voxels[part.within(box)] = values[part.within(extent)]
+            _copy_as_floats(values[part.within(extent)], voxels, part.within(box))
         if inside != box:
             _repeat_edges(voxels, inside.within(box))
         return voxels
+
+
+def _copy_as_floats(source: np.ndarray, voxels: np.ndarray, place: tuple[slice, ...]) -> None:
+    """voxels[place] = source. NumPy takes several times as long to convert a flipped view."""
+    z, y, x = strides = tuple([stride // source.itemsize for stride in source.strides])
+    first = sum([(1 - size) * min(stride, 0) for size, stride in zip(source.shape, strides, strict=True)])
+    span = sum([(size - 1) * abs(stride) for size, stride in zip(source.shape, strides, strict=True)]) + 1
+    ascending = source[:: -1 if z < 0 else 1, :: -1 if y < 0 else 1, :: -1 if x < 0 else 1]
+    memory = np.lib.stride_tricks.as_strided(ascending, (span,), (source.itemsize,), writeable=False)
+    _gather(memory, first, strides, source.shape, voxels, tuple([cut.start for cut in place]))
+
+
+@kernel
+def _gather(memory: np.ndarray, first: int, strides: Shape, shape: Shape, voxels: np.ndarray, corner: Shape) -> None:
+    width, step = shape[2], strides[2]
+    for z in range(shape[0]):
+        for y in range(shape[1]):
+            at, row = first + z * strides[0] + y * strides[1], voxels[corner[0] + z, corner[1] + y, corner[2] :]
+            if abs(step) != 1:
+                for x in range(width):
+                    row[x] = memory[np.uintp(at + x * step)]
+                continue
+            # Apart, the two directions vectorise.
+            line = memory[at if step > 0 else at - width + 1 :]
+            if step > 0:
+                for x in range(width):
+                    row[x] = line[x]
+            else:
+                for x in range(width):
+                    row[x] = line[np.uintp(width - 1 - x)]
 
 
 def _repeat_edges(voxels: np.ndarray, filled: tuple[slice, ...]) -> None:

@@ -14,9 +14,7 @@ def fit_on_grid(X: np.ndarray, y: np.ndarray, penalty: str, seed: int) -> Linear
     fitted = np.zeros(len(y), bool)
     for label in range(y.max() + 1):
         fitted[shuffled[y[shuffled] == label][::2]] = True
-    errors = run_tasks("Searching the grid", partial(_row_errors, X, y, fitted, penalty), THESIS_C[::-1])[
-        ::-1
-    ]
+    errors = run_tasks("Searching the grid", partial(_row_errors, X, y, fitted, penalty), THESIS_C[::-1])[::-1]
     i, j = best_point(np.array(errors), THESIS_C, THESIS_D)
     [[fit]] = run_tasks("Refitting", partial(fit_row, X, y, THESIS_C[i], penalty=penalty), [[THESIS_D[j]]])
     return fit

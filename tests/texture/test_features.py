@@ -86,9 +86,7 @@ def test_kernels_equal_scipy(shape, levels, bins, window):
     for number, channel in enumerate(channels):
         expected = plain_response(volume, channel)[tuple((points >> channel.level).T + PAD)]
         np.testing.assert_allclose(responses[:, number], expected, atol=1e-3)
-        np.testing.assert_allclose(
-            histograms[:, number], plain_histograms(volume, channel, edges[number]), atol=1e-5
-        )
+        np.testing.assert_allclose(histograms[:, number], plain_histograms(volume, channel, edges[number]), atol=1e-5)
 
 
 def test_orientations_cover_the_sphere_evenly():
@@ -120,9 +118,7 @@ def test_fused_scorer_equals_features_times_weights(scores, density):
     mask = rng.random(box.shape) < density
     fused = FusedScorer(bank_of(channels), edges, weights, bias)(pyramid, Region.of_mask(box, mask))
     features = histograms_at(bank_of(channels), edges, pyramid, np.argwhere(mask) + box.start)
-    np.testing.assert_allclose(
-        np.hstack(fused)[:, :scores], np.tensordot(features, weights) + bias, atol=1e-4
-    )
+    np.testing.assert_allclose(np.hstack(fused)[:, :scores], np.tensordot(features, weights) + bias, atol=1e-4)
 
 
 @pytest.mark.parametrize("axis", range(3))
@@ -134,9 +130,7 @@ def test_scores_of_a_block_equal_those_of_the_whole_bit_for_bit(axis):
     whole = scorer(pyramid_of(volume, channels), Region.filling(Box.whole(volume.shape)))
     for block in Box.whole(volume.shape).split((23, 50, 17))[axis::7]:
         part = scorer(pyramid_of(volume, channels, block, axis), Region.filling(block))
-        np.testing.assert_array_equal(
-            part.reshape(*block.shape, -1), whole.reshape(*volume.shape, -1)[block.slices]
-        )
+        np.testing.assert_array_equal(part.reshape(*block.shape, -1), whole.reshape(*volume.shape, -1)[block.slices])
 
 
 def test_edges_avoid_masses_of_equal_responses():
@@ -150,9 +144,7 @@ def test_refining_is_linear_interpolation():
     volume, steps, shape = noise((6, 7, 8)), (0.4, 1.0, 0.75), (15, 7, 11)
     refined = resample(stream_of(volume), list(map(antialiased_taps, shape, steps)), Box.whole(shape))
     at = np.meshgrid(*map(centres, shape, steps), indexing="ij")
-    np.testing.assert_allclose(
-        refined, ndimage.map_coordinates(volume, at, order=1, mode="nearest"), atol=1e-3
-    )
+    np.testing.assert_allclose(refined, ndimage.map_coordinates(volume, at, order=1, mode="nearest"), atol=1e-3)
 
 
 def test_coarsening_keeps_a_ramp_and_removes_what_would_alias():

@@ -1,0 +1,55 @@
+"""Reading plainly compressed zarr chunks in the calling thread.
+
+zarr copies every chunk on one event-loop thread, which all workers then wait for.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numcodecs
+import numpy as np
+import zarr
+
+from dwsc.boxes import Box
+
+_BYTE_CODECS = {"zstd", "blosc", "gzip", "crc32c"}
+
+
+@dataclass(frozen=True, eq=False)
+class ChunkFiles:
+    array: zarr.Array
+    folder: Path
+    decoders: list[Any]
+
+    @classmethod
+    def of(cls, array: zarr.Array) -> "ChunkFiles | None":
+        """None for an array that only zarr itself can read: a remote, sharded, filtered or transposed one."""
+        about: Any = array.metadata.to_dict()
+        if not isinstance(array.store, zarr.storage.LocalStore) or array.filters:
+            return None
+        if about["zarr_format"] == 2:
+            plain, decoders = about["order"] == "C", list(array.compressors)
+        else:
+            first, *names = (codec["name"] for codec in about["codecs"])
+            little = about["codecs"][0].get("configuration", {}).get("endian", "little") == "little"
+            plain = first == "bytes" and little and set(names) <= _BYTE_CODECS
+            decoders = [numcodecs.get_codec({"id": name}) for name in reversed(names) if plain]
+        return cls(array, array.store.root / array.path, decoders) if plain else None
+
+    def read(self, box: Box) -> np.ndarray:
+        """`box` has all the array's axes."""
+        shape, values = self.array.chunks, np.empty(box.shape, self.array.dtype)
+        for cell in box.cells(shape):
+            part = cell.clip(box)
+            place = tuple(start // side for start, side in zip(cell.start, shape, strict=True))
+            try:
+                content = (self.folder / self.array.metadata.encode_chunk_key(place)).read_bytes()
+            except FileNotFoundError:
+                values[part.within(box)] = self.array.fill_value or 0
+                continue
+            for decoder in self.decoders:
+                content = decoder.decode(content)
+            chunk = np.frombuffer(content, values.dtype).reshape(shape)
+            values[part.within(box)] = chunk[part.within(cell)]
+        return values
