@@ -13,6 +13,8 @@ KINDS = {
     "Intensities": "dwsc.segmentation.intensities",
     "Rule": "dwsc.segmentation.model",
     "Network": "dwsc.texture.network",
+    "EnclosingBall": "dwsc.svm",
+    "KernelSVC": "dwsc.svm",
     "L2L0SVC": "dwsc.selection",
     "L2L1SVC": "dwsc.selection",
 }

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.selection.dense import add_scaled, dot
+from dwsc.svm.dense import add_scaled, dot
 
 ROWS_PER_FEATURE = 4
 MIN_ROWS = 1000

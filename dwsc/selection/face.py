@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.selection.dense import add_outer, add_scaled, append_row, dot, solve_lower, solve_upper
+from dwsc.svm.dense import add_outer, add_scaled, append_row, dot, solve_lower, solve_upper
 
 
 class Face(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.selection.dense import add_scaled
 from dwsc.selection.face import Face, Point, change_ties, factor_pair, project, set_dual
+from dwsc.svm.dense import add_scaled
 
 LEAST_NOISE = 1e-14
 FLAT = 1e-12  # a slope this small, in units of c, counts as 0

@@ -10,8 +10,8 @@ import numpy as np
 
 from dwsc.compiled import kernel
 from dwsc.selection.curvature import Curvature
-from dwsc.selection.dense import add_scaled, dot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
+from dwsc.svm.dense import add_scaled, dot
 
 MAX_ITERATIONS = 1000
 PATIENCE = 30  # iterations without a gain, after which only rounding is left

@@ -8,9 +8,9 @@ there is none the point is optimal.
 import numpy as np
 
 from dwsc.compiled import kernel, summing_kernel
-from dwsc.selection.dense import add_scaled, delete_row, dot
 from dwsc.selection.face import Face, Point, change_ties, newton_step, set_dual
 from dwsc.selection.linesearch import advance
+from dwsc.svm.dense import add_scaled, delete_row, dot
 
 NOISE = 1e-12  # of the largest dual: smaller violations are rounding
 # Putting the held pairs right before more features enter saves up to nine pivots in ten.

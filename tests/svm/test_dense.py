@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from dwsc.selection.dense import add_outer, append_row, delete_row, solve_lower, solve_upper
+from dwsc.svm.dense import add_outer, append_row, delete_row, solve_lower, solve_upper
 
 
 @pytest.fixture
