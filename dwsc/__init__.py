@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Engine": "engine.tasks",
     "InputError": "errors",
+    "WorkError": "errors",
     "Segmenter": "segmentation.segmenter",
     "load_model": "models.file",
     "open_volume": "io.arrays",

@@ -8,12 +8,16 @@ class InputError(ValueError):
     """Bad input or usage. The message names the file or setting, the cause and the remedy."""
 
 
+class WorkError(RuntimeError):
+    """Work that failed through no fault of its input. Running it again continues it."""
+
+
 @contextmanager
 def reading(name: object, kind: str) -> Iterator[None]:
     """Report whatever a library raises about a damaged file as bad input."""
     try:
         yield
-    except (InputError, MemoryError):
+    except (InputError, WorkError, MemoryError):
         raise
     except Exception as error:
         cause = str(error).strip() or type(error).__name__

@@ -3,13 +3,14 @@
 import dataclasses
 import hashlib
 import json
-import os
 from functools import partial
 from pathlib import Path
 from types import MethodType
 from typing import Any
 
 import numpy as np
+
+from dwsc.locations import is_location, list_files
 
 
 def fingerprint(*parts: Any) -> str:
@@ -28,17 +29,11 @@ def _plain(value: Any) -> Any:
         return value.func, value.args, value.keywords
     if isinstance(value, MethodType):
         return value.__self__, value.__func__
-    if isinstance(value, Path | np.dtype):
+    if is_location(value) or isinstance(value, np.dtype):
         return str(value)
     return value.__module__, value.__qualname__
 
 
 def fingerprint_files(*paths: Path) -> str:
-    """A digest of the names, sizes and modification times of files, and of all files below folders."""
-    listing = []
-    for path in paths:
-        below = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
-        for file in sorted(below) or [path]:
-            status = file.stat()
-            listing.append((file.relative_to(path.parent).as_posix(), status.st_size, status.st_mtime_ns))
-    return fingerprint(listing)
+    """A digest of the names, sizes and modification times or ETags of files, and of all files below folders."""
+    return fingerprint(*map(list_files, paths))

@@ -1,12 +1,19 @@
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from click.testing import CliRunner
+from processes import Cluster
 
+import dwsc
 from dwsc.cli import main
+from dwsc.segmentation.model import Rule
+from dwsc.segmentation.phantom import make_phantom
+
+PHANTOM_SHAPE = (47, 70, 93)
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +40,42 @@ def run():
         return Outcome(done.exit_code, json.loads(done.stdout), done.stderr)
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def segmenter():
+    """A model of the phantom that has a gate and cleans up every class."""
+    model = dwsc.Segmenter(preset="quick").fit([make_phantom(0, PHANTOM_SHAPE)])
+    model.model_ = replace(model.model_, rules=tuple(Rule(value, 60) for value in (1, 2, 3)))
+    return model
+
+
+@pytest.fixture(scope="session")
+def model_file(segmenter, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "phantom.dwsc"
+    dwsc.save_model(segmenter, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    """A scan that `segmenter` has not seen, and its labels, as DataArrays in memory."""
+    return tuple(dwsc.open_volume(volume).compute() for volume in make_phantom(1, PHANTOM_SHAPE))
+
+
+@pytest.fixture(scope="session")
+def scan_store(phantom, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scan") / "scan.zarr"
+    dwsc.write_volume(phantom[0], path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def expected(segmenter, phantom):
+    return segmenter.predict(phantom[0]).values
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(workers=2) as running:
+        yield running

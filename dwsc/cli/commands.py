@@ -15,7 +15,8 @@ import click
 
 from dwsc.cli.summaries import summary_of
 from dwsc.engine.settings import EngineSettings
-from dwsc.errors import InputError
+from dwsc.errors import InputError, WorkError
+from dwsc.locations import locate
 from dwsc.options import check_options, flag_of
 
 
@@ -46,12 +47,22 @@ def _parameter(field: dataclasses.Field) -> click.Parameter:
     return click.Option([*flags, field.name], help=about["help"], show_default=field.default != (), **settings)
 
 
+class _Location(click.ParamType):
+    name = "path"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Path:
+        try:
+            return locate(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
 def _click_type(kind: Any, choices: Sequence[str] | None = None) -> Any:
     if choices:
         return click.Choice(choices, case_sensitive=False)
     if get_origin(kind) is tuple:
         return tuple(map(_click_type, get_args(kind)))
-    return click.Path(path_type=Path, readable=False) if kind is Path else kind
+    return _Location() if kind is Path else kind
 
 
 def _run(kind: Any, as_json: bool, **options: Any) -> None:
@@ -66,7 +77,7 @@ def _run(kind: Any, as_json: bool, **options: Any) -> None:
         check_options(job)
         with showing_progress() as progress, Engine(**placement, progress=progress):
             result = job.run()
-    except (InputError, OSError) as error:
+    except (InputError, WorkError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         if as_json:
             click.echo(json.dumps({"error": str(error)}))

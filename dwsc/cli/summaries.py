@@ -28,7 +28,8 @@ def summary_of(result: dict[str, Any]) -> str:
             continue
         if value and isinstance(value, list) and isinstance(value[0], dict):
             columns = list(dict.fromkeys(column for row in value for column in row))
-            tables.append(format_table(list(map(_label, columns)), [list(map(row.get, columns)) for row in value]))
+            cells = [[_inline(row.get(column)) for column in columns] for row in value]
+            tables.append(format_table(list(map(_label, columns)), cells))
         elif value not in ([], {}):
             facts.append(f"{_label(key)}: {_inline(value)}")
     return "\n\n".join([*tables, "\n".join(facts)])

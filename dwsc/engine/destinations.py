@@ -1,23 +1,40 @@
 """The rules for the path of any output: inputs are never replaced, and other files only on request."""
 
+import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
 
 from dwsc.errors import InputError
+from dwsc.locations import beside, is_remote
+
+log = logging.getLogger(__name__)
 
 
 def check_destination(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a path that is, holds or lies in an input, or that cannot be written."""
-    target = path.resolve()
-    for source in map(Path.resolve, inputs):
-        same = target.exists() and source.exists() and target.samefile(source)
-        if same or target.is_relative_to(source) or source.is_relative_to(target):
+    """Refuse a path that is, holds or lies in an input."""
+    target = _resolved(path)
+    for source in inputs:
+        other = _resolved(source)
+        if target.startswith(other) or other.startswith(target) or _same_file(path, source):
             raise InputError(f"The output {path} overlaps the input {source}. Choose another path.")
-    folder = next(parent for parent in target.parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{path} cannot be written, as {folder} is not a writable folder. Choose another path.")
+
+
+def _resolved(path: Path) -> str:
+    return (str(path) if is_remote(path) else path.resolve().as_posix()).rstrip("/") + "/"
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    """Also under another letter case, or through a hard link."""
+    return (
+        not is_remote(first) and not is_remote(second) and first.exists() and second.exists() and first.samefile(second)
+    )
 
 
 def claim(path: Path, reason: str, overwrite: bool, is_store: bool = False) -> None:
@@ -29,10 +46,39 @@ def claim(path: Path, reason: str, overwrite: bool, is_store: bool = False) -> N
 
 
 @contextmanager
-def appearing_whole(path: Path) -> Iterator[Path]:
-    """A temporary path with the same ending, which becomes `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{os.urandom(4).hex()}.{path.name}")
+def locked(path: Path) -> Iterator[None]:
+    """Wait until no other run works on a local `path`. The system frees the lock of a run that is killed."""
+    if is_remote(path):
+        yield
+        return
+    lock = FileLock(beside(path, "lock"))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.info("Waiting for another run that is writing %s.", path)
+        lock.acquire()
+    except (PermissionError, FileExistsError, NotADirectoryError) as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror} ({error.filename}). Choose another path."
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            beside(path, "lock").unlink()
+        lock.release()
+
+
+@contextmanager
+def appearing_whole(path: Any) -> Iterator[Path]:
+    """A local path with the same ending, which becomes the `locked` `path` if the block ends well."""
+    if is_remote(path):
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, path.name)
+            path.fs.put_file(str(Path(folder, path.name)), path.path)
+        return
+    temporary = path.with_name(f".unfinished.{path.name}")
     try:
         yield temporary
         with temporary.open("rb+") as file:
@@ -44,10 +90,20 @@ def appearing_whole(path: Path) -> Iterator[Path]:
 
 def write_bytes(path: Path, content: bytes, overwrite: bool) -> None:
     """Write a small file, unless it is there already."""
-    check_destination(path, ())
-    if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
-        return
-    if path.exists():
-        claim(path, "holds something else", overwrite)
-    with appearing_whole(path) as temporary:
-        temporary.write_bytes(content)
+    with locked(path):
+        if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
+            return
+        if path.exists():
+            claim(path, "holds something else", overwrite)
+        with appearing_whole(path) as temporary:
+            temporary.write_bytes(content)
+
+
+def remove(path: Any) -> None:
+    if is_remote(path):
+        with suppress(FileNotFoundError):
+            path.fs.rm(path.path, recursive=True)
+    elif path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

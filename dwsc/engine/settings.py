@@ -8,7 +8,12 @@ from dwsc.options import option
 @dataclass
 class EngineSettings:
     workers: int | None = option(None, "Embedded threads.  [default: one a core]", between=(1, 4096))
-    memory_limit: str | int | None = option(None, "Memory that all workers' blocks share, as 4GB.", metavar="SIZE")
+    memory_limit: str | int | None = option(
+        None, "Memory of all workers together, as 4GB. Sets the block size.", metavar="SIZE"
+    )
     scheduler: str | None = option(
         None, "Run on this Dask scheduler.  [default: DASK_SCHEDULER_ADDRESS]", metavar="ADDRESS"
+    )
+    wait_for_workers: float = option(
+        600.0, "How long to wait while a scheduler has no worker.", metavar="SECONDS", between=(0, 1e9)
     )

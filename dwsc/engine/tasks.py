@@ -4,9 +4,11 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import dask.threaded
@@ -15,18 +17,21 @@ from dask.task_spec import DataNode, Task, TaskRef
 from dask.utils import parse_bytes
 from threadpoolctl import threadpool_limits
 
+from dwsc import __version__
+from dwsc.engine.destinations import locked, remove
+from dwsc.engine.journal import Journal
 from dwsc.engine.settings import EngineSettings
-from dwsc.errors import InputError
+from dwsc.errors import InputError, WorkError
 from dwsc.fingerprints import fingerprint
+from dwsc.locations import beside
 from dwsc.options import check_options
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _DEFAULT_TASK_MEMORY = 750_000_000
-_CONNECT_SECONDS = 10
+_LIBRARIES_MEMORY = 300_000_000
 _active: ContextVar["Engine"] = ContextVar("engine")
-_inside_task = ContextVar("inside_task", default=False)
 
 
 @dataclass
@@ -34,16 +39,15 @@ class Engine(EngineSettings):
     """Where work runs. Inside `with Engine(...):`, every workflow uses it.
 
     `scheduler` is the address of a Dask scheduler. Without it, work goes to DASK_SCHEDULER_ADDRESS or the active
-    `distributed.Client`, or else to `workers` threads (one a core), whose blocks fit `memory_limit` together.
+    `distributed.Client`, or else to `workers` threads (one a core), which fit in `memory_limit` together.
     `progress(step, done, total)` is called as tasks finish.
     """
 
     progress: Callable[[str, int, int], None] = lambda step, done, total: None
+    journal: Journal | None = field(default=None, init=False)
     _exits: ExitStack = field(default_factory=ExitStack, init=False, repr=False)
-    _client: Any = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self.scheduler = self.scheduler or os.environ.get("DASK_SCHEDULER_ADDRESS")
         check_options(self)
         if isinstance(self.memory_limit, str):
             try:
@@ -56,62 +60,106 @@ class Engine(EngineSettings):
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._client = None
+        vars(self).pop("client", None)
         self._exits.close()
+
+    @cached_property
+    def client(self) -> Any:
+        """The client of the cluster, or None for embedded threads."""
+        if address := self.scheduler or os.environ.get("DASK_SCHEDULER_ADDRESS"):
+            from dwsc.engine.cluster import connect
+
+            client = connect(address)
+            self._exits.callback(client.close)
+            return client
+        if self.workers is None and "distributed" in sys.modules:
+            with suppress(ValueError):
+                return sys.modules["distributed"].default_client()
+        return None
 
     @property
     def threads(self) -> int:
-        client = self._cluster()
-        return max(sum(client.nthreads().values()), 1) if client else self.workers or CPU_COUNT
+        return sum(worker["nthreads"] for worker in self._workers()) if self.client else self.workers or CPU_COUNT
 
     @property
     def task_memory(self) -> int:
         """The bytes that one task may hold."""
-        return _DEFAULT_TASK_MEMORY if self.memory_limit is None else int(self.memory_limit) // self.threads
+        if self.memory_limit is not None:
+            return max(int(self.memory_limit) - _LIBRARIES_MEMORY, 0) // self.threads
+        # A Dask worker stops taking tasks well before its limit.
+        limits = [0.6 * w["memory_limit"] / w["nthreads"] for w in self._workers() if w["memory_limit"]]
+        return int(min([_DEFAULT_TASK_MEMORY, *limits]))
 
-    def map(self, step: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """`function` of each item. It travels to a worker once, so bind large data to it with `partial`.
+    def _workers(self) -> list[dict]:
+        if not self.client:
+            return []
+        from dwsc.engine.cluster import await_workers
 
-        A task's key is the `step` and the fingerprint of the function and its item.
+        return list(await_workers(self.client, self.wait_for_workers).values())
+
+    def map(self, step: str, function: Callable[[Item], Any], items: Sequence[Item], keep_going: bool = False) -> list:
+        """`function` of each item. It is sent to the cluster once, so bind large data to it with `partial`.
+
+        A task's key is the `step` and the fingerprint of the function and its item. With `keep_going`, a task that
+        kills its workers gives a WorkError as its result.
         """
         name, identity = step.lower().replace(" ", "_"), fingerprint(function)
-        shared = f"{name}_input-{identity}"
         keys = [f"{name}-{fingerprint(identity, item)}" for item in items]
-        graph: dict[str, Any] = {shared: DataNode(shared, function)}
-        for key, item in zip(keys, items, strict=True):
-            graph[key] = Task(key, _run, TaskRef(shared), DataNode(None, item))
-        finished: set[str] = set()
+        results, total = self.journal.load(keys) if self.journal else {}, len(set(keys))
+        pending = {key: item for key, item in zip(keys, items, strict=True) if key not in results}
 
-        def report(key: str, *_: object) -> None:
-            if key != shared:
-                finished.add(key)
-                self.progress(step, len(finished), len(graph) - 1)
+        def finish(key: str, result: Any, *_: object) -> None:
+            if key in pending:
+                if isinstance(result, WorkError) and not keep_going:
+                    raise result
+                if self.journal:
+                    self.journal.save(key, result)
+                results[key] = result
+                self.progress(step, len(results), total)
 
-        if not keys:
-            return []
-        self.progress(step, 0, len(graph) - 1)
+        if pending:
+            self.progress(step, len(results), total)
+            self._run_graph(self._graph(f"{name}_input-{identity}", function, pending), list(pending), finish)
+        return [results[key] for key in keys]
+
+    def _graph(self, shared: str, function: Callable, items: dict[str, Any]) -> dict[str, Any]:
+        # The scheduler would place a few tasks all on the worker that holds their common input.
+        few = len(items) <= 2 * self.threads
+        source = DataNode(None, function) if few else TaskRef(shared)
+        about = __version__, self.task_memory, self.client is not None
+        graph: dict[str, Any] = {
+            key: Task(key, _run, *about, source, DataNode(None, item)) for key, item in items.items()
+        }
+        return graph if few else graph | {shared: DataNode(shared, function)}
+
+    def _run_graph(self, graph: dict[str, Any], keys: list[str], finish: Callable) -> None:
+        # Threads inside BLAS would compete with the tasks, and their number changes its rounding.
         with threadpool_limits(1):
-            if client := self._cluster():
-                return _on_cluster(client, graph, keys, report)
-            with ThreadPoolExecutor(self.threads) as pool:
-                return list(dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, report, None)]))
+            if self.client:
+                from dwsc.engine.cluster import run_graph
 
-    def _cluster(self) -> Any:
-        if self.scheduler and self._client is None:
-            from distributed import Client
+                run_graph(self.client, graph, keys, self.wait_for_workers, finish)
+            else:
+                with ThreadPoolExecutor(self.threads) as pool:
+                    dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, finish, None)])
 
-            try:
-                client = Client(self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-            except (OSError, ValueError) as error:
-                raise InputError(f"No Dask scheduler answers at {self.scheduler}. Check --scheduler.") from error
-            self._client = client
-            self._exits.callback(client.close)
-        if self._client is None and self.workers is None and "distributed" in sys.modules:
-            try:
-                return sys.modules["distributed"].default_client()
-            except ValueError:
-                pass
-        return self._client
+
+class _InsideTask(Engine):
+    """What a task's own `run_tasks` calls use: its thread, and its share of memory."""
+
+    client: Any = None
+
+    def map(self, step: str, function: Callable[[Item], Any], items: Sequence[Item], keep_going: bool = False) -> list:
+        return list(map(function, items))
+
+
+def _run(version: str, memory: int, on_cluster: bool, function: Callable[[Item], Result], item: Item) -> Result:
+    if version != __version__:
+        raise InputError(f"dwsc is {__version__} on a worker, but {version} here. Install the same.")
+    if on_cluster:
+        threadpool_limits(1)
+    with _InsideTask(workers=1, memory_limit=memory + _LIBRARIES_MEMORY):
+        return function(item)
 
 
 @contextmanager
@@ -126,32 +174,24 @@ def current_engine() -> Iterator[Engine]:
 
 def run_tasks(step: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`Engine.map` on the current engine. Inside a task, the items run one by one where it does."""
-    if _inside_task.get():
-        return list(map(function, items))
     with current_engine() as engine:
         return engine.map(step, function, items)
 
 
-def _run(function: Callable[[Item], Result], item: Item) -> Result:
-    # Threads inside BLAS would compete with the tasks, and their number changes its rounding.
-    threadpool_limits(1)
-    token = _inside_task.set(True)
-    try:
-        return function(item)
-    finally:
-        _inside_task.reset(token)
+def journal_of(output: Path) -> Path:
+    return beside(output, "journal")
 
 
-def _on_cluster(client: Any, graph: dict[str, Any], keys: list[str], report: Callable[[str], None]) -> list:
-    from distributed import as_completed
-
-    futures = client.get(graph, keys, sync=False)
-    try:
-        for future in as_completed(futures, loop=client.loop):
-            if future.status != "finished":
-                future.result()
-            report(future.key)
-        return client.gather(futures)
-    finally:
-        for future in futures:
-            future.release()
+@contextmanager
+def resuming(output: Path) -> Iterator[None]:
+    """Keep the results of tasks beside `output` until the block ends well, and reuse those that an earlier run kept."""
+    with current_engine() as engine, locked(journal_of(output)):
+        engine.journal = Journal(journal_of(output))
+        try:
+            yield
+        except InputError:
+            remove(journal_of(output))
+            raise
+        finally:
+            engine.journal = None
+        remove(journal_of(output))

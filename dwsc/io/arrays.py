@@ -6,7 +6,6 @@ a voxel lies at the sum of the three. So slicing, striding, flipping and transpo
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import dask.array
@@ -19,6 +18,7 @@ from dwsc.fingerprints import fingerprint
 from dwsc.io.formats import open_any
 from dwsc.io.geometry import STANDARD_AXES, Grid
 from dwsc.io.volume import SPACE, Layout, Volume
+from dwsc.locations import locate
 
 
 def open_volume(source: Any, voxel_size: Any = None) -> xarray.DataArray:
@@ -90,7 +90,7 @@ def volume_of_array(source: Any) -> Volume:
     stack = {str(name): array[name].values.tolist() for name in (*stacked, *along)}
     dtype = np.dtype(np.uint8) if array.dtype == bool else array.dtype.newbyteorder("=")
     layout = Layout(_grid_of(array), dtype, dict(source.attrs.get("names", {})), stack)
-    paths = tuple(map(Path, array["x"].attrs.get("files", [])))
+    paths = tuple(map(locate, array["x"].attrs.get("files", [])))
     data, untouched = array.data, source.encoding.get("volume")
     if not isinstance(data, dask.array.Array):
         read = partial(_read_array, data, dtype)

@@ -14,6 +14,7 @@ from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
 from dwsc.io.geometry import parse_spacing
 from dwsc.io.volume import Volume
+from dwsc.locations import is_location, is_remote, locate
 
 ZARR = ".zarr"
 _MODULES = {".nii.gz": "nifti", ".nii": "nifti", ZARR: "omezarr"}
@@ -36,10 +37,12 @@ def open_any(source: Any, voxel_size: Any = None) -> Volume:
     """The volume in a file, a store or an array. `voxel_size` serves one that stores no spacing."""
     if isinstance(source, Volume):
         volume = source
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
+    elif is_location(source):
+        path = locate(source)
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
+        if is_remote(path) and not path.is_dir():
+            raise InputError(f"{path} is a single file, but only zarr stores are read from URLs. Download it first.")
         volume = format_of(ZARR if path.is_dir() else suffix_of(path)).open_file(path)
     else:
         from dwsc.io.arrays import volume_of_array
@@ -74,25 +77,21 @@ def describe_volume(volume: Volume) -> dict[str, Any]:
 
 def stem_of(path: Path) -> str:
     """The name of a volume without its ending."""
-    return path.name[: -len(suffix_of(path))].removesuffix(".ome") if _is_named_as_volume(path) else path.name
+    return path.name[: -len(suffix_of(path))].removesuffix(".ome") if is_named_as_volume(path) else path.name
 
 
 def volumes_in(folder: Path) -> dict[str, Path]:
     """The volumes directly in a folder, by `stem_of`. Empty if `folder` is itself a volume."""
-    if not folder.is_dir() or _is_named_as_volume(folder):
+    if not folder.is_dir() or is_named_as_volume(folder):
         return {}
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        if (
-            _is_named_as_volume(path)
-            and not path.name.startswith(".")
-            and found.setdefault(stem_of(path), path) != path
-        ):
+        if is_named_as_volume(path) and not path.name.startswith(".") and found.setdefault(stem_of(path), path) != path:
             raise InputError(f"{path} and {found[stem_of(path)]} have the same name. Keep one of them.")
     return found
 
 
-def _is_named_as_volume(path: Path) -> bool:
+def is_named_as_volume(path: Path) -> bool:
     return path.name.lower().endswith(tuple(_MODULES))
 
 

@@ -17,6 +17,7 @@ from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.chunks import ChunkFiles
 from dwsc.io.geometry import STANDARD_AXES, Grid, millimetres
+from dwsc.io.stores import store_at
 from dwsc.io.volume import SPACE, Layout, Volume
 
 FORMAT_VERSION = 1
@@ -29,7 +30,7 @@ def is_store(path: Path) -> bool:
 
 def open_file(path: Path) -> Volume:
     with reading(path, "zarr"):
-        root: Any = zarr.open(path.absolute(), mode="r")
+        root: Any = zarr.open(store_at(path, read_only=True), mode="r")
         attributes = dict(root.attrs)
         ours, ome = attributes.get("dwsc", {}), attributes.get("ome", attributes)
         if ours.get("format", 0) > FORMAT_VERSION:
@@ -51,7 +52,7 @@ def open_file(path: Path) -> Volume:
         names = {int(label["label-value"]): str(label["name"]) for label in properties if "name" in label}
         layout = Layout(grid, array.dtype.newbyteorder("="), names, stack)
         identity = fingerprint(layout, fingerprint_files(path / array.path))
-    voxels = _Voxels(array, ChunkFiles.of(array), spatial, layout, str(path))
+    voxels = _Voxels(array, ChunkFiles.of(array), spatial, layout, str(path), path.absolute() / array.path)
     return Volume(layout, voxels.read, identity, str(path), (path,), chunks)
 
 
@@ -86,8 +87,11 @@ class _Voxels:
     spatial: list[int]
     layout: Layout
     name: str
+    folder: Path
 
     def read(self, box: Box) -> np.ndarray:
+        if not self.folder.exists():  # its chunks would all read as empty
+            raise InputError(f"A worker cannot see {self.name}. Put it on storage that all workers share.")
         stored = Box.whole(self.array.shape)
         for axis, span in zip(reversed(self.spatial), reversed(list(box.ranges)), strict=False):
             stored = stored.along(axis, *span)
@@ -96,14 +100,19 @@ class _Voxels:
         return np.asarray(values, self.layout.dtype).reshape(*self.layout.leading, *box.shape)
 
 
-def create_store(path: Path, layout: Layout, chunks: Shape, record: dict[str, Any]) -> zarr.Group:
-    """An empty store with `record` in our attribute. It is no OME image until `finish_store`."""
+def begin_store(path: Path, layout: Layout, record: dict[str, Any]) -> zarr.Group:
+    """Write a root with `record` in our attribute, over any other. It is no OME image until `finish_store`."""
     ours = {"format": FORMAT_VERSION, "complete": False, **record}
     ours |= {"affine": layout.grid.affine.tolist(), "measured": layout.grid.measured}
     if layout.stack:
         ours["stack"] = layout.stack
-    root = zarr.create_group(path.absolute(), attributes={"dwsc": ours})
-    root.create_array(
+    metadata = zarr.core.group.GroupMetadata(attributes={"dwsc": ours})
+    root = zarr.Group(zarr.AsyncGroup(metadata, zarr.storage.StorePath(store_at(path))))
+    return root.update_attributes({})
+
+
+def create_voxels(root: zarr.Group, layout: Layout, chunks: Shape) -> zarr.Array:
+    return root.create_array(
         VOXELS,
         shape=(*layout.leading, *layout.grid.shape),
         chunks=(*(min(size, 10) for size in layout.leading), *chunks),
@@ -111,10 +120,15 @@ def create_store(path: Path, layout: Layout, chunks: Shape, record: dict[str, An
         compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
         dimension_names=layout.dimensions,
     )
-    return root
 
 
-def finish_store(root: zarr.Group, layout: Layout) -> None:
+def finish_store(root: zarr.Group, layout: Layout | None) -> None:
+    """Make the store a complete OME image or, without a `layout`, a partial output again."""
+    ours: Any = root.attrs["dwsc"]
+    root.attrs.put({"dwsc": {**ours, "complete": layout is not None}} | ({"ome": _ome(layout)} if layout else {}))
+
+
+def _ome(layout: Layout) -> dict[str, Any]:
     grid, leading = layout.grid, len(layout.leading)
     unit = {"unit": "millimeter"} if grid.measured else {}
     axes = [{"name": name, "type": "channel"} for name in layout.dimensions[:leading]]
@@ -129,5 +143,4 @@ def finish_store(root: zarr.Group, layout: Layout) -> None:
     if layout.names:
         properties = [{"label-value": value, "name": name} for value, name in layout.names.items()]
         ome["image-label"] = {"properties": properties}
-    ours: Any = root.attrs["dwsc"]
-    root.update_attributes({"ome": ome, "dwsc": {**ours, "complete": True}})
+    return ome

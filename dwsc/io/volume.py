@@ -90,4 +90,4 @@ def volume_in_memory(voxels: np.ndarray, grid: Grid, names: dict[int, str] | Non
 
 
 def _cut(voxels: np.ndarray, box: Box) -> np.ndarray:
-    return voxels[box.slices]
+    return voxels[(..., *box.slices)]

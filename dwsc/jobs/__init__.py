@@ -1,13 +1,15 @@
 """Each kind of work as a dataclass of its options, whose `run` returns plain data.
 
-Commands are generated from these. Their modules import the heavy libraries only inside `run`.
+Commands are generated from these. A `plan` method, where there is one, says what `run` would take.
+Their modules import the heavy libraries only inside `run`.
 """
 
 from typing import Any
 
 from dwsc.jobs.demo import Demo
+from dwsc.jobs.files import Run
 from dwsc.jobs.segmentation import Features, Score, Segment, Train
-from dwsc.jobs.storage import Info, Ingest
+from dwsc.jobs.storage import Info, Ingest, Status
 
 #: By the words of their commands.
 JOBS: dict[str, Any] = {
@@ -17,5 +19,7 @@ JOBS: dict[str, Any] = {
     "score": Score,
     "ingest": Ingest,
     "features": Features,
+    "run": Run,
+    "status": Status,
     "info": Info,
 }

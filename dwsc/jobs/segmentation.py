@@ -1,8 +1,8 @@
 """Training on volumes, segmenting them and scoring the result."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,6 @@ from dwsc.errors import InputError
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Writes, fit_once
 from dwsc.options import argument, option, required, values_of
 from dwsc.segmentation.settings import FeatureSettings, TrainingSettings
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -45,7 +43,7 @@ class Train(Writes, Reads, TrainingSettings, TrainingData):
 
 @dataclass
 class Segment(Writes, Reads):
-    """Label scans with a trained model. Running it again does only what is missing."""
+    """Label scans, or a folder of them, with a trained model. Running it again does only what is missing."""
 
     model: Path = argument("MODEL")
     images: Sequence[Path] = argument("IMAGE...")
@@ -58,42 +56,86 @@ class Segment(Writes, Reads):
     any_intensity: bool = option(False, "Label a scan even if its grey values are far from the training scans'.")
     block_shape: str | None = option(None, "Voxels a task, as 256 or 128,512,512.  [default: planned]", metavar="SIZES")
 
+    settle: float = option(
+        5.0,
+        "Leave a folder's scans for a later run until unchanged for this long.",
+        metavar="SECONDS",
+        between=(0, 1e9),
+    )
+
     def run(self) -> dict:
-        model = _load_segmenter(self.model)
-        if len(self.images) == 1 and not (self.output.is_dir() and self.output.suffix != ".zarr"):
-            return self._segment(model, self.images[0], self.output, self.probabilities)
-        return self._segment_batch(model)
-
-    def _segment(self, model: Any, image: Path, output: Path, probabilities: Path | None) -> dict:
         from dwsc.engine.destinations import check_destination
-        from dwsc.io.formats import as_volume
+        from dwsc.engine.manifests import MANIFEST, recording_run
 
-        for path in filter(None, (output, probabilities)):
-            check_destination(path, [self.model, *self.images])
-        shared = {name: getattr(self, name) for name in ("mask", "roi", "clean", "any_intensity", "block_shape")}
-        scan = as_volume(image, self.voxel_size)
-        written = model.segment(scan, output, probabilities=probabilities, overwrite=self.overwrite, **shared)
-        return {"output": str(output), **written._asdict()}
-
-    def _segment_batch(self, model: Any) -> dict:
-        from dwsc.io.formats import distinct_stems, suffix_of
-
-        ending = suffix_of(Path("result." + self.format.lstrip(".")))
-        scans = []
-        for image, stem in zip(self.images, distinct_stems(self.images), strict=True):
-            probabilities = self.probabilities and self.probabilities / f"{stem}.probabilities.zarr"
-            try:
-                outcome = self._segment(model, image, self.output / (stem + ending), probabilities)
-            except InputError as error:
-                log.error("%s", error)
-                outcome = {"error": str(error)}
-            scans.append({"image": str(image), **outcome})
-        totals = {count: sum(scan.get(count, 0) for scan in scans) for count in ("blocks_computed", "blocks_reused")}
+        model = _load_segmenter(self.model)
+        batch, entries = self._batch(model)
+        if entries is None:
+            for path in filter(None, (self.output, self.probabilities)):
+                check_destination(path, batch.protected)
+            application = batch.apply(batch.open(self.images[0]))
+            written = application.write(self.output, self.probabilities, self.overwrite, self.block_shape)
+            return {"output": str(self.output), **written._asdict()}
+        check_destination(self.output / MANIFEST, [entry.image for entry in entries])
+        facts = {"model": str(self.model), "model_fingerprint": model.model.identity, "options": self._shown_options()}
+        listed = [
+            {"image": str(entry.image), "result": entry.name + batch.ending, "outcome": "pending"} for entry in entries
+        ]
+        with recording_run(self.output, facts, listed, self.overwrite) as manifest:
+            scans = manifest["scans"] = [first | last for first, last in zip(listed, batch.run(entries), strict=True)]
+        counts = {
+            outcome: sum(scan["outcome"] == outcome for scan in scans)
+            for outcome in ("done", "skipped", "unsettled", "failed")
+        }
+        counts |= {name: sum(scan.get(name, 0) for scan in scans) for name in ("blocks_computed", "blocks_reused")}
+        failures = [{"image": scan["image"], "error": scan["error"]} for scan in scans if "error" in scan]
         return {
             "output": str(self.output),
-            **totals,
-            "scans": scans,
-            "failed": sum("error" in scan for scan in scans),
+            **counts,
+            "failures": failures,
+            "manifest": str(self.output / MANIFEST),
+            "by_scan": scans,
+        }
+
+    def plan(self) -> dict:
+        batch, entries = self._batch(_load_segmenter(self.model))
+        rows = []
+        for image in self.images if entries is None else [entry.image for entry in entries]:
+            try:
+                rows.append({"image": str(image), **batch.apply(batch.open(image)).labels().estimate(self.block_shape)})
+            except InputError as error:
+                if entries is None:
+                    raise
+                rows.append({"image": str(image), "error": str(error)})
+        totals = {name: sum(row.get(name, 0) for row in rows) for name in ("blocks", "output_megabytes")}
+        most = max((row.get("worker_megabytes", 0) for row in rows), default=0)
+        return {"scans": rows, **totals, "worker_megabytes": most, "failed": sum("error" in row for row in rows)}
+
+    def _batch(self, model: Any) -> tuple[Any, list | None]:
+        """How each scan is treated, and the scans, unless there is just one with an output of its own."""
+        from dwsc.io.formats import as_volume, is_named_as_volume, suffix_of, volumes_in
+        from dwsc.segmentation.batches import Batch, list_entries
+
+        opener = partial(as_volume, voxel_size=self.voxel_size)
+        mask = self.mask and opener(self.mask)
+        apply = partial(model.apply, mask=mask, roi=self.roi, any_intensity=self.any_intensity, clean=self.clean)
+        ending, protected = suffix_of(Path("result." + self.format.lstrip("."))), (self.model,)
+        folders = self.output.absolute(), self.probabilities and self.probabilities.absolute()
+        batch = Batch(
+            opener, apply, folders[0], ending, folders[1], protected, self.overwrite, self.block_shape, self.settle
+        )
+        several = len(self.images) > 1 or bool(volumes_in(self.images[0]))
+        if several and is_named_as_volume(self.output):
+            raise InputError(
+                f"There are several scans, so {self.output} must be a folder. Pick its files' ending with --format."
+            )
+        into_folder = not is_named_as_volume(self.output) and (self.output.is_dir() or not self.output.suffix)
+        return batch, list_entries(self.images, self.output) if several or into_folder else None
+
+    def _shown_options(self) -> dict:
+        return {
+            name: str(value)
+            for name in ("format", "mask", "roi", "clean", "voxel_size")
+            if (value := getattr(self, name)) is not None
         }
 
 
@@ -122,13 +164,19 @@ class Features(Writes, Reads, FeatureSettings):
 
     def run(self) -> dict:
         from dwsc.engine.outputs import produce
+
+        recipe = self._recipe()
+        written = produce(recipe, self.output, overwrite=self.overwrite)
+        return {"output": str(self.output), "features": recipe.layout.leading[0], **written._asdict()}
+
+    def plan(self) -> dict:
+        return self._recipe().estimate()
+
+    def _recipe(self) -> Any:
         from dwsc.io.formats import as_volume
         from dwsc.segmentation.features import feature_recipe
 
-        model = self.model and _load_segmenter(self.model)
-        recipe = feature_recipe(as_volume(self.image, self.voxel_size), model, self)
-        written = produce(recipe, self.output, overwrite=self.overwrite)
-        return {"output": str(self.output), "features": recipe.layout.leading[0], **written._asdict()}
+        return feature_recipe(as_volume(self.image, self.voxel_size), self.model and _load_segmenter(self.model), self)
 
 
 def _load_segmenter(path: Path) -> Any:

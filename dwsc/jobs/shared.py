@@ -24,8 +24,9 @@ class Writes:
 
 
 def fit_once(fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool) -> Any:
-    """The model at `path`, fitted and saved first unless it is there with this `identity`."""
+    """The model at `path`, fitted and saved first unless it is there with this `identity`. Fitting resumes."""
     from dwsc.engine.destinations import check_destination, claim
+    from dwsc.engine.tasks import resuming
     from dwsc.models.file import read_model, save_model
 
     check_destination(path, inputs)
@@ -39,6 +40,7 @@ def fit_once(fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable
                 log.info("%s is already trained from these inputs and settings.", path)
                 return model
             claim(path, "was trained from other inputs or settings", overwrite)
-    model = fit()
-    save_model(model, path, overwrite=overwrite, fingerprint=identity)
+    with resuming(path):
+        model = fit()
+        save_model(model, path, overwrite=overwrite, fingerprint=identity)
     return model

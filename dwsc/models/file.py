@@ -11,6 +11,7 @@ import numpy as np
 from dwsc import __version__
 from dwsc.engine.destinations import write_bytes
 from dwsc.errors import InputError, reading
+from dwsc.locations import locate
 from dwsc.models.encoding import decode, encode
 
 FORMAT_VERSION = 1
@@ -20,7 +21,7 @@ _DESCRIPTION = "model.json"
 
 def save_model(model: Any, path: str | Path, *, overwrite: bool = False, fingerprint: str = "") -> None:
     """Save a fitted model. `fingerprint` records what it was trained from."""
-    path = Path(path).expanduser()
+    path = locate(path)
     arrays: list[np.ndarray] = []
     encoded = encode(model, arrays)
     if not isinstance(encoded, dict) or not encoded.get("fitted"):
@@ -43,14 +44,14 @@ def save_model(model: Any, path: str | Path, *, overwrite: bool = False, fingerp
 
 def load_model(path: str | Path) -> Any:
     """Load any model that `save_model` wrote."""
-    return read_model(Path(path).expanduser())[0]
+    return read_model(locate(path))[0]
 
 
 def read_model(path: Path) -> tuple[Any, str]:
     """A model and its fingerprint."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    with reading(path, "a dwsc model"), zipfile.ZipFile(path) as archive:
+    with reading(path, "a dwsc model"), path.open("rb") as file, zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"{path} unpacks to more than the {MAX_BYTES >> 30} GiB that a model may hold.")
         description = json.loads(archive.read(_DESCRIPTION))

@@ -1,7 +1,7 @@
 """A model applied to one scan, in three stages: the scan's grey scale, a function of a block, and clean-up."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from dwsc.boxes import Box, Shape, bounds_of
-from dwsc.engine.outputs import Recipe
+from dwsc.engine.outputs import Output
+from dwsc.engine.recipes import Compute, Recipe, Written
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
 from dwsc.io.volume import Layout, Volume
-from dwsc.segmentation.model import VoxelModel
+from dwsc.segmentation.intensities import GreyScale
+from dwsc.segmentation.model import Rule, VoxelModel
 from dwsc.segmentation.working import WorkingView
 
 _TILE_BYTES = 150e6  # what scoring a tile holds, if the gate settles few of its voxels
@@ -29,6 +31,7 @@ class Application:
     region: Box
     mask: Volume | None
     any_intensity: bool
+    clean: bool
 
     @cached_property
     def identity(self) -> str:
@@ -39,16 +42,21 @@ class Application:
         return self.scan.paths + (self.mask.paths if self.mask else ())
 
     @cached_property
+    def grey_scale(self) -> GreyScale:
+        return self.model.intensities.adapt(self.scan, self.any_intensity)
+
+    @cached_property
     def view(self) -> WorkingView:
-        return self.model.view_of(self.scan, self.any_intensity)
+        return WorkingView(self.scan, self.model.spacing, self.grey_scale.grey_map)
 
     def labels(self) -> Recipe:
-        """The labels before clean-up."""
         values = np.array(self.model.values, np.min_scalar_type(max(self.model.values)))
         names = {value: name for value, name in zip(self.model.values, self.model.names, strict=True) if value}
         layout = Layout(self.scan.grid, values.dtype, names)
         compute = partial(self.model.classes, self.view, values=values)
-        return self._recipe("Segmenting", layout, compute, np.zeros((), values.dtype), (128,) * 3)
+        recipe = self._recipe("Segmenting", layout, compute, np.zeros((), values.dtype), (128,) * 3)
+        rules = tuple(replace(rule, min_size=rule.min_size * math.prod(self.view.steps)) for rule in self.model.rules)
+        return replace(recipe, refine=partial(_cleaning, rules)) if self.cleans else recipe
 
     def probabilities(self) -> Recipe:
         stack: dict[str, list] = {"class": list(self.model.values), "name": list(self.model.names)}
@@ -58,31 +66,42 @@ class Application:
             "Probabilities", layout, partial(self.model.probabilities, self.view), outside, (32, 128, 128)
         )
 
-    def cleaned(self, labels: Volume) -> Recipe:
-        """Measure the components of `labels` now, and give the recipe that removes the stray ones."""
-        from dwsc.segmentation.cleanup import BLOCK_SHAPE, clean
-
-        scale = math.prod(self.view.steps)
-        rules = tuple(replace(rule, min_size=rule.min_size * scale) for rule in self.model.rules)
-        compute, identity = clean(labels, rules).slabs, self.identity_of("Cleaning")
-        return Recipe(
-            "Cleaning",
-            labels.layout,
-            identity,
-            self.inputs,
-            compute,
-            lambda block: 0,
-            largest_block=BLOCK_SHAPE,
+    def write(
+        self, labels: Any, probabilities: Any, overwrite: bool, block_shape: Any, outdated: Sequence[str] = ("", "")
+    ) -> Written:
+        """Both paths are checked before any work. `outdated` has the `identities` of outputs that may be replaced."""
+        first = Output(labels, self.identities[0], self.inputs, overwrite, outdated[0])
+        second = probabilities and Output(
+            probabilities, self.identities[1], [*self.inputs, first.path], overwrite, outdated[1]
         )
+        written = first.finished or first.write(self.labels(), block_shape)
+        if second and not second.finished:
+            second.write(self.probabilities(), block_shape)
+        return written
 
-    def identity_of(self, step: str) -> str:
-        return fingerprint(step, self)
+    @property
+    def identities(self) -> list[str]:
+        """Those of the labels and of the probabilities."""
+        return [self._identity_of(step) for step in ("Segmenting", "Probabilities")]
+
+    def _identity_of(self, step: str) -> str:
+        return fingerprint(step, self, self.cleans and step == "Segmenting")
+
+    @property
+    def cleans(self) -> bool:
+        return self.clean and bool(self.model.rules)
 
     def _recipe(self, step: str, layout: Layout, compute: Callable, outside: np.ndarray, chunks: Shape) -> Recipe:
         slabs = partial(_slabs, self.view, self.model.reaches, compute, self.region, self.mask, outside)
         memory = partial(_memory, self.view, self.model.reaches, chunks[0] * outside.nbytes)
         largest = tuple(int(512 * max(step, 1)) for step in self.view.stored_steps)
-        return Recipe(step, layout, self.identity_of(step), self.inputs, slabs, memory, chunks, largest)
+        return Recipe(step, layout, self._identity_of(step), self.inputs, slabs, memory, chunks, largest)
+
+
+def _cleaning(rules: tuple[Rule, ...], draft: Volume, slab_shape: Shape) -> Compute:
+    from dwsc.segmentation.cleanup import clean  # scipy's graphs are slow to import
+
+    return clean(draft, rules, slab_shape).slabs
 
 
 def _memory(view: WorkingView, reaches: list[int], column_bytes: int, block: Shape) -> float:

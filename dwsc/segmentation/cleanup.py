@@ -18,8 +18,6 @@ from dwsc.io.volume import Volume
 from dwsc.segmentation.model import Rule
 from dwsc.texture.components import Components, components_of, merge
 
-BLOCK_SHAPE = (128, 512, 512)
-
 
 class _Border(NamedTuple):
     """A block's components that reach a shared plane, and for each plane their places in this list."""
@@ -60,13 +58,13 @@ class Cleaned:
         values, components, planes = _label(self.labels, self.rules, block)
         sizes = components.sizes(block.shape)
         sizes[_reaching(planes)] = self.border_sizes[block.start]
-        values = np.require(values, requirements=["C", "W"])
         small = sizes < self.thresholds[components.labels - 1]
-        components.erase(values, small)
+        if small.any():
+            components.erase(values := values.copy(), small)
         return values[Box.whole(block.shape).slices]
 
 
-def clean(labels: Volume, rules: tuple[Rule, ...], block_shape: Shape = BLOCK_SHAPE) -> Cleaned:
+def clean(labels: Volume, rules: tuple[Rule, ...], block_shape: Shape) -> Cleaned:
     """Measure the components of the whole volume. Sizes count its voxels, and a class's largest always stays."""
     blocks = labels.box.split(block_shape)
     borders = run_tasks("Finding components", partial(_border, labels, rules), blocks)

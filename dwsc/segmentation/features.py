@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dwsc.boxes import Box, Shape
-from dwsc.engine.outputs import Recipe
+from dwsc.engine.recipes import Recipe
 from dwsc.engine.tasks import run_tasks
 from dwsc.fingerprints import fingerprint
 from dwsc.io.formats import as_volume
@@ -36,7 +36,9 @@ def texture_features(scan: Any, model: Any = None, **settings: int) -> "DataArra
     """
     from dwsc.io.arrays import lazy_array
 
-    return lazy_array(feature_recipe(as_volume(scan), model, FeatureSettings(**settings)).as_volume(), _CHUNKS, scan)
+    return lazy_array(
+        feature_recipe(as_volume(scan), model, FeatureSettings(**settings)).as_volume(_CHUNKS), _CHUNKS, scan
+    )
 
 
 def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> Recipe:
@@ -48,7 +50,7 @@ def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> R
     else:
         model = segmenter.model
         channels, edges, wanted = model.network.channels, model.network.edges, model.network.selected
-        view = model.view_of(scan)
+        view = segmenter.apply(scan).view
     of_channel, bins = np.nonzero(wanted)
     stack = {
         "feature": [f"{Channel(*channels[c].tolist()).name} bin {b}" for c, b in zip(of_channel, bins, strict=True)],

@@ -75,6 +75,11 @@ class GreyMap(NamedTuple):
         return mapped
 
 
+class GreyScale(NamedTuple):
+    grey_map: GreyMap
+    warning: str = ""
+
+
 @dataclass(frozen=True)
 class Intensities:
     """The range of the training scans. If `normalised`, each scan's own range is mapped onto it."""
@@ -97,10 +102,10 @@ class Intensities:
         gain = (self.high - self.low) / (summary.high - low or 1)
         return GreyMap(gain, self.low - gain * low, summary.least)
 
-    def adapt(self, scan: Volume, any_intensity: bool) -> GreyMap:
+    def adapt(self, scan: Volume, any_intensity: bool) -> GreyScale:
         """The map for a new scan. One that is far outside a calibrated model's range is refused."""
         if self.normalised:
-            return self.grey_map(summarise(scan))
+            return GreyScale(self.grey_map(summarise(scan)))
         summary = summarise(scan, _GLANCE)
         if self._doubt(summary):
             summary = summarise(scan)
@@ -111,8 +116,9 @@ class Intensities:
             )
             if doubt == "far" and not any_intensity:
                 raise InputError(f"{fact} Convert the scan to the same units, or pass --any-intensity.")
-            log.warning("%s Its labels may be wrong.", fact)
-        return self.grey_map(summary)
+            log.warning(warning := f"{fact} Its labels may be wrong.")
+            return GreyScale(self.grey_map(summary), warning)
+        return GreyScale(self.grey_map(summary))
 
     def _doubt(self, summary: Summary) -> str:
         ours = Summary(self.low, self.low, self.high, self.low)

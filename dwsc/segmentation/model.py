@@ -1,13 +1,13 @@
 """What a trained segmenter knows: a pure function from a block of a scan to its classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
 from dwsc.boxes import Box
-from dwsc.io.volume import Volume
+from dwsc.fingerprints import fingerprint
 from dwsc.segmentation.intensities import Intensities
 from dwsc.segmentation.working import WorkingView
 from dwsc.texture.cascade import UNSURE, Decision, decide
@@ -48,11 +48,12 @@ class VoxelModel:
         return [self.network, self.gate] if self.gate else [self.network]
 
     @cached_property
+    def identity(self) -> str:
+        return fingerprint([getattr(self, field.name) for field in fields(self)])
+
+    @cached_property
     def reaches(self) -> list[int]:
         return reaches_of(*(network.bank for network in self._networks))
-
-    def view_of(self, scan: Volume, any_intensity: bool = False) -> WorkingView:
-        return WorkingView(scan, self.spacing, self.intensities.adapt(scan, any_intensity))
 
     def classes(
         self, view: WorkingView, pyramid: Sequence[Reader], tile: Box, values: np.ndarray | None = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dwsc.engine.outputs import Output, Recipe, Written
+from dwsc.engine.recipes import Recipe, Written
 from dwsc.engine.tasks import current_engine
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
@@ -21,7 +21,7 @@ from dwsc.segmentation.settings import TrainingSettings
 if TYPE_CHECKING:
     from xarray import DataArray
 
-_LAZY_BLOCK = (128, 512, 512)
+_LAZY_SIDE = 512
 
 
 @dataclass
@@ -48,6 +48,10 @@ class Segmenter(TrainingSettings):
         return self.model_
 
     @property
+    def identity(self) -> Any:
+        return values_of(TrainingSettings, self), getattr(self, "model_", None)
+
+    @property
     def classes_(self) -> np.ndarray:
         return np.array(self.model.values)
 
@@ -59,15 +63,13 @@ class Segmenter(TrainingSettings):
         self, scan: Any, *, clean: bool = True, mask: Any = None, roi: Any = None, any_intensity: bool = False
     ) -> "DataArray":
         """Lazy labels on the scan's grid. If the model cleans up, that takes one pass over the whole scan now."""
-        application = self._apply(scan, mask, roi, any_intensity)
-        labels = application.labels()
-        return _lazy(application.cleaned(labels.as_volume()) if clean and self.model.rules else labels, scan)
+        return _lazy(self.apply(scan, mask, roi, any_intensity, clean).labels(), scan)
 
     def predict_proba(
         self, scan: Any, *, mask: Any = None, roi: Any = None, any_intensity: bool = False
     ) -> "DataArray":
         """Lazy, calibrated probabilities before clean-up, with the dimensions (class, z, y, x)."""
-        return _lazy(self._apply(scan, mask, roi, any_intensity).probabilities(), scan)
+        return _lazy(self.apply(scan, mask, roi, any_intensity).probabilities(), scan)
 
     def segment(
         self,
@@ -83,35 +85,19 @@ class Segmenter(TrainingSettings):
         block_shape: Any = None,
     ) -> Written:
         """Write the labels of `predict`, and optionally the `probabilities`. Only what is missing is computed."""
-        application = self._apply(scan, mask, roi, any_intensity)
-        last_step = "Cleaning" if clean and self.model.rules else "Segmenting"
-        target = Output(output, application.identity_of(last_step), application.inputs, overwrite)
-        if probabilities is not None:
-            extra = Output(
-                probabilities,
-                application.identity_of("Probabilities"),
-                [*application.inputs, target.path],
-                overwrite,
-            )
-        with current_engine():
-            if target.finished:
-                written = target.finished
-            elif last_step == "Cleaning":
-                draft, written = target.draft(application.labels(), block_shape)
-                target.write(application.cleaned(draft))
-            else:
-                written = target.write(application.labels(), block_shape)
-            if probabilities is not None and not extra.finished:
-                extra.write(application.probabilities(), block_shape)
-        return written
+        return self.apply(scan, mask, roi, any_intensity, clean).write(output, probabilities, overwrite, block_shape)
 
-    def _apply(self, scan: Any, mask: Any, roi: Any, any_intensity: bool) -> Application:
+    def apply(
+        self, scan: Any, mask: Any = None, roi: Any = None, any_intensity: bool = False, clean: bool = True
+    ) -> Application:
+        """The model bound to a scan, from which labels and probabilities follow."""
         volume = as_volume(scan)
         placed = None if mask is None else aligned(as_volume(mask), volume)
-        return Application(self.model, volume, region_of(roi, volume), placed, any_intensity)
+        return Application(self.model, volume, region_of(roi, volume), placed, any_intensity, clean)
 
 
 def _lazy(recipe: Recipe, like: Any) -> "DataArray":
     from dwsc.io.arrays import lazy_array
 
-    return lazy_array(recipe.as_volume(), (recipe.chunks[0], *_LAZY_BLOCK[1:]), like)
+    block_shape = (recipe.chunks[0], _LAZY_SIDE, _LAZY_SIDE)
+    return lazy_array(recipe.as_volume(block_shape), block_shape, like)

@@ -118,7 +118,9 @@ def test_fused_scorer_equals_features_times_weights(scores, density):
     mask = rng.random(box.shape) < density
     fused = FusedScorer(bank_of(channels), edges, weights, bias)(pyramid, Region.of_mask(box, mask))
     features = histograms_at(bank_of(channels), edges, pyramid, np.argwhere(mask) + box.start)
-    np.testing.assert_allclose(np.hstack(fused)[:, :scores], np.tensordot(features, weights) + bias, atol=1e-4)
+    np.testing.assert_allclose(
+        np.hstack(fused)[: mask.sum(), :scores], np.tensordot(features, weights) + bias, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("axis", range(3))
@@ -127,9 +129,9 @@ def test_scores_of_a_block_equal_those_of_the_whole_bit_for_bit(axis):
     scorer = FusedScorer(
         bank_of(channels), edges_of(volume[:40], channels, 10), noise((len(channels), 10, 2)), np.zeros(2)
     )
-    whole = scorer(pyramid_of(volume, channels), Region.filling(Box.whole(volume.shape)))
+    whole = scorer(pyramid_of(volume, channels), Region.filling(Box.whole(volume.shape)))[0, : volume.size]
     for block in Box.whole(volume.shape).split((23, 50, 17))[axis::7]:
-        part = scorer(pyramid_of(volume, channels, block, axis), Region.filling(block))
+        part = scorer(pyramid_of(volume, channels, block, axis), Region.filling(block))[0, : block.size]
         np.testing.assert_array_equal(part.reshape(*block.shape, -1), whole.reshape(*volume.shape, -1)[block.slices])
 
 

@@ -1,0 +1,86 @@
+"""What a batch leaves in its folder besides its results, and how far any output has come."""
+
+import json
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from dwsc import __version__
+from dwsc.engine.destinations import claim, locked, write_bytes
+from dwsc.engine.outputs import inspect, staging_of
+from dwsc.engine.tasks import journal_of
+from dwsc.errors import InputError
+from dwsc.io.formats import is_named_as_volume
+
+MANIFEST = "manifest.json"
+_LIBRARIES = ("numpy", "numba", "dask", "zarr")
+
+
+def scan_record_of(folder: Path, name: str) -> Path:
+    return folder / ".dwsc" / "scans" / f"{name}.json"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """Empty if the folder has none of ours."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+    return manifest if isinstance(manifest, dict) and "dwsc" in manifest.get("versions", ()) else {}
+
+
+@contextmanager
+def recording_run(folder: Path, facts: dict[str, Any], scans: list[dict], overwrite: bool) -> Iterator[dict[str, Any]]:
+    """Hold the folder for one run. Its manifest is written now and, as the block leaves it, at the end."""
+    with locked(folder / ".dwsc"):
+        if (folder / MANIFEST).exists() and not read_manifest(folder):
+            claim(folder / MANIFEST, "was not written by dwsc", overwrite)
+        started, clock = datetime.now(UTC), time.perf_counter()
+        versions = {"dwsc": __version__, "python": platform.python_version()} | {
+            name: version(name) for name in _LIBRARIES
+        }
+        manifest = {"versions": versions, **facts, "started": started.isoformat(timespec="seconds"), "scans": scans}
+        write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode(), overwrite=True)
+        yield manifest
+        content = json.dumps(manifest | {"seconds": round(time.perf_counter() - clock, 3)}, indent=1).encode()
+        write_bytes(folder / MANIFEST, content, overwrite=True)
+        if any(scan["outcome"] != "skipped" for scan in manifest["scans"]):
+            write_bytes(folder / ".dwsc" / "runs" / f"{started:%Y%m%dT%H%M%S.%f}.json", content, overwrite=True)
+
+
+def status(output: Path) -> dict[str, Any]:
+    """`done` of `total` blocks, a batch's scans or the tasks towards another file, and whether it is `complete`."""
+    if manifest := read_manifest(output):
+        return _batch_status(output, manifest)
+    if is_named_as_volume(output):
+        found = inspect(staging_of(output))
+        found = found._replace(complete=False) if found else inspect(output)
+        if found and not found.identity:
+            raise InputError(f"{output} was not written by dwsc, so it has no progress to show.")
+        if found:
+            return {
+                "unit": "blocks",
+                "done": found.done,
+                "total": found.total,
+                "complete": found.complete,
+                "edited": found.edited,
+            }
+    elif journal_of(output).is_dir():
+        return {"unit": "tasks", "done": len(list(journal_of(output).iterdir())), "total": None, "complete": False}
+    elif output.is_file():
+        return {"unit": "files", "done": 1, "total": 1, "complete": True}
+    raise InputError(f"{output} is not an output that dwsc has begun. Check the path.")
+
+
+def _batch_status(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+    scans = manifest["scans"]
+    failures = [{"image": scan["image"], "error": scan["error"]} for scan in scans if "error" in scan]
+    found = [inspect(folder / scan["result"]) for scan in scans if scan["outcome"] not in ("failed", "unsettled")]
+    done = sum(bool(result and result.complete) for result in found)
+    complete = done == len(scans) and "seconds" in manifest
+    return {"unit": "scans", "done": done, "total": len(scans), "complete": complete, "failures": failures}

@@ -1,0 +1,169 @@
+"""Running again is safe."""
+
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pytest
+import zarr
+
+import dwsc
+from dwsc.boxes import Box
+from dwsc.engine.blocks import plan_blocks
+from dwsc.engine.journal import Journal
+from dwsc.engine.manifests import status
+from dwsc.engine.tasks import resuming, run_tasks
+from dwsc.io.formats import as_volume
+
+
+@pytest.fixture
+def segment(segmenter, scan_store):
+    return partial(segmenter.segment, scan_store, block_shape=32)
+
+
+@pytest.mark.parametrize("name", ["labels.zarr", "labels.nii.gz"])
+def test_a_finished_output_is_reused_and_another_job_s_is_kept(segment, expected, tmp_path, name):
+    output = tmp_path / name
+    assert segment(output) == (18, 0)
+    assert segment(output) == (0, 18)
+    with pytest.raises(dwsc.InputError, match="another input, model or settings"):
+        segment(output, clean=False)
+    np.testing.assert_array_equal(dwsc.open_volume(output), expected)
+    assert segment(output, clean=False, overwrite=True) == (18, 0)
+    assert (dwsc.open_volume(output).values != expected).any()
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_changed_input_is_not_taken_for_the_old_one(segmenter, scan_store, tmp_path):
+    scan = shutil.copytree(scan_store, tmp_path / "scan.zarr")
+    segmenter.segment(scan, tmp_path / "labels.zarr")
+    zarr.open_group(scan)["0"][0, 0, 0] = 7
+    with pytest.raises(dwsc.InputError, match="another input"):
+        segmenter.segment(scan, tmp_path / "labels.zarr")
+
+
+@pytest.mark.parametrize("value", [0, 3])
+def test_an_edited_store_is_kept(segment, tmp_path, value):
+    segment(tmp_path / "labels.zarr")
+    zarr.open_group(tmp_path / "labels.zarr")["0"][:32, :32, :32] = value
+    with pytest.raises(dwsc.InputError, match="has changed since"):
+        segment(tmp_path / "labels.zarr")
+
+
+def test_an_edited_file_is_kept(segment, tmp_path):
+    segment(output := tmp_path / "labels.nii")
+    output.write_bytes(output.read_bytes()[:-1] + b"\2")
+    with pytest.raises(dwsc.InputError, match="has changed since"):
+        segment(output)
+
+
+@pytest.mark.parametrize("clean", [True, False])
+@pytest.mark.parametrize(("file", "size"), [("0/c/0/1/1", 40), ("0/c/1/2/2", 0), ("records/blocks/c/0/0/0", 3)])
+def test_damage_is_found_and_only_it_is_redone(segment, tmp_path, clean, file, size):
+    segment(output := tmp_path / "labels.zarr", clean=clean)
+    whole = dwsc.open_volume(output).values
+    (output / file).write_bytes((output / file).read_bytes()[:size])
+    assert status(output) == {"unit": "blocks", "done": 17, "total": 18, "complete": False, "edited": False}
+    assert segment(output, clean=clean) == (1, 17)
+    np.testing.assert_array_equal(dwsc.open_volume(output), whole)
+
+
+@pytest.mark.parametrize("name", ["labels.zarr", "labels.nii.gz"])
+@pytest.mark.parametrize("step", ["Segmenting", "Finding components", "Refining"])
+def test_an_interrupted_output_is_not_readable_and_resumes(segment, expected, tmp_path, name, step):
+    def interrupt(current, done, total):
+        if (current, done) == (step, 9):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), dwsc.Engine(workers=1, progress=interrupt):
+        segment(tmp_path / name)
+    with pytest.raises(dwsc.InputError, match=r"partial|does not exist"):
+        dwsc.open_volume(tmp_path / name)
+    assert not status(tmp_path / name)["complete"]
+    assert segment(tmp_path / name) == ((18, 0) if step == "Finding components" else (9, 9))
+    np.testing.assert_array_equal(dwsc.open_volume(tmp_path / name), expected)
+
+
+@pytest.mark.parametrize("lost", ["records", "0", "zarr.json"])
+def test_a_store_whose_creation_was_cut_short_is_not_in_the_way(segment, expected, tmp_path, lost):
+    def interrupt(*progress):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), dwsc.Engine(progress=interrupt):
+        segment(output := tmp_path / "labels.zarr")
+    shutil.rmtree(output / "records")
+    if lost != "records":
+        shutil.rmtree(output / "0")
+    if lost == "zarr.json":
+        (output / lost).rename(output / "zarr.0123.partial")
+    segment(output)
+    np.testing.assert_array_equal(dwsc.open_volume(output), expected)
+
+
+def test_two_runs_on_one_output_take_turns(segment, expected, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(segment, [tmp_path / "labels.zarr"] * 3))
+    assert sorted(results) == [(0, 18), (0, 18), (18, 0)]
+    np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "labels.zarr"), expected)
+
+
+def test_a_4096_cube_is_planned_in_about_one_task_a_block(segmenter, tmp_path):
+    zarr.create_array(tmp_path / "cube.zarr", shape=(4096,) * 3, chunks=(128,) * 3, dtype="i2", fill_value=-1000)
+    totals = []
+
+    def stop(step, done, total):
+        totals.append(total)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), dwsc.Engine(progress=stop):
+        segmenter.segment(as_volume(tmp_path / "cube.zarr", 2), tmp_path / "labels.zarr")
+    assert totals == [status(tmp_path / "labels.zarr")["total"]]
+    assert 512 <= totals[0] <= 1024
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_planned_blocks_are_whole_chunks_within_the_memory_limit(seed):
+    rng = np.random.default_rng(seed)
+    shape, allowed = tuple(rng.integers(1, 3000, 3).tolist()), rng.integers(128**2, 600**2)
+    block = plan_blocks(shape, (128,) * 3, (512,) * 3, lambda block: block[1] * block[2], allowed, rng.integers(1, 50))
+    assert block[1] * block[2] <= allowed
+    assert not np.remainder(block, 128).any()
+    assert sum(piece.size for piece in Box.whole(shape).split(block)) == np.prod(shape)
+
+
+@dataclass
+class Squarer:
+    calls: list
+    fails_at: int | None
+    identity = "squarer"
+
+    def __call__(self, number):
+        if number == self.fails_at:
+            time.sleep(0.05)
+            raise OSError("interrupted")
+        self.calls.append(number)
+        return {"square": np.array([number**2]), "box": Box.whole((number,))}
+
+
+def test_finished_tasks_are_not_run_again(tmp_path):
+    first, second = Squarer([], 5), Squarer([], None)
+    with pytest.raises(OSError, match="interrupted"), dwsc.Engine(workers=1), resuming(tmp_path / "model"):
+        run_tasks("Squaring", first, range(12))
+    assert status(tmp_path / "model")["done"] == len(first.calls) > 0
+    with resuming(tmp_path / "model"):
+        results = run_tasks("Squaring", second, range(12))
+    assert sorted(first.calls + second.calls) == [*range(12)]
+    assert [result["square"].item() for result in results] == [number**2 for number in range(12)]
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_journal_loads_only_whole_plain_data(tmp_path):
+    journal = Journal(tmp_path)
+    for key, result in {"plain": [np.float32(2)], "code": partial(print), "cut": np.arange(99)}.items():
+        journal.save(key, result)
+    cut = next(tmp_path.glob("cut*"))
+    cut.write_bytes(cut.read_bytes()[:-9])
+    assert journal.load(["plain", "code", "cut", "absent"]) == {"plain": [2]}
