@@ -73,7 +73,7 @@ def inspect(path: Path) -> Found | None:
         return Found(header["fingerprint"]) if header and not header["complete"] else Found()
     missing, total = store.missing(), len(store.blocks)
     edited = header["complete"] and store.was_edited(missing)
-    draft = BlockStore.open(store.draft_path) if len(missing) == total else None
+    draft = None if header["complete"] else BlockStore.open(store.draft_path)
     done = total - len(draft.missing() if draft else missing)
     return Found(header["fingerprint"], done, total, header["complete"] and not missing, edited)
 

@@ -111,7 +111,7 @@ def fill(recipe: Recipe, path: Path, plan: Plan) -> Written:
     """Compute the missing blocks of the store at `path`. One that is begun keeps its own plan."""
     store = BlockStore.open(path, recipe.identity) or BlockStore.create(path, recipe.layout, plan, recipe.identity)
     missing = store.missing()
-    if missing and read_header(path)["complete"]:
+    if damaged := missing and read_header(path)["complete"]:
         store.set_complete(None)
     written, compute, step = Written(len(missing), len(store.blocks) - len(missing)), recipe.compute, recipe.step
     try:
@@ -119,7 +119,7 @@ def fill(recipe: Recipe, path: Path, plan: Plan) -> Written:
             compute = partial(_whole_at_once, recipe)
         elif recipe.refine and missing:
             drafted = fill(replace(recipe, refine=None), store.draft_path, store.plan)
-            written, step = drafted if drafted.blocks_computed else written, "Refining"
+            written, step = written if damaged else drafted, "Refining"
             compute = recipe.refine(omezarr.open_file(store.draft_path), (store.plan.chunks[0], *store.block_shape[1:]))
         run_tasks(step, partial(_write_block, compute, store), missing)
     except InputError:

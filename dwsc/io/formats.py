@@ -95,13 +95,17 @@ def is_named_as_volume(path: Path) -> bool:
     return path.name.lower().endswith(tuple(_MODULES))
 
 
+def _normal(path: Path) -> Path:
+    return path if is_remote(path) else Path(os.path.normpath(path.absolute()))
+
+
 def distinct_stems(paths: Sequence[Path]) -> list[str]:
     """A relative name for each volume: its stem, after as many of its folders as tell equal stems apart.
 
     >>> distinct_stems([Path("a/1/ct.nii"), Path("a/2/ct.nii"), Path("a/mr.zarr")])
     ['1/ct', '2/ct', 'mr']
     """
-    full = [(*path.parent.parts[1:], stem_of(path)) for path in map(Path, map(os.path.abspath, paths))]
+    full = [(*path.parent.parts[1:], stem_of(path)) for path in map(_normal, paths)]
     names: dict[int, str] = {}
     for depth in range(1, max(map(len, full)) + 1):
         tails = ["/".join(parts[-depth:]) for parts in full]

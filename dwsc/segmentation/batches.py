@@ -130,7 +130,7 @@ class Batch:
         if not known or grown:
             write_bytes(record, json.dumps(now | {"volumes": volumes}).encode(), overwrite=True)
         return {
-            "outcome": "done" if written.blocks_computed else "skipped",
+            "outcome": "skipped" if known and not written.blocks_computed else "done",
             **written._asdict(),
             "input_fingerprint": application.scan.identity,
             "output_fingerprint": application.identities[0],

@@ -82,8 +82,9 @@ def test_an_interrupted_output_is_not_readable_and_resumes(segment, expected, tm
         segment(tmp_path / name)
     with pytest.raises(dwsc.InputError, match=r"partial|does not exist"):
         dwsc.open_volume(tmp_path / name)
-    assert not status(tmp_path / name)["complete"]
-    assert segment(tmp_path / name) == ((18, 0) if step == "Finding components" else (9, 9))
+    scored, progress = 9 if step == "Segmenting" else 18, status(tmp_path / name)
+    assert (progress["done"], progress["complete"]) == (scored, False)
+    assert segment(tmp_path / name) == (18 - scored, scored)
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path / name), expected)
 
 
