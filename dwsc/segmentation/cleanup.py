@@ -30,7 +30,7 @@ class _Border(NamedTuple):
 
 @dataclass(frozen=True)
 class Cleaned:
-    """`labels` with 0 in place of the components that are under their rule's `thresholds`."""
+    """`labels` without the components that are under their rule's `thresholds`."""
 
     labels: Volume
     rules: tuple[Rule, ...]
@@ -60,7 +60,8 @@ class Cleaned:
         sizes[_reaching(planes)] = self.border_sizes[block.start]
         small = sizes < self.thresholds[components.labels - 1]
         if small.any():
-            components.erase(values := values.copy(), small)
+            becomes = np.array([rule.becomes for rule in self.rules], values.dtype)
+            components.relabel(values := values.copy(), small, becomes[components.labels - 1])
         return values[Box.whole(block.shape).slices]
 
 

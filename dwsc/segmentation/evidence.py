@@ -18,6 +18,7 @@ _CLEANING_GAIN = 0.0002  # in Dice
 _TEMPERATURES = 2 ** np.linspace(-3, 3, 49)
 _CALIBRATION_SAMPLES = 20_000
 _SPECK, _SPECKS_A_SITE = 27, 3
+_SPLINTER = 0.05  # of the largest, for objects that are known only through a prediction
 _MIN_SIZE_SHARES = (0.05, 0.25)
 
 #: A predicted component: its size in working voxels (infinite if a site's edge cuts it), whether it is its class's
@@ -27,19 +28,21 @@ _COMPONENT = np.dtype([("index", int), ("size", float), ("largest", bool), ("rig
 
 @dataclass(frozen=True)
 class Evidence:
-    """`true` counts the held-out voxels of each class. `objects[site][class]` lists the sizes of real objects.
+    """`true` counts the held-out voxels of each class, and `predicted` all the voxels that were given to it.
 
-    `losses` is the summed log loss at each of the temperatures.
+    `objects[site][class]` lists the sizes of real objects. `losses` is the summed log loss at each of the temperatures.
     """
 
     components: np.ndarray
     true: np.ndarray
+    predicted: np.ndarray
     objects: list[list[np.ndarray]]
     losses: np.ndarray
 
     def __add__(self, other: "Evidence") -> "Evidence":
         components = np.concatenate([self.components, other.components])
-        return Evidence(components, self.true + other.true, self.objects + other.objects, self.losses + other.losses)
+        counts = self.true + other.true, self.predicted + other.predicted
+        return Evidence(components, *counts, self.objects + other.objects, self.losses + other.losses)
 
     def tally(self, index: int, rule: Rule | None = None) -> np.ndarray:
         """A class's right, wrong and true voxels after clean-up by `rule`."""
@@ -50,11 +53,15 @@ class Evidence:
 
     def rule_for(self, examples: Examples, index: int) -> Rule | None:
         """The mildest clean-up that the labelled objects allow and that raises the held-out Dice as much as any."""
-        value, sizes = examples.values[index], [_without_specks(site[index]) for site in self.objects]
-        if not value or examples.values[0] or not any(map(len, sizes)):
+        # Among scribbles, the background is the class that fills most of the scan, if one does.
+        filler = 0 if examples.values[0] == 0 else int(self.predicted.argmax())
+        if index == filler or (examples.values[filler] and self.predicted[filler] < 0.6 * self.predicted.sum()):
             return None
-        smallest = float(np.concatenate(sizes).min())
-        rules = [None, *(Rule(value, share * smallest) for share in _MIN_SIZE_SHARES)]
+        sizes = [_without_specks(site[index], 0 if examples.mode == "dense" else _SPLINTER) for site in self.objects]
+        if not any(map(len, sizes)):
+            return None
+        value, smallest = examples.values[index], float(np.concatenate(sizes).min())
+        rules = [None, *(Rule(value, share * smallest, becomes=examples.values[filler]) for share in _MIN_SIZE_SHARES)]
         if examples.mode == "dense" and len(examples.scans) >= 3 and max(map(len, sizes)) == 1:
             rules.append(Rule(value, 0, largest=True))
         return rules[first_good([dice(self.tally(index, rule)) for rule in rules], _CLEANING_GAIN)]
@@ -75,9 +82,9 @@ def first_good(dices: Sequence[float], tolerance: float) -> int:
     return int(np.argmax(known >= known.max() - tolerance))
 
 
-def _without_specks(sizes: np.ndarray) -> np.ndarray:
-    """A few specks beside larger objects are slips of the brush. Many are what the class looks like."""
-    large = sizes[sizes >= _SPECK]
+def _without_specks(sizes: np.ndarray, share: float) -> np.ndarray:
+    """A few specks, or pieces under a `share` of the largest, are slips. Many are what the class looks like."""
+    large = sizes[sizes >= max(_SPECK, share * sizes.max(initial=0))]
     return large if len(large) and len(sizes) - len(large) <= _SPECKS_A_SITE else sizes
 
 
@@ -100,14 +107,12 @@ def weigh(models: Sequence[VoxelModel], held_out: Examples, counts: np.ndarray, 
 def _weigh_site(models: Sequence[VoxelModel], held_out: Examples, number: int) -> list[Evidence]:
     site, truth, count = held_out.sites[number], held_out.classes(number), len(held_out.values)
     view = held_out.scans[site.scan].view
-    voxel, first = (
-        1 / np.prod(view.steps),
-        np.uint8(held_out.values[0] != 0),
-    )  # class 0 must not vanish if an object
+    voxel = 1 / np.prod(view.steps)
+    first = np.uint8(held_out.values[0] != 0)  # the components of class 0 count too if it is an object
     true = site.weight * np.array([np.count_nonzero(truth == index) for index in range(count)])
     whole = Box.whole(view.orientation.shape)
     if held_out.mode == "dense":
-        labelled = components_of(replace(held_out, hidden=None).classes(number) + first)
+        labelled = components_of(replace(held_out, hidden=()).classes(number) + first)
         objects = _objects(labelled, np.ones(len(labelled.labels), bool), site.box, whole, first, count)
     evidence = []
     for model in models:
@@ -120,13 +125,14 @@ def _weigh_site(models: Sequence[VoxelModel], held_out: Examples, number: int) -
         np.maximum.at(largest, table["index"], sizes)
         table["largest"] = sizes == largest[table["index"]]
         right = found.overlaps(truth == predicted)
-        table["right"], table["wrong"] = (
-            site.weight * right,
-            site.weight * (found.overlaps(truth != UNKNOWN) - right),
-        )
+        table["right"] = site.weight * right
+        table["wrong"] = site.weight * (found.overlaps(truth != UNKNOWN) - right)
         if held_out.mode != "dense":
             objects = _objects(found, table["right"] > table["wrong"], site.box, whole, first, count)
-        evidence.append(Evidence(table, true, [[sizes * voxel for sizes in objects]], np.zeros(len(_TEMPERATURES))))
+        totals = np.bincount(table["index"], sizes, count)
+        evidence.append(
+            Evidence(table, true, totals, [[sizes * voxel for sizes in objects]], np.zeros(len(_TEMPERATURES)))
+        )
     return evidence
 
 

@@ -59,8 +59,8 @@ class Example:
 class Examples:
     """Class k has the label `values[k]`.
 
-    `hidden[scan]` is an axis and a mask of the planes along it whose labels are withheld. `given` holds, by place
-    in `sites`, classes that replace the labels.
+    Each of `hidden` has, for each scan, an axis and a mask of the planes whose labels are withheld.
+    `given` holds, by place in `sites`, classes that replace the labels.
     """
 
     scans: list[Example]
@@ -70,7 +70,7 @@ class Examples:
     spacing: tuple[float, ...] | None
     intensities: Intensities
     sites: list[Site]
-    hidden: list[tuple[int, np.ndarray]] | None = None
+    hidden: tuple[list[tuple[int, np.ndarray]], ...] = ()
     given: list[np.ndarray] | None = None
 
     @property
@@ -89,14 +89,13 @@ class Examples:
         for index, value in enumerate(self.values):
             if value in example.survey.occupied.get(box, ()):
                 classes[labels == value] = index
-        if self.hidden:
-            axis, planes = self.hidden[scan]
+        for axis, planes in (by_scan[scan] for by_scan in self.hidden):
             classes.swapaxes(0, axis)[planes[box.slices[axis]]] = UNKNOWN
         return classes
 
     def without(self, hidden: list[tuple[int, np.ndarray]]) -> "Examples":
         sites = [site for site in self.sites if not hidden[site.scan][1][site.box.slices[hidden[site.scan][0]]].all()]
-        return replace(self, sites=sites, hidden=hidden)
+        return replace(self, sites=sites, hidden=(*self.hidden, hidden))
 
 
 def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings) -> Examples:

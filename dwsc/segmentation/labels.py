@@ -120,16 +120,19 @@ def survey(volumes: Sequence[Volume]) -> list[Survey]:
 def _survey(volumes: Sequence[Volume], item: tuple[int, Box]) -> Survey:
     volume, block = volumes[item[0]], item[1]
     labels = read_standard(volume, block)
+    shape = volume.grid.orientation().shape
+    if not labels.any():
+        return Survey([np.zeros(size, int) for size in shape], np.zeros(3, int), Counter(), {})
     held, counts = labels != 0, count_values(labels)
     if len(counts) > 4 * MAX_CLASSES:
         raise InputError(
             f"{volume.name} holds over {4 * MAX_CLASSES} values. Check that the image comes before its labels."
         )
-    rows, shape = np.count_nonzero(held, axis=2), volume.grid.orientation().shape
+    rows = np.count_nonzero(held, axis=2)
     by_plane = rows.sum(axis=1), rows.sum(axis=0), np.count_nonzero(held, axis=(0, 1))
     planes = [
         np.pad(part, (start, size - stop))
         for part, (start, stop), size in zip(by_plane, block.ranges, shape, strict=True)
     ]
     pairs = [np.count_nonzero(held.swapaxes(0, axis)[1:] & held.swapaxes(0, axis)[:-1]) for axis in range(3)]
-    return Survey(planes, np.array(pairs), counts, {block: counts} if counts else {})
+    return Survey(planes, np.array(pairs), counts, {block: counts})

@@ -10,6 +10,7 @@ import numpy as np
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.channel_selection import Budget, select_channels
 from dwsc.segmentation.examples import Examples, Site
+from dwsc.segmentation.folds import slab_folds
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
@@ -26,6 +27,7 @@ _SAMPLES = 200_000
 _COPIED_VOXELS = 128e6  # in all the copies of all the sites
 _MOST_COPIES = 48
 _IMITATED_SITES = 6
+_FEW_VOXELS = 30_000  # so few are all used, as they were drawn: seeking hard ones among them only overfits
 
 
 class _Role(NamedTuple):
@@ -47,6 +49,7 @@ _GATE = _Role(
     dice_weight=0,
 )
 _FINE = _Role("the network", Mix(objects=0.25, border=0.15, uniform=0.07, unsure=0.53))
+_FINE_ON_FEW = _Role("the network", Mix(objects=0.05, uniform=0.95), dice_weight=0)
 _PROBE = _Role("a texture test", Mix(interior=1), radius=8, effort=0.1)
 
 #: From few scans a network can learn where things happen to lie, and then fail on another layout. So the better that
@@ -94,20 +97,32 @@ class CascadeLearner:
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         edges = fit_edges(examples, counts, self.channels, self.settings)
         fit = partial(self._fit, examples, counts, edges)
-        local_dice = _interior_dice(examples, counts, fit(_PROBE, {}), self.settings.seed)
+        local_dice = self._local_dice(examples, edges)
         _, gate_swaps, fine_swaps = next(row for row in _SWAPS if local_dice >= row[0])
-        if self.settings.levels <= GATE_LEVEL:
-            return [
-                model_of(examples, None, net) for net in fit(_FINE._replace(mix=_GATE.mix), fine_swaps, self.budgets)
-            ]
-        gate = next(iter(fit(_GATE, gate_swaps)), None)
-        models = [model_of(examples, gate, network) for network in fit(_FINE, fine_swaps, self.budgets, gate)]
-        if examples.mode != "scribbles" or examples.hidden:
+        gate = None if self.settings.levels <= GATE_LEVEL else fit(_GATE, gate_swaps)[0]
+        fine = _FINE_ON_FEW if counts.sum() < _FEW_VOXELS else _FINE if gate else _FINE._replace(mix=_GATE.mix)
+        models = [model_of(examples, gate, network) for network in fit(fine, fine_swaps, self.budgets, gate)]
+        if examples.mode != "scribbles" or examples.hidden or not gate:
             return models
         # Scribbles seldom show where objects end, so the gate learns that from the fine network.
         imitated = [_predicted(examples, replace(model, gate=None), self.settings.seed) for model in models]
         gates = [self._fit(given, census(given), edges, _GATE, gate_swaps)[0] for given in imitated]
         return [replace(model, gate=gate) for model, gate in zip(models, gates, strict=True)]
+
+    def _local_dice(self, examples: Examples, edges: np.ndarray) -> float:
+        """The objects' mean Dice on held-out slabs, away from borders, for a network that sees only nearby texture."""
+        seen, held_out = slab_folds(examples, 3).split(examples, 1)
+        seen_counts = census(seen)
+        for probe in self._fit(seen, seen_counts, edges, _PROBE, {}) if seen_counts.any() else ():
+            draw = Draw("Testing texture", _PROBE.mix, 20_000, probe.bank, probe.at, (self.settings.seed, 1))
+            scores, truth = sample(held_out, census(held_out), draw)
+            count = partial(np.bincount, minlength=len(examples.values))
+            if (judged := examples.is_object & seen_counts.any(axis=0) & (count(truth) > 0)).any():
+                predicted = scores.argmax(axis=1)
+                return float(
+                    np.mean(2 * count(truth[predicted == truth])[judged] / (count(truth) + count(predicted))[judged])
+                )
+        return 0.0
 
     def _fit(
         self,
@@ -122,21 +137,15 @@ class CascadeLearner:
         """A network for each budget (or one with all its channels), or none if its mix finds no voxel."""
         offered = [Channel(*row).radius <= role.radius and row[0] >= role.level for row in self.channels]
         channels, edges, bank = self.channels[offered], edges[offered], bank_of(self.channels[offered])
-        effort, seed, classes = (
-            self.effort * role.effort,
-            (self.settings.seed, *role.name.encode()),
-            len(examples.values),
-        )
+        effort, classes = self.effort * role.effort, len(examples.values)
+        seed = (self.settings.seed, *role.name.encode())
         voxels = sum(site.box.size for site, known in zip(examples.sites, counts, strict=True) if known.any())
         copies = max(int(effort * min(_COPIED_VOXELS / voxels, _MOST_COPIES)), 1)
         crowding = 1 if classes <= 10 else 2
         size = int(min(effort * crowding * _SAMPLES, copies * counts.sum()))
         measure = partial(_inputs_at, bank, edges, role.level)
-        inputs, truth = sample(
-            examples,
-            counts,
-            Draw(f"Sampling for {role.name}", role.mix, size, bank, measure, seed, copies, gate),
-        )
+        draw = Draw(f"Sampling for {role.name}", role.mix, size, bank, measure, seed, copies, gate)
+        inputs, truth = sample(examples, counts, draw)
         if not len(truth):
             return []
         kept = [np.arange(len(channels))]
@@ -146,29 +155,13 @@ class CascadeLearner:
             )
         units = crowding * (32 if budgets and classes > 3 else 16)
         schedule = Schedule(units, max(len(truth) // 50, int(1000 * effort), 300), role.dice_weight, swaps)
-        return run_tasks(
-            f"Fitting {role.name}",
-            partial(fit_network, channels, edges, inputs, truth, examples.is_object, schedule, seed),
-            kept,
-        )
+        fit = partial(fit_network, channels, edges, inputs, truth, examples.is_object, schedule, seed)
+        return run_tasks(f"Fitting {role.name}", fit, kept)
 
 
 def _inputs_at(bank: Bank, edges: np.ndarray, level: int, pyramid: Sequence[Reader], points: np.ndarray) -> np.ndarray:
     """A network's inputs at the sample of `level` whose cell holds each point."""
     return cumulative(histograms_at(bank, edges, pyramid, points >> level << level))
-
-
-def _interior_dice(examples: Examples, counts: np.ndarray, probes: list[Network], seed: int) -> float:
-    """The objects' mean Dice away from their borders, or 0 if nothing is."""
-    for probe in probes:
-        scores, truth = sample(
-            examples, counts, Draw("Testing texture", _PROBE.mix, 20_000, probe.bank, probe.at, (seed, 1))
-        )
-        if len(truth):
-            predicted, count = scores.argmax(axis=1), partial(np.bincount, minlength=len(examples.values))
-            dices = 2 * count(truth[predicted == truth]) / np.maximum(count(truth) + count(predicted), 1)
-            return float(dices[examples.is_object].mean())
-    return 0.0
 
 
 def _predicted(examples: Examples, model: VoxelModel, seed: int) -> Examples:

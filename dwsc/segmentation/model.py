@@ -19,11 +19,13 @@ from dwsc.texture.streaming import Reader
 
 @dataclass(frozen=True)
 class Rule:
-    """Components of the label `value` go if under `min_size` working voxels or, with `largest`, if not the largest."""
+    """A component of the label `value` is stray if it is under `min_size` working voxels or, with `largest`, if it
+    is not the largest. It then `becomes` another label."""
 
     value: int
     min_size: float
     largest: bool = False
+    becomes: int = 0
 
 
 @dataclass(frozen=True, eq=False)

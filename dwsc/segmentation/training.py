@@ -12,6 +12,7 @@ from dwsc.errors import InputError
 from dwsc.segmentation.channel_selection import Budget
 from dwsc.segmentation.evidence import Evidence, dice, first_good, weigh
 from dwsc.segmentation.examples import Examples, gather_examples
+from dwsc.segmentation.folds import Folds, folds_of
 from dwsc.segmentation.learning import CascadeLearner
 from dwsc.segmentation.model import Rule, VoxelModel
 from dwsc.segmentation.sampling import census
@@ -20,9 +21,6 @@ from dwsc.segmentation.thesis import ThesisLearner
 
 log = logging.getLogger(__name__)
 Learner = CascadeLearner | ThesisLearner
-#: For each scan, an axis and the fold of each plane along it.
-Folds = list[tuple[int, np.ndarray]]
-_THICKEST_SLAB = 16
 _PRICE_OF_SPARSITY = 0.002  # in mean Dice
 
 
@@ -35,9 +33,8 @@ def train(pairs: Any, settings: TrainingSettings) -> tuple[VoxelModel, dict[str,
             "The labelled voxels hold a single class, and at least two are needed. Label some background too."
         )
     learner = _learner(settings)
-    unit, folds = _folds(examples, counts, learner.folds)
-    numbers = sorted({int(fold) for _, planes in folds for fold in np.unique(planes)})
-    results = run_tasks("Validating", partial(_validate, learner.for_validation(), examples, folds), numbers)
+    folds = folds_of(examples, counts, learner.folds)
+    results = run_tasks("Validating", partial(_validate, learner.for_validation(), examples, folds), folds.numbers)
     by_fold = [result for result in results if result]
     candidate, rules, evidence = _choose(examples, by_fold) if by_fold else (-1, {}, None)
     [model] = learner.only(candidate).fit(examples, counts)
@@ -46,7 +43,7 @@ def train(pairs: Any, settings: TrainingSettings) -> tuple[VoxelModel, dict[str,
         network=evidence.calibrated(model.network) if evidence else model.network,
         rules=tuple(rules.values()),
     )
-    report = {"held_out_by": unit, "offered_features": len(learner.channels) * settings.bins}
+    report = {"held_out_by": folds.unit, "offered_features": len(learner.channels) * settings.bins}
     return model, report | {"held_out_dice": _held_out_dice(examples, by_fold)}
 
 
@@ -60,25 +57,9 @@ def _learner(settings: TrainingSettings) -> Learner:
     )
 
 
-def _folds(examples: Examples, counts: np.ndarray, most: int) -> tuple[str, Folds]:
-    """By scan if every class can then be learned in every fold, and otherwise by interleaved slabs."""
-    of_site = np.array([site.scan % most for site in examples.sites])
-    present = np.array([counts[of_site == fold].any(axis=0) for fold in range(most)])
-    if (present.sum(axis=0) != 1).all():
-        return "scan", [(0, np.full(len(e.survey.planes[0]), scan % most)) for scan, e in enumerate(examples.scans)]
-    folds = []
-    for example in examples.scans:
-        held = [planes > 0 for planes in example.survey.planes]
-        axis = 0 if held[0].sum() >= 2 * most else int(np.argmax([planes.sum() for planes in held]))
-        ranks = np.arange(len(held[axis])) if examples.mode == "dense" else held[axis].cumsum()
-        folds.append((axis, ranks // np.clip(held[axis].sum() // (3 * most), 1, _THICKEST_SLAB) % most))
-    return "slab", folds
-
-
 def _validate(learner: Learner, examples: Examples, folds: Folds, fold: int) -> list[Evidence]:
     """The evidence on each candidate. All that is fitted, bin edges too, sees only the other folds."""
-    seen = examples.without([(axis, planes == fold) for axis, planes in folds])
-    held_out = examples.without([(axis, planes != fold) for axis, planes in folds])
+    seen, held_out = folds.split(examples, fold)
     seen_counts, held_out_counts = census(seen), census(held_out)
     if seen_counts.any(axis=0).sum() < 2 or not held_out_counts.any():
         return []

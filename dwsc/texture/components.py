@@ -36,9 +36,10 @@ class Components(NamedTuple):
         """Each component's voxels where `mask` holds."""
         return np.bincount(self.of_run, _count(mask, self.runs), len(self.labels))
 
-    def erase(self, array: np.ndarray, chosen: np.ndarray) -> None:
-        """Set the voxels of the `chosen` components (a mask) to 0."""
-        _erase(array, self.runs[chosen[self.of_run]])
+    def relabel(self, array: np.ndarray, chosen: np.ndarray, values: np.ndarray) -> None:
+        """Give the voxels of the `chosen` components (a mask) those components' `values`."""
+        runs = chosen[self.of_run]
+        _fill(array, self.runs[runs], values[self.of_run[runs]])
 
 
 def components_of(labels: np.ndarray) -> Components:
@@ -78,10 +79,10 @@ def _touching(runs: np.ndarray, labels: np.ndarray, height: int) -> np.ndarray:
 
 
 @kernel
-def _erase(array: np.ndarray, runs: np.ndarray) -> None:
+def _fill(array: np.ndarray, runs: np.ndarray, values: np.ndarray) -> None:
     for run in range(len(runs)):
         for x in range(runs[run, 2], runs[run, 2] + runs[run, 3]):
-            array[runs[run, 0], runs[run, 1], x] = 0
+            array[runs[run, 0], runs[run, 1], x] = values[run]
 
 
 @kernel

@@ -7,11 +7,11 @@ from scipy import ndimage
 import dwsc
 from dwsc.io.formats import as_volume
 from dwsc.segmentation.examples import gather_examples
+from dwsc.segmentation.folds import folds_of
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.phantom import make_phantom
 from dwsc.segmentation.sampling import census
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training import _folds
 
 
 def quick(pairs, **settings):
@@ -117,9 +117,9 @@ def test_a_single_image_can_be_learned_and_labelled():
 def test_folds_hold_out_whole_scans_or_else_slabs(phantom):
     for count, unit in [(1, "slab"), (5, "scan")]:
         examples = gather_examples([phantom] * count, TrainingSettings())
-        found, folds = _folds(examples, census(examples), 4)
-        assert found == unit
-        held_out = [census(examples.without([(axis, planes != k) for axis, planes in folds])).sum(0) for k in range(4)]
+        folds = folds_of(examples, census(examples), 4)
+        assert folds.unit == unit
+        held_out = [census(folds.split(examples, fold)[1]).sum(axis=0) for fold in range(4)]
         assert np.min(held_out) > 0
         np.testing.assert_array_equal(np.sum(held_out, axis=0), census(examples).sum(axis=0))
 
