@@ -35,6 +35,7 @@ spec:
           args: [dask, scheduler, --no-dashboard]
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
+            - {name: http-dashboard, containerPort: 8787, protocol: TCP}
     service:
       type: ClusterIP
       selector:
@@ -42,6 +43,7 @@ spec:
         dask.org/component: scheduler
       ports:
         - {name: tcp-comm, port: 8786, targetPort: tcp-comm, protocol: TCP}
+        - {name: http-dashboard, port: 8787, targetPort: http-dashboard, protocol: TCP}  # the operator asks for it
   worker:
     replicas: 4
     spec:
