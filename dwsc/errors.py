@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -20,3 +22,11 @@ def reading(name: object, kind: str) -> Iterator[None]:
         raise InputError(
             f"{name} cannot be read as {kind}: {cause}. Check that it is whole, and copy it again if not."
         ) from error
+
+
+def import_extra(module: str, extra: str, needed_by: object) -> Any:
+    """A library that one of the package's extras installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"{needed_by} needs {module}. Install it with: pip install 'dwsc[{extra}]'") from None

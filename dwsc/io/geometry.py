@@ -12,10 +12,13 @@ from dwsc.errors import InputError
 
 #: Columns are the standard z, y and x axes in RAS space: to the head, the back and the patient's left.
 STANDARD_AXES = np.array([[0.0, 0, -1], [0, -1, 0], [1, 0, 0]])
+#: Turns the LPS coordinates of DICOM and ITK into RAS, and back.
+LPS = np.diag([-1.0, -1, 1])
 
-_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6, "angstrom": 1e-7}
+_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6, "angstrom": 1e-7, "inch": 25.4}
 _UNIT_NAMES = {"meter": "m", "centimeter": "cm", "millimeter": "mm", "micrometer": "um", "nanometer": "nm"}
 _UNIT_NAMES |= {"micron": "um", "\N{MICRO SIGN}m": "um", "\N{GREEK SMALL LETTER MU}m": "um"}
+_UNIT_NAMES |= {"\N{LATIN SMALL LETTER A WITH RING ABOVE}": "angstrom", "in": "inch"}
 
 
 def millimetres(unit: str) -> float:
@@ -65,6 +68,23 @@ class Grid:
     @classmethod
     def bare(cls, shape: Shape) -> "Grid":
         return cls.from_axes(shape, STANDARD_AXES, measured=False)
+
+    @classmethod
+    def spaced(cls, shape: Shape, spacing: Any) -> "Grid":
+        """In the standard orientation, or bare unless every length in `spacing` (z, y, x) is positive."""
+        known = all(length is not None and length > 0 for length in spacing)
+        return cls.from_axes(shape, STANDARD_AXES * spacing) if known else cls.bare(shape)
+
+    @classmethod
+    def from_steps(cls, shape: Shape, steps: np.ndarray, origin: Any, to_ras: np.ndarray = LPS) -> "Grid":
+        """`steps` has a row for x, y and perhaps z. A lone plane is as thick as its pixels are wide."""
+        if len(steps) == 2:
+            steps = np.vstack([steps, np.cross(*steps) / np.linalg.norm(steps[1])])
+        return cls.from_axes(shape, to_ras @ steps[::-1].T, to_ras @ origin)
+
+    def indices(self, points: np.ndarray) -> np.ndarray:
+        """The fractional (z, y, x) index of each row of LPS `points`."""
+        return (points @ LPS - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
 
     @property
     def spacing(self) -> np.ndarray:

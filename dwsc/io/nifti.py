@@ -2,22 +2,21 @@
 
 import json
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import nibabel
 import numpy as np
-from isal import igzip
 
 from dwsc.boxes import Box, Shape
-from dwsc.errors import InputError, reading
-from dwsc.fingerprints import fingerprint_files
-from dwsc.io.decoding import decoded
+from dwsc.errors import reading
 from dwsc.io.geometry import Grid, millimetres
-from dwsc.io.volume import Layout, Volume
+from dwsc.io.raw import RawVoxels, gzipped, write_slabs
+from dwsc.io.volume import Layout, Volume, by_value, fourth_axis, volume_in_files
 
 _REVERSED_AXES = [2, 1, 0, 3]
-_BEST_GZIP_RATIO = 1032
 _OUR_EXTENSION = b"dwsc "
 
 
@@ -29,18 +28,34 @@ def open_file(path: Path) -> Volume:
         header, proxy = image.header, image.dataobj
         assert isinstance(proxy, nibabel.arrayproxy.ArrayProxy)
         ours = _our_extension(header)
-        stack = ours.get("stack", {})
-        if math.prod(image.shape[3:]) > 1 and not stack:
-            raise InputError(f"{path} has a fourth axis (shape {image.shape}). Save each volume on its own.")
-        shape = (*image.shape, 1, 1)[3 if stack else 2 :: -1]
-        scale = float(proxy.slope), float(proxy.inter)
-        voxels = _Voxels(path.absolute(), fingerprint_files(path), proxy.offset, proxy.dtype, shape, *scale)
-        if voxels.end > path.stat().st_size * (_BEST_GZIP_RATIO if voxels.compressed else 1):
-            raise ValueError(f"its header promises {voxels.end} bytes, more than the file holds")
-        names = {int(key): str(name) for key, name in (ours.get("names") or _sidecar(path)).items() if key.isdecimal()}
-        layout = Layout(_grid(header, shape[-3:]), voxels.dtype, names, stack)
-        stamp = header["descrip"].item().decode(errors="replace")
-    return Volume(layout, voxels.read, voxels.identity, str(path), (path,), stamp=stamp)
+        stack, layers = ours.get("stack", {}), math.prod(image.shape[3:])
+        if layers > 1 and not stack:
+            raise fourth_axis(path, image.shape)
+        depth, *plane = shape = (*image.shape, 1, 1)[2::-1]
+        codec = "gzip" if _is_compressed(path) else None
+        read = RawVoxels(path.absolute(), "NIfTI", (layers * depth, *plane), proxy.dtype, 0, codec, proxy.offset).reader()
+        dtype = proxy.dtype.newbyteorder("=")
+        if (proxy.slope, proxy.inter) != (1, 0):
+            dtype = np.result_type(dtype, np.float32)
+            read = partial(_read_scaled, read, dtype, float(proxy.slope), float(proxy.inter))
+        if stack:
+            read = partial(_read_layers, read, layers, depth)
+        names, colours = by_value(ours.get("names") or _sidecar(path), str), by_value(ours.get("colours", {}), tuple)
+        layout = Layout(_grid(header, shape), dtype, names, stack, colours)
+        return volume_in_files(layout, read, path, stamp=header["descrip"].item().decode(errors="replace"))
+
+
+def _is_compressed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _read_scaled(read: Callable, dtype: np.dtype, slope: float, intercept: float, box: Box) -> np.ndarray:
+    return read(box).astype(dtype, copy=False) * slope + intercept
+
+
+def _read_layers(read: Callable, layers: int, depth: int, box: Box) -> np.ndarray:
+    starts = range(0, layers * depth, depth)
+    return np.stack([read(box.along(0, start + box.start[0], start + box.stop[0])) for start in starts])
 
 
 def _grid(header: nibabel.Nifti1Header, shape: Shape) -> Grid:
@@ -66,52 +81,6 @@ def _sidecar(path: Path) -> dict:
     return content if isinstance(content, dict) else {}
 
 
-@dataclass(frozen=True)
-class _Voxels:
-    path: Path
-    identity: str
-    offset: int
-    stored: np.dtype
-    shape: Shape
-    slope: float
-    intercept: float
-
-    @property
-    def compressed(self) -> bool:
-        return self.path.suffix.lower() == ".gz"
-
-    @property
-    def end(self) -> int:
-        return self.offset + math.prod(self.shape) * self.stored.itemsize
-
-    @property
-    def scaled(self) -> bool:
-        return (self.slope, self.intercept) != (1, 0)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.result_type(self.stored, np.float32) if self.scaled else self.stored.newbyteorder("=")
-
-    def read(self, box: Box) -> np.ndarray:
-        with reading(self.path, "NIfTI"):
-            if self.compressed:
-                stored = decoded(self, self._decode)[(..., *box.slices)]
-            else:
-                stored = np.array(np.memmap(self.path, self.stored, "r", self.offset, self.shape)[(..., *box.slices)])
-        values = stored.astype(self.dtype, copy=False)
-        return values * self.slope + self.intercept if self.scaled else values
-
-    def _decode(self) -> np.ndarray:
-        content = np.empty(self.end, np.uint8)
-        with igzip.open(self.path) as file:
-            filled = sum(file.readinto(content[at : at + 2**22].data) for at in range(0, self.end, 2**22))
-            while file.read(2**22):  # gzip checks its sum only at the end
-                pass
-        if filled < self.end:
-            raise ValueError(f"its header promises {self.end} bytes, but it holds {filled}")
-        return content[self.offset :].view(self.stored).reshape(self.shape)
-
-
 def write_file(volume: Volume, path: Path, stamp: str) -> None:
     grid, layout = volume.grid, volume.layout
     header = nibabel.Nifti2Header() if max(grid.shape) >= 2**15 else nibabel.Nifti1Header()
@@ -126,9 +95,8 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
         header.set_sform(grid.affine[:, _REVERSED_AXES], "scanner")
         header.set_xyzt_units("mm")
     if layout.names or layout.stack:
-        content = _OUR_EXTENSION + json.dumps({"names": layout.names, "stack": layout.stack}).encode()
-        header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", content))
-    with igzip.open(path, "wb", compresslevel=1) if path.suffix.lower() == ".gz" else path.open("wb") as file:
-        header.write_to(file)
-        for slab in volume.slabs():
-            file.write(slab.astype(header.get_data_dtype(), copy=False).reshape(-1).view(np.uint8).data)
+        ours = {"names": layout.names, "colours": layout.colours, "stack": layout.stack}
+        header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", _OUR_EXTENSION + json.dumps(ours).encode()))
+    with path.open("wb") as file, gzipped(file) if _is_compressed(path) else nullcontext(file) as stream:
+        header.write_to(stream)
+        write_slabs(stream, volume.slabs(), header.get_data_dtype())

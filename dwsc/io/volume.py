@@ -1,17 +1,24 @@
 """A volume as the workflows see it, whatever holds its voxels."""
 
-from collections.abc import Callable, Iterator
+import colorsys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dwsc.boxes import Box, Shape
 from dwsc.errors import InputError
-from dwsc.fingerprints import fingerprint
+from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.geometry import Grid
 
+if TYPE_CHECKING:
+    from dwsc.io.dicom.series import Series
+    from dwsc.io.structures import Structures
+
+Colour = tuple[int, ...]  # red, green and blue, from 0 to 255
 SPACE = ("z", "y", "x")
 MAX_VOXELS = 2**42
 _SLAB_BYTES = 2**28
@@ -21,14 +28,20 @@ _SLAB_BYTES = 2**28
 class Layout:
     """All that describes a volume but its voxels.
 
-    `names` maps label values to class names. `stack` has the coordinates of a leading axis, of features or
-    classes, and its first key names that axis.
+    `names` and `colours` are the classes', by label value. `stack` has the coordinates of a leading axis, of
+    features or classes, and its first key names that axis.
     """
 
     grid: Grid
     dtype: np.dtype
     names: dict[int, str] = field(default_factory=dict)
     stack: dict[str, list] = field(default_factory=dict)
+    colours: dict[int, Colour] = field(default_factory=dict)
+
+    def colour_of(self, value: int) -> Colour:
+        """The class's own colour, or one whose hue is far from those of the neighbouring values."""
+        spread = colorsys.hsv_to_rgb((value - 1) * 0.382 % 1, 0.7, 0.95)
+        return self.colours.get(value) or tuple(round(255 * part) for part in spread)
 
     @property
     def leading(self) -> Shape:
@@ -47,6 +60,9 @@ class Volume:
     `identity` changes when the voxels or their geometry do. `name` is for messages, and `paths` are what an
     output must not replace. `chunks` is the shape of what is decoded at once. `stamp` is what dwsc wrote
     into a single-file output to know it again.
+
+    A volume is not `placed` if its format has no way to say where in the patient it lies. `series` holds the slices
+    of a DICOM scan, and `structures` the named masks from which labels were painted.
     """
 
     layout: Layout
@@ -56,6 +72,9 @@ class Volume:
     paths: tuple[Path, ...] = ()
     chunks: Shape = (1, 1, 1)
     stamp: str = ""
+    placed: bool = True
+    series: "Series | None" = None
+    structures: "Structures | None" = None
 
     def __post_init__(self) -> None:
         grid, dtype = self.layout.grid, self.layout.dtype
@@ -82,6 +101,46 @@ class Volume:
         for layer in np.ndindex(self.layout.leading):
             for slab in self.box.split((depth, height, width)):
                 yield np.ascontiguousarray(self.read(slab)[layer])
+
+
+def volume_in_files(
+    layout: Layout, read: Callable[[Box], np.ndarray], path: Path, files: Sequence[Path] = (), **details: Any
+) -> Volume:
+    """The volume that a user calls `path`. It is held in `files`, or else in `path` alone."""
+    paths = tuple(files) or (path,)
+    return Volume(layout, read, fingerprint(layout, fingerprint_files(*paths)), str(path), paths, **details)
+
+
+def fourth_axis(name: object, shape: Sequence[int]) -> InputError:
+    return InputError(
+        f"{name} has a fourth axis, of times, channels or colours (shape {tuple(map(int, shape))}). "
+        "Save the one that you want as a volume of its own."
+    )
+
+
+def spatial_axes(name: object, shape: Sequence[int]) -> list[int]:
+    """Which axes of a bare array are (z, y, x), or (y, x). Any others must have the length 1.
+
+    >>> spatial_axes("scan", (1, 20, 30, 40, 1)), spatial_axes("slice", (1, 1, 30, 40))
+    ([1, 2, 3], [2, 3])
+    """
+    axes = [axis for axis, size in enumerate(shape) if size != 1 or len(shape) <= 3]
+    if len(axes) > 3:
+        raise fourth_axis(name, shape)
+    if len(axes) < 2:
+        raise InputError(f"{name} has the shape {tuple(shape)}, but a volume has 2 or 3 axes. Check the path.")
+    return axes
+
+
+def cuts_of(box: Box, axes: Sequence[int], shape: Sequence[int]) -> tuple[slice, ...]:
+    """The slices that take `box` from an array whose spatial `axes` are these."""
+    cuts = dict(zip(reversed(axes), reversed(box.slices), strict=False))
+    return tuple(cuts.get(axis, slice(0, size)) for axis, size in enumerate(shape))
+
+
+def by_value(stored: Mapping[str, Any], kind: Callable) -> dict[int, Any]:
+    """The entries of a JSON object whose keys are label values."""
+    return {int(key): kind(item) for key, item in stored.items() if key.isdecimal()}
 
 
 def volume_in_memory(voxels: np.ndarray, grid: Grid, names: dict[int, str] | None = None) -> Volume:
