@@ -16,7 +16,7 @@ _TOLERANCE = 0.01  # voxels
 def aligned(labels: Volume, scan: Volume) -> Volume:
     """`labels` on the grid of `scan`, by nearest neighbour in patient space, and 0 where they do not reach."""
     shape = scan.grid.shape
-    if labels.grid.measured and scan.grid.measured:
+    if labels.grid.measured and scan.grid.measured and labels.placed == scan.placed:
         to_labels = np.linalg.solve(labels.grid.affine, scan.grid.affine)
     elif labels.grid.shape == shape:
         to_labels = np.eye(4)
@@ -26,7 +26,7 @@ def aligned(labels: Volume, scan: Volume) -> Volume:
             "geometry to align them by. Save the labels on the scan's grid."
         )
     layout = replace(labels.layout, grid=scan.grid)
-    moved = replace(labels, layout=layout, identity=fingerprint(labels, scan.grid))
+    moved = replace(labels, layout=layout, identity=fingerprint(labels, scan.grid), placed=scan.placed)
     drift = np.abs(to_labels - np.eye(4))[:3] @ (*shape, 1)
     if labels.grid.shape == shape and (drift < _TOLERANCE).all():
         return moved

@@ -4,6 +4,7 @@ Each of the coordinates z, y and x is a distance in mm along the unit vector in 
 a voxel lies at the sum of the three. So slicing, striding, flipping and transposing keep the geometry true.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,17 +17,30 @@ import xarray
 from dwsc.boxes import Box, Shape
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
-from dwsc.io.formats import open_any
+from dwsc.io.classes import Classes
+from dwsc.io.formats import open_chosen
 from dwsc.io.geometry import STANDARD_AXES, Grid
+from dwsc.io.settings import Matching
 from dwsc.io.volume import SPACE, Layout, Volume
 
 
-def open_volume(source: Any, voxel_size: Any = None) -> xarray.DataArray:
-    """Open a NIfTI file, a zarr store or an array as a lazy DataArray with dimensions (z, y, x).
+def open_volume(
+    source: Any,
+    voxel_size: Any = None,
+    *,
+    series: str | None = None,
+    reference: Any = None,
+    classes: Classes = None,
+    alias: Sequence[str] = (),
+    overlaps: str = "refuse",
+) -> xarray.DataArray:
+    """Open a scan or its labels, from a file, a folder or an array, as a lazy DataArray with dimensions (z, y, x).
 
-    `voxel_size`, in mm or as text such as "5um", gives the spacing of a source that stores none.
+    `voxel_size`, in mm or as text such as "5um", gives the spacing of a source that stores none. `series` picks
+    one of a DICOM study's, by description, number or UID. Labels are put on the grid of the scan `reference`, and
+    `classes`, `alias` and `overlaps` choose among their structures.
     """
-    volume = open_any(source, voxel_size)
+    volume = open_chosen(source, voxel_size, series, reference, classes, Matching(alias=alias, overlaps=overlaps))
     return lazy_array(volume, tuple(-(-256 // chunk) * chunk for chunk in volume.chunks))
 
 
@@ -49,9 +63,8 @@ def lazy_array(volume: Volume, block_shape: Shape, like: Any = None) -> xarray.D
             "files": [str(p.absolute()) for p in volume.paths],
         }
         coordinates[name] = (name, starts[axis] + step * np.arange(grid.shape[axis]), about)
-    array = xarray.DataArray(
-        data, coordinates, layout.dimensions, attrs={"names": layout.names} if layout.names else {}
-    )
+    attributes = {key: dict(held) for key, held in [("names", layout.names), ("colours", layout.colours)] if held}
+    array = xarray.DataArray(data, coordinates, layout.dimensions, attrs=attributes)
     array.name = None
     array.encoding["volume"] = _Untouched(data.name, volume)
     if not isinstance(like, xarray.DataArray):
@@ -89,14 +102,17 @@ def volume_of_array(source: Any) -> Volume:
     along = [name for name, coordinate in array.coords.items() if stacked and coordinate.dims == stacked]
     stack = {str(name): array[name].values.tolist() for name in (*stacked, *along)}
     dtype = np.dtype(np.uint8) if array.dtype == bool else array.dtype.newbyteorder("=")
-    layout = Layout(_grid_of(array), dtype, dict(source.attrs.get("names", {})), stack)
+    layout = Layout(_grid_of(array), dtype, dict(source.attrs.get("names", {})), stack, dict(source.attrs.get("colours", {})))
     paths = tuple(map(Path, array["x"].attrs.get("files", [])))
     data, untouched = array.data, source.encoding.get("volume")
     if not isinstance(data, dask.array.Array):
         read = partial(_read_array, data, dtype)
         return Volume(layout, read, fingerprint(layout, data), "the array", paths)
     if untouched is not None and untouched.name == data.name:
-        return replace(untouched.volume, layout=layout, identity=fingerprint(layout, untouched.volume))
+        volume = untouched.volume
+        if layout.names != volume.layout.names or not np.allclose(layout.grid.affine, volume.grid.affine):
+            volume = replace(volume, series=None, structures=None)
+        return replace(volume, layout=layout, identity=fingerprint(layout, volume))
     read = partial(_read_array, data, dtype)
     return Volume(
         layout, read, fingerprint(layout, data.name), "the array", paths, tuple(map(int, data.chunksize[-3:]))

@@ -1,10 +1,9 @@
-"""Which module reads or writes a path. Each is imported only when a file needs it."""
+"""Which module reads a path. Each is imported only when a file needs it."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,51 +11,107 @@ import numpy as np
 
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
+from dwsc.io import folders
+from dwsc.io.alignment import aligned
+from dwsc.io.classes import Classes, only
+from dwsc.io.endings import ZARR, kind_of, module_of, stem_of, suffix_of
+from dwsc.io.folders import volumes_in
 from dwsc.io.geometry import parse_spacing
+from dwsc.io.masks import open_masks
+from dwsc.io.settings import Matching
 from dwsc.io.volume import Volume
+from dwsc.options import check_options
 
-ZARR = ".zarr"
-_MODULES = {".nii.gz": "nifti", ".nii": "nifti", ZARR: "omezarr"}
-
-
-def suffix_of(path: Path) -> str:
-    """The known ending of `path`, in lower case."""
-    for suffix in _MODULES:
-        if path.name.lower().endswith(suffix):
-            return suffix
-    raise InputError(f"{path} is not a known kind of volume. Use a name that ends in {', '.join(_MODULES)}.")
+__all__ = ["ZARR", "stem_of", "suffix_of", "volumes_in"]
 
 
-def format_of(suffix: str) -> Any:
-    """A module with `open_file(path)` and, for single files, `write_file(volume, path, stamp)`."""
-    return import_module(f"dwsc.io.{_MODULES[suffix]}")
+def open_any(source: Any, voxel_size: Any = None, series: str | None = None) -> Volume:
+    """The volume in a file, a folder or an array.
 
-
-def open_any(source: Any, voxel_size: Any = None) -> Volume:
-    """The volume in a file, a store or an array. `voxel_size` serves one that stores no spacing."""
+    `voxel_size` serves one that stores no spacing, and `series` picks among those of a DICOM study.
+    """
     if isinstance(source, Volume):
         volume = source
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        volume = format_of(ZARR if path.is_dir() else suffix_of(path)).open_file(path)
+    elif path := _path_of(source):
+        volume = _open_path(path, series)
     else:
         from dwsc.io.arrays import volume_of_array
 
         volume = volume_of_array(source)
     if voxel_size is None or volume.grid.measured:
         return volume
-    layout = replace(volume.layout, grid=volume.grid.with_spacing(parse_spacing(voxel_size, "--voxel-size")))
-    return replace(volume, layout=layout, identity=fingerprint(volume, layout))
+    grid = volume.grid.with_spacing(parse_spacing(voxel_size, "--voxel-size"))
+    structures = volume.structures and replace(volume.structures, grid=grid, placed=False)
+    layout = replace(volume.layout, grid=grid)
+    return replace(volume, layout=layout, identity=fingerprint(volume, layout), placed=False, structures=structures)
 
 
-def as_volume(source: Any, voxel_size: Any = None) -> Volume:
+def as_volume(source: Any, voxel_size: Any = None, series: str | None = None) -> Volume:
     """As `open_any`, for a volume with one number a voxel."""
-    volume = open_any(source, voxel_size)
+    volume = open_any(source, voxel_size, series)
     if volume.layout.stack:
         raise InputError(f"{volume.name} holds several numbers a voxel. Give a scan or its labels.")
     return volume
+
+
+def open_labels(source: Any, scan: Volume, voxel_size: Any = None) -> Volume:
+    """The labels of `scan`, which may need its grid to be drawn on. They are not yet aligned with it."""
+    path = _path_of(source)
+    kind = path and folders.kind_at(path)
+    if path and kind == "dicom":
+        return module_of("dicom.opening").open_labels(path, scan)
+    if path and kind == "masks":
+        return _open_masks(path, scan, voxel_size)
+    return as_volume(source, voxel_size)
+
+
+def open_pair(scan: Any, labels: Any, voxel_size: Any = None, series: str | None = None) -> tuple[Volume, Volume]:
+    """A scan and its labels. In a DICOM study, the scan is the series that the labels refer to."""
+    paths = _path_of(scan), _path_of(labels)
+    if all(path and folders.kind_at(path) == "dicom" for path in paths):
+        scan = module_of("dicom.opening").open_scan(paths[0], series, labels=paths[1])
+    volume = as_volume(scan, voxel_size, series)
+    return volume, open_labels(labels, volume, voxel_size)
+
+
+def open_chosen(
+    source: Any, voxel_size: Any, series: str | None, reference: Any, classes: Classes, settings: Matching
+) -> Volume:
+    """Any volume or, with the other options, some `classes` of labels on the grid of the scan `reference`."""
+    check_options(settings)
+    scan, volume = (None, open_any(source, voxel_size, series)) if reference is None else open_pair(reference, source, voxel_size, series)
+    if classes is not None or settings != Matching():
+        volume = only(volume, classes, settings)
+    if volume.structures:
+        volume.read(volume.box.along(0, 0, 1))  # so that overlaps are refused now
+    return replace(aligned(volume, scan), paths=scan.paths + volume.paths) if scan else volume
+
+
+def _path_of(source: Any) -> Path | None:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def _open_path(path: Path, series: str | None) -> Volume:
+    match kind := folders.kind_at(path):
+        case "dicom":
+            return module_of("dicom.opening").open_scan(path, series)
+        case "slices":
+            return module_of("tiff").open_slices(path, folders.named_files(path))
+        case "masks":
+            return _open_masks(path, None, None)
+        case "dataset":
+            file = next(parent for parent in path.parents if kind_of(parent) == "hdf5")
+            return module_of("hdf5").open_file(file, path.relative_to(file).as_posix())
+    return module_of(kind).open_file(path)
+
+
+def _open_masks(folder: Path, scan: Volume | None, voxel_size: Any) -> Volume:
+    """A scan that lies among its masks is not one of them."""
+    own = {path.resolve() for path in scan.paths} if scan else ()
+    files = folders.by_stem([path for path in folders.named_files(folder) if path.resolve() not in own])
+    if not files:
+        raise InputError(f"{folder} holds no masks, only the scan. Give the path of its labels.")
+    return open_masks(folder, {name: as_volume(path, voxel_size) for name, path in files.items()}, scan)
 
 
 def describe_volume(volume: Volume) -> dict[str, Any]:
@@ -70,30 +125,6 @@ def describe_volume(volume: Volume) -> dict[str, Any]:
         facts |= {"spacing": np.round(grid.spacing, 9).tolist(), "orientation": grid.axis_codes()}
         facts |= {"affine": np.round(grid.affine, 9).tolist()}
     return facts | ({"names": layout.names} if layout.names else {})
-
-
-def stem_of(path: Path) -> str:
-    """The name of a volume without its ending."""
-    return path.name[: -len(suffix_of(path))].removesuffix(".ome") if _is_named_as_volume(path) else path.name
-
-
-def volumes_in(folder: Path) -> dict[str, Path]:
-    """The volumes directly in a folder, by `stem_of`. Empty if `folder` is itself a volume."""
-    if not folder.is_dir() or _is_named_as_volume(folder):
-        return {}
-    found: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if (
-            _is_named_as_volume(path)
-            and not path.name.startswith(".")
-            and found.setdefault(stem_of(path), path) != path
-        ):
-            raise InputError(f"{path} and {found[stem_of(path)]} have the same name. Keep one of them.")
-    return found
-
-
-def _is_named_as_volume(path: Path) -> bool:
-    return path.name.lower().endswith(tuple(_MODULES))
 
 
 def distinct_stems(paths: Sequence[Path]) -> list[str]:

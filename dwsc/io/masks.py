@@ -22,7 +22,7 @@ def open_masks(folder: Path, masks: Mapping[str, Volume], scan: Volume | None) -
         for (name, mask), value in zip(masks.items(), values, strict=True)
     ]
     paths = tuple(path for mask in masks.values() for path in mask.paths)
-    return Structures(members, host.grid, str(folder), paths).painted()
+    return Structures(members, host.grid, str(folder), paths, host.placed).painted()
 
 
 def _read_mask(mask: Volume, host: Volume, box: Box) -> np.ndarray:

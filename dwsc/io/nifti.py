@@ -85,7 +85,7 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
     grid, layout = volume.grid, volume.layout
     header = nibabel.Nifti2Header() if max(grid.shape) >= 2**15 else nibabel.Nifti1Header()
     header.set_data_shape((*layout.leading, *grid.shape)[::-1])
-    header.set_data_dtype(np.float32 if layout.dtype == np.float16 else layout.dtype)
+    header.set_data_dtype(layout.dtype)
     header.set_slope_inter(1, 0)
     header["descrip"] = stamp
     if grid.measured:

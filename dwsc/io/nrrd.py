@@ -134,7 +134,6 @@ def write_segmentation(volume: Volume, path: Path, stamp: str) -> None:
 def _write(volume: Volume, path: Path, custom: dict[str, str]) -> None:
     """pynrrd's own writer needs the whole volume in memory, and names in ASCII."""
     grid, dtype = volume.grid, volume.layout.dtype
-    dtype = np.promote_types(dtype, np.float32 if dtype.kind == "f" else dtype)
     fields: dict[str, Any] = {
         "type": {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name),
         "dimension": 3,

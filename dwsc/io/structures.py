@@ -1,6 +1,6 @@
 """Named masks that may overlap, as annotation tools save them, and painting some of them into one label volume."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -30,28 +30,34 @@ class Structure:
 
 @dataclass(frozen=True, eq=False)
 class Structures:
-    """The structures on one grid, of the file or folder `name`, which is made of `paths`."""
+    """The structures on one grid, of the file or folder `name`, which is made of `paths`.
+
+    A voxel in two classes goes to the member that is "first" or "last", as `overlaps` says. `choices` tells this set
+    from others that were drawn from the same files.
+    """
 
     members: Sequence[Structure]
     grid: Grid
     name: str
     paths: tuple[Path, ...]
+    placed: bool = True
+    overlaps: str = "refuse"
+    choices: tuple[str, ...] = ()
 
-    def painted(self, values: Mapping[int, int] | None = None, overlaps: str = "refuse") -> Volume:
-        """Labels in which each structure has its own value or, given `values`, the one that its own maps to.
+    def redrawn(self, members: Sequence[Structure], overlaps: str, choice: str) -> "Structures":
+        """A rule for overlaps stays until another is given."""
+        rule = self.overlaps if overlaps == "refuse" else overlaps
+        return replace(self, members=members, overlaps=rule, choices=(*self.choices, choice))
 
-        Structures that `values` leaves out are not painted. A voxel in two classes goes to the one that is "first" or
-        "last" in `values`, as `overlaps` says.
-        """
-        own = {member.value: member for member in self.members}
-        chosen = [replace(own[old], value=new) for old, new in values.items()] if values is not None else self.members
-        names = {member.value: member.name for member in chosen}
-        colours = {member.value: member.colour for member in chosen if member.colour}
+    def painted(self) -> Volume:
+        names = {member.value: member.name for member in self.members}
+        colours = {member.value: member.colour for member in self.members if member.colour}
         layout = Layout(self.grid, np.min_scalar_type(max(names, default=0)), names, colours=colours)
-        identity = fingerprint(layout, fingerprint_files(*self.paths), values, overlaps)
-        paint = partial(_paint, self.name, chosen[::-1] if overlaps == "first" else chosen, overlaps == "refuse")
+        identity = fingerprint(layout, fingerprint_files(*self.paths), self.choices, self.overlaps)
+        order = self.members[::-1] if self.overlaps == "first" else self.members
+        paint = partial(_paint, self.name, order, self.overlaps == "refuse")
         labels = DecodedWhole(identity, self.name, self.grid.shape, layout.dtype, paint)
-        return Volume(layout, labels.read, identity, self.name, self.paths, structures=self)
+        return Volume(layout, labels.read, identity, self.name, self.paths, placed=self.placed, structures=self)
 
 
 def _paint(name: str, members: Sequence[Structure], must_be_apart: bool, scratch: Scratch) -> None:

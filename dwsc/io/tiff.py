@@ -168,12 +168,11 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
             metadata |= {f"PhysicalSize{axis}": size for axis, size in zip("ZYX", (z, y, x), strict=True)}
             metadata |= {f"PhysicalSize{axis}Unit": "mm" for axis in "ZYX"}
             options |= {"resolution": (10 / x, 10 / y), "resolutionunit": "CENTIMETER"}
-    dtype = {"int64": np.float64, "uint64": np.float64, "float16": np.float32}.get(layout.dtype.name, layout.dtype)
     with tifffile.TiffWriter(path, bigtiff=is_big, imagej=imagej, ome=not imagej) as file:
         file.write(
-            (plane.astype(dtype, copy=False) for slab in volume.slabs() for plane in slab),
+            (plane for slab in volume.slabs() for plane in slab),
             shape=grid.shape,
-            dtype=dtype,
+            dtype=layout.dtype,
             photometric="minisblack",
             metadata=metadata,
             extratags=[(_OUR_TAG, "s", 0, _OUR_MARK + json.dumps(ours), True)],

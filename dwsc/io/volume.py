@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -141,6 +141,15 @@ def cuts_of(box: Box, axes: Sequence[int], shape: Sequence[int]) -> tuple[slice,
 def by_value(stored: Mapping[str, Any], kind: Callable) -> dict[int, Any]:
     """The entries of a JSON object whose keys are label values."""
     return {int(key): kind(item) for key, item in stored.items() if key.isdecimal()}
+
+
+def converted(volume: Volume, dtype: Any) -> Volume:
+    layout = replace(volume.layout, dtype=np.dtype(dtype))
+    return replace(volume, layout=layout, read=partial(_read_as, volume.read, layout.dtype))
+
+
+def _read_as(read: Callable[[Box], np.ndarray], dtype: np.dtype, box: Box) -> np.ndarray:
+    return read(box).astype(dtype, copy=False)
 
 
 def volume_in_memory(voxels: np.ndarray, grid: Grid, names: dict[int, str] | None = None) -> Volume:

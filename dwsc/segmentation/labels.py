@@ -1,7 +1,7 @@
 """What a label volume says: which classes it holds, and which of its voxels are known."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -10,6 +10,7 @@ import numpy as np
 from dwsc.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
+from dwsc.io.labels import read_labels
 from dwsc.io.volume import Volume
 
 MAX_CLASSES = 250
@@ -17,38 +18,10 @@ UNKNOWN = 255
 _BLOCK_SHAPE = (128, 256, 256)
 
 
-def read_labels(volume: Volume, box: Box) -> np.ndarray:
-    values = volume.read(box)
-    if values.dtype.kind == "u" and values.itemsize <= 2:
-        return values
-    with np.errstate(invalid="ignore"):
-        whole = np.rint(values) if values.dtype.kind == "f" else values
-        wrong = ~((np.abs(whole * 1 - values) < 0.01) & (whole >= 0) & (whole < 2**32))
-    if wrong.any():
-        raise InputError(
-            f"{volume.name} holds {values[wrong][0]}, but labels are whole numbers from 0. "
-            "Check that the image comes before its labels."
-        )
-    return whole.astype(np.min_scalar_type(int(whole.max())))
-
-
 def count_values(labels: np.ndarray) -> Counter:
     """The voxels of each non-zero label."""
     values, counts = np.unique(labels[labels != 0], return_counts=True)
     return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
-
-
-def class_values(classes: Sequence[int | str] | str, names: Mapping[int, str]) -> list[int]:
-    """The label values that `classes` gives by number or by name, in any letter case."""
-    by_name = {name.casefold(): value for value, name in names.items()}
-    values = set()
-    for given in classes.split(",") if isinstance(classes, str) else classes:
-        text = str(given).strip().casefold()
-        if not text.isdecimal() and text not in by_name:
-            known = f"one of {', '.join(names.values())}" if names else "a label value, as the labels have no names"
-            raise InputError(f"--classes has {given!r}; use {known}.")
-        values.add(int(text) if text.isdecimal() else by_name[text])
-    return sorted(values - {0})
 
 
 @dataclass(frozen=True)

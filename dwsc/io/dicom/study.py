@@ -1,6 +1,7 @@
 """Finding the scan among the files of a study: scouts, dose, reports and other objects are passed over."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -93,3 +94,19 @@ def _summary(candidate: _Candidate) -> str:
         description, uid = (without_patient(str(dataset.get(key) or ""), dataset) for key in _SHOWN)
         kind, number = text_of(dataset, "Modality"), text_of(dataset, "SeriesNumber") or "-"
         return f"{description!r}, number {number}, {candidate.size} {kind} slices, UID {uid}"
+
+
+def is_one_study(entries: Sequence[Path]) -> bool:
+    """Whether DICOM files and folders that lie side by side are parts of one study.
+
+    Loose slices are, and so are folders from one study unless they are copies. A single folder is a scan of its own,
+    so that its name stays when others arrive beside it.
+    """
+    studies, instances = set(), set()
+    for entry in entries:
+        with suppress(InputError), opened(next(dicom_files(entry)) if entry.is_dir() else entry) as dataset:
+            if entry.is_file() and text_of(dataset, "ImagePositionPatient") and text_of(dataset, "Modality") != "RTDOSE":
+                return True
+            studies.add((text_of(dataset, "PatientID"), text_of(dataset, "StudyInstanceUID")))
+            instances.add(text_of(dataset, "SOPInstanceUID"))
+    return len(studies) == 1 and len(instances) == len(entries) > 1 and any(entry.is_dir() for entry in entries)

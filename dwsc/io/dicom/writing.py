@@ -4,7 +4,7 @@ import io
 import json
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +32,14 @@ _INHERITED = (
 _UNSEALED = b'"checksum": "00000000"'
 
 
+def check_source(path: Path, inputs: Iterable[Path]) -> None:
+    if not any(header.frames for header in map(read_header, filter(is_dicom, inputs))):
+        raise InputError(
+            f"{path} must refer to a DICOM series, and the scan is not one. Write another format, and convert it "
+            f"with: dwsc ingest LABELS {path} --reference SERIES"
+        )
+
+
 def item(**attributes: Any) -> pydicom.Dataset:
     dataset = pydicom.Dataset()
     dataset.update(attributes)
@@ -50,8 +58,6 @@ class Drawing:
     def of(cls, volume: Volume) -> "Drawing":
         """The source is the first scan among the files that the labels were made from."""
         headers = [header for header in map(read_header, filter(is_dicom, volume.paths)) if header.frames]
-        if not headers:
-            raise InputError("DICOM labels must refer to a DICOM series. Give it as the scan, or as --reference.")
         series = choose_series(headers[0].path.parent, headers, wanted=[headers[0].series_uid])
         scan = Volume(Layout(series.grid, series.dtype), series.read, series.uid, str(headers[0].path.parent))
         return cls(aligned(volume, scan), series, [_source_image(path, series) for path in series.paths])
