@@ -39,13 +39,7 @@ def matched(volumes: Sequence[Volume], classes: Classes, settings: Matching) -> 
             names[values[_key(name)]] = name
     moves = [{value: values[_key(name)] for value, name in own.items()} for own in given]
     # Without a name, such a value could be either class.
-    contested = {
-        value
-        for move in moves
-        for old, new in move.items()
-        for value in (old, new)
-        if old != new and (old in names or new not in move)
-    }
+    contested = {value for move in moves for old, new in move.items() if old != new for value in (old, new)}
     values |= {key: values[_key(name)] for key, name in spellings.items() if _key(name) in values}
     chosen = None if classes is None else _chosen(classes, values, names, contested)
     colours = {

@@ -80,7 +80,7 @@ def open_chosen(
     """Any volume or, with the other options, some `classes` of labels on the grid of the scan `reference`."""
     check_options(settings)
     scan, volume = (None, open_any(source, voxel_size, series)) if reference is None else open_pair(reference, source, voxel_size, series)
-    if classes is not None or settings != Matching():
+    if classes is not None or settings.alias or settings.overlaps != "refuse":
         volume = only(volume, classes, settings)
     if volume.structures:
         volume.read(volume.box.along(0, 0, 1))  # so that overlaps are refused now

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dwsc.errors import InputError
+from dwsc.io.settings import Matching
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Writes, fit_once
 from dwsc.options import argument, option, required, values_of
 from dwsc.segmentation.settings import FeatureSettings, TrainingSettings
@@ -27,7 +28,7 @@ class Train(Writes, Reads, TrainingSettings, TrainingData):
 
     def run(self) -> dict:
         from dwsc.fingerprints import fingerprint
-        from dwsc.io.formats import as_volume
+        from dwsc.io.formats import open_pair
         from dwsc.io.tables import read_path_pairs
         from dwsc.segmentation.segmenter import Segmenter
 
@@ -35,7 +36,7 @@ class Train(Writes, Reads, TrainingSettings, TrainingData):
         paths = [*self.scan, *(pair for table in listed for pair in read_path_pairs(table))]
         if not paths:
             raise InputError("There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv.")
-        pairs = [(as_volume(image, self.voxel_size), as_volume(labels, self.voxel_size)) for image, labels in paths]
+        pairs = [open_pair(image, labels, self.voxel_size, self.series) for image, labels in paths]
         inputs = listed + [path for pair in pairs for volume in pair for path in volume.paths]
         segmenter = Segmenter(**values_of(TrainingSettings, self))
         identity = fingerprint(segmenter, pairs)
@@ -71,14 +72,15 @@ class Segment(Writes, Reads):
         for path in filter(None, (output, probabilities)):
             check_destination(path, [self.model, *self.images])
         shared = {name: getattr(self, name) for name in ("mask", "roi", "clean", "any_intensity", "block_shape")}
-        scan = as_volume(image, self.voxel_size)
+        scan = as_volume(image, self.voxel_size, self.series)
         written = model.segment(scan, output, probabilities=probabilities, overwrite=self.overwrite, **shared)
         return {"output": str(output), **written._asdict()}
 
     def _segment_batch(self, model: Any) -> dict:
-        from dwsc.io.formats import distinct_stems, suffix_of
+        from dwsc.io.formats import distinct_stems
+        from dwsc.io.writing import output_suffix
 
-        ending = suffix_of(Path("result." + self.format.lstrip(".")))
+        ending = output_suffix(Path("result." + self.format.lstrip(".")))
         scans = []
         for image, stem in zip(self.images, distinct_stems(self.images), strict=True):
             probabilities = self.probabilities and self.probabilities / f"{stem}.probabilities.zarr"
@@ -98,7 +100,7 @@ class Segment(Writes, Reads):
 
 
 @dataclass
-class Score:
+class Score(Reads, Matching):
     """Compare labels with the truth: two volumes, or two folders of volumes with matching names."""
 
     prediction: Path = argument("PREDICTION")
@@ -109,7 +111,7 @@ class Score:
     def run(self) -> dict:
         from dwsc.segmentation.scoring import score
 
-        return score(self.prediction, self.truth, self.classes, self.tolerance)
+        return score(self.prediction, self.truth, self.classes, self.tolerance, **values_of(Reads, self), **values_of(Matching, self))
 
 
 @dataclass
@@ -126,7 +128,7 @@ class Features(Writes, Reads, FeatureSettings):
         from dwsc.segmentation.features import feature_recipe
 
         model = self.model and _load_segmenter(self.model)
-        recipe = feature_recipe(as_volume(self.image, self.voxel_size), model, self)
+        recipe = feature_recipe(as_volume(self.image, self.voxel_size, self.series), model, self)
         written = produce(recipe, self.output, overwrite=self.overwrite)
         return {"output": str(self.output), "features": recipe.layout.leading[0], **written._asdict()}
 

@@ -16,6 +16,7 @@ OUTPUT_FLAGS = ("-o", "--output")
 @dataclass
 class Reads:
     voxel_size: str | None = option(None, "Spacing of files that store none, as 5um or 2,0.7,0.7mm.", metavar="SIZE")
+    series: str | None = option(None, "The series of a DICOM study, by description, number or UID.", metavar="RULE")
 
 
 @dataclass

@@ -4,22 +4,25 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from dwsc.io.settings import Matching
 from dwsc.jobs.shared import Reads, Writes
-from dwsc.options import argument
+from dwsc.options import argument, option
 
 
 @dataclass
-class Ingest(Writes, Reads):
-    """Copy a volume, with its geometry, into chunked OME-Zarr."""
+class Ingest(Writes, Reads, Matching):
+    """Copy a volume, with its geometry, into chunked OME-Zarr, or into the format that the ending names."""
 
     source: Path = argument("SOURCE")
     store: Path = argument("STORE.zarr")
+    reference: Path | None = option(None, "Put labels on this scan's grid. DICOM labels refer to it.", metavar="SCAN")
+    classes: str | None = option(None, "Keep only these label values or names.  [default: all]", metavar="LIST")
 
     def run(self) -> dict:
         from dwsc.engine.outputs import write_volume
-        from dwsc.io.formats import describe_volume, open_any
+        from dwsc.io.formats import describe_volume, open_chosen
 
-        volume = open_any(self.source, self.voxel_size)
+        volume = open_chosen(self.source, self.voxel_size, self.series, self.reference, self.classes, self)
         written = write_volume(volume, self.store, overwrite=self.overwrite)
         return {"output": str(self.store), **written._asdict(), **describe_volume(volume)}
 
@@ -35,6 +38,6 @@ class Info(Reads):
         from dwsc.models.file import load_model
 
         if self.path.suffix != ".dwsc" and not zipfile.is_zipfile(self.path):
-            return describe_volume(open_any(self.path, self.voxel_size))
+            return describe_volume(open_any(self.path, self.voxel_size, self.series))
         model = load_model(self.path)
         return {"kind": type(model).__name__, **getattr(model, "describe", model.get_params)()}

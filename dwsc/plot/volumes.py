@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from dwsc.boxes import Box
 from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume
+from dwsc.io.formats import open_pair
 from dwsc.io.volume import Volume
 from dwsc.segmentation.intensities import summarise
 from dwsc.segmentation.labels import survey
@@ -32,8 +32,8 @@ def overlay(
     They pass through the voxel `at` (z, y, x as stored), or else through the slices with the most labels.
     `window` is the grey range: soft tissue for CT, and the scan's own range otherwise.
     """
-    image = as_volume(scan)
-    classes, orientation = aligned(as_volume(labels), image), image.grid.orientation()
+    image, given = open_pair(scan, labels)
+    classes, orientation = aligned(given, image), image.grid.orientation()
     if at is None:
         centre = [int(planes.argmax()) for planes in survey([classes])[0].planes]
     else:

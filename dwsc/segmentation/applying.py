@@ -46,7 +46,7 @@ class Application:
         """The labels before clean-up."""
         values = np.array(self.model.values, np.min_scalar_type(max(self.model.values)))
         names = {value: name for value, name in zip(self.model.values, self.model.names, strict=True) if value}
-        layout = Layout(self.scan.grid, values.dtype, names)
+        layout = Layout(self.scan.grid, values.dtype, names, colours=self.model.colours)
         compute = partial(self.model.classes, self.view, values=values)
         return self._recipe("Segmenting", layout, compute, np.zeros((), values.dtype), (128,) * 3)
 

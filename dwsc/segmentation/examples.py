@@ -12,16 +12,16 @@ from dwsc.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume
+from dwsc.io.classes import Matched, lacking, matched
+from dwsc.io.formats import open_pair
 from dwsc.io.geometry import parse_spacing
-from dwsc.io.volume import Volume
+from dwsc.io.volume import Colour, Volume
 from dwsc.segmentation.intensities import Intensities, summarise_for_training
 from dwsc.segmentation.labels import (
     MAX_CLASSES,
     UNKNOWN,
     Survey,
     blocks_of,
-    class_values,
     read_standard,
     survey,
 )
@@ -70,6 +70,7 @@ class Examples:
     spacing: tuple[float, ...] | None
     intensities: Intensities
     sites: list[Site]
+    colours: dict[int, Colour] = field(default_factory=dict)
     hidden: list[tuple[int, np.ndarray]] | None = None
     given: list[np.ndarray] | None = None
 
@@ -103,11 +104,10 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
     """Open, check and survey (scan, labels) pairs, and log the table of their classes."""
     if not len(pairs) or any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs):
         raise InputError("Training needs a list of (scan, labels) pairs.")
-    scans = [as_volume(scan) for scan, _ in pairs]
-    labels = [aligned(as_volume(given), scan) for (_, given), scan in zip(pairs, scans, strict=True)]
+    scans, labels, (_, names, colours, chosen) = _opened(pairs, settings)
     spacing = _working_spacing(scans, settings.spacing)
-    surveys, names = survey(labels), _names(labels)
-    objects = _objects(surveys, names, settings.classes)
+    surveys = survey(labels)
+    objects = _objects(surveys, names, chosen)
     mode = settings.label_mode or ("scribbles" if settings.preset == "thesis" and len(objects) > 1 else None)
     values = _values(labels, surveys, objects, mode)
     mode = mode or "dense"
@@ -122,11 +122,27 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
     )
     summaries = run_tasks("Measuring grey values", partial(_summary, scans), range(len(scans)))
     intensities = Intensities.of(summaries, settings.normalise)
+    modes = _modes(labels, objects, names, mode)
     examples = [
-        Example(WorkingView(scan, spacing, intensities.grey_map(summary)), volume, found, _drawn(found, mode))
-        for scan, volume, found, summary in zip(scans, labels, surveys, summaries, strict=True)
+        Example(WorkingView(scan, spacing, intensities.grey_map(summary)), volume, found, _drawn(found, its_mode))
+        for scan, volume, found, summary, its_mode in zip(scans, labels, surveys, summaries, modes, strict=True)
     ]
-    return Examples(examples, values, class_names, mode, spacing, intensities, _sites(examples, values, settings.seed))
+    sites = _sites(examples, values, settings.seed)
+    return Examples(examples, values, class_names, mode, spacing, intensities, sites, colours)
+
+
+def _opened(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings) -> tuple[list[Volume], list[Volume], Matched]:
+    """The scans and their aligned labels, less any scan whose structures say nothing of the chosen classes."""
+    scans, given = zip(*(open_pair(*pair) for pair in pairs), strict=True)
+    classes = matched(given, settings.classes, settings)
+    idle = [bool(classes.chosen) and lacking(labels, classes.chosen or ()) == classes.chosen for labels in classes.volumes]
+    kept = []
+    for scan, labels, is_idle in zip(scans, classes.volumes, idle, strict=True):
+        if is_idle and not all(idle):
+            log.warning("%s has none of the classes, so it is left out. If it names them otherwise, pass --alias.", labels.name)
+        else:
+            kept.append((scan, aligned(labels, scan)))
+    return [scan for scan, _ in kept], [labels for _, labels in kept], classes
 
 
 def _summary(scans: list[Volume], number: int) -> Any:
@@ -145,22 +161,10 @@ def _working_spacing(scans: list[Volume], given: Any) -> tuple[float, ...] | Non
     return tuple(float(f"{length:.4g}") for length in np.quantile(measured, 0.5, axis=0, method="lower"))
 
 
-def _names(labels: list[Volume]) -> dict[int, str]:
-    names: dict[int, str] = {}
-    for volume in labels:
-        for value, name in volume.layout.names.items():
-            if name != str(value) and names.setdefault(value, name).casefold() != name.casefold():
-                raise InputError(
-                    f"{volume.name} calls label {value} {name!r}, but an earlier scan calls it {names[value]!r}. "
-                    "Give a class the same value in every scan."
-                )
-    return names
-
-
-def _objects(surveys: list[Survey], names: dict[int, str], classes: Any) -> list[int]:
+def _objects(surveys: list[Survey], names: dict[int, str], chosen: list[int] | None) -> list[int]:
     present = sorted({value for found in surveys for value in found.counts})
-    values = present if classes is None else class_values(classes, names)
-    if present and (absent := sorted(set(values) - set(present))):
+    values = present if chosen is None else chosen
+    if present and (absent := [names.get(value, value) for value in values if value not in present]):
         raise InputError(f"--classes asks for {absent}, which no scan's labels hold. They hold {present}.")
     if len(values) > MAX_CLASSES:
         raise InputError(f"The labels hold {len(values)} classes, over the limit of {MAX_CLASSES}. Use --classes.")
@@ -188,6 +192,20 @@ def _values(labels: list[Volume], surveys: list[Survey], objects: list[int], mod
             "draw the background as a class of its own."
         )
     return (0, *objects) if has_background else tuple(objects)
+
+
+def _modes(labels: list[Volume], objects: list[int], names: dict[int, str], mode: str) -> list[str]:
+    """Each scan's label mode. Where a structure is missing, any unlabelled voxel may be part of it."""
+    missing = [", ".join(names.get(value, str(value)) for value in lacking(volume, objects)) for volume in labels]
+    if mode != "scribbles" and all(missing):
+        raise InputError(
+            f"No scan has every structure ({labels[0].name} lacks {missing[0]}), so no voxel is known to be "
+            "background. Join names that mean the same with --alias, or choose fewer with --classes."
+        )
+    for volume, absent in zip(labels, missing, strict=True):
+        if absent and mode != "scribbles":
+            log.warning("%s lacks %s, so its unlabelled voxels are left out. See --alias.", volume.name, absent)
+    return ["scribbles" if absent else mode for absent in missing]
 
 
 def _drawn(found: Survey, mode: str) -> list[np.ndarray]:

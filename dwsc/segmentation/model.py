@@ -1,13 +1,13 @@
 """What a trained segmenter knows: a pure function from a block of a scan to its classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from dwsc.boxes import Box
-from dwsc.io.volume import Volume
+from dwsc.io.volume import Colour, Volume
 from dwsc.segmentation.intensities import Intensities
 from dwsc.segmentation.working import WorkingView
 from dwsc.texture.cascade import UNSURE, Decision, decide
@@ -37,6 +37,7 @@ class VoxelModel:
     gate: Network | None
     network: Network
     rules: tuple[Rule, ...] = ()
+    colours: dict[int, Colour] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         counts = {len(self.values), len(self.names), *(len(network.head_bias) for network in self._networks)}

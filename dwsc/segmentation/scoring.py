@@ -1,7 +1,8 @@
 """Comparing labels with the truth: overlap, volumes and surface distances."""
 
+import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,26 +14,29 @@ from dwsc.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume, volumes_in
+from dwsc.io.classes import Classes, lacking, matched
+from dwsc.io.formats import open_pair, volumes_in
+from dwsc.io.labels import read_labels
+from dwsc.io.settings import Matching
 from dwsc.io.volume import Volume
-from dwsc.segmentation.labels import class_values, count_values, read_labels
+from dwsc.segmentation.labels import count_values
 
+log = logging.getLogger(__name__)
 _BLOCK_SHAPE = (128, 256, 256)
 MEASURES = ("dice", "hausdorff95", "surface_dice")
 
 
-def score(prediction: Any, truth: Any, classes: Sequence[int | str] | None = None, tolerance: float = 2.0) -> dict:
+def score(prediction: Any, truth: Any, classes: Sequence[int | str] | None = None, tolerance: float = 2.0, *, alias: Sequence[str] = (), overlaps: str = "refuse", voxel_size: Any = None, series: str | None = None) -> dict:
     """Each class's Dice, 95% Hausdorff distance (mm), surface Dice within `tolerance` mm, and volumes (ml).
 
-    The classes are those that the prediction names, or else all that either volume holds. Two folders are
-    compared volume by volume, matched by name.
+    The classes are those that the prediction names, or else all that either volume holds. They are matched by
+    name as in training, whose options these are. Two folders are compared volume by volume, matched by name.
     """
     if all(isinstance(given, str | Path) and volumes_in(Path(given)) for given in (prediction, truth)):
-        return _score_folders(Path(prediction), Path(truth), classes, tolerance)
-    predicted, given = as_volume(prediction), as_volume(truth)
-    true = aligned(given, predicted)
-    names = predicted.layout.names | true.layout.names
-    wanted = class_values(classes, names) if classes else sorted(predicted.layout.names.keys() - {0})
+        options = {"alias": alias, "overlaps": overlaps, "voxel_size": voxel_size, "series": series}
+        return _score_folders(Path(prediction), Path(truth), partial(score, classes=classes, tolerance=tolerance, **options))
+    pair = open_pair(prediction, truth, voxel_size, series)
+    predicted, true, names, wanted = _comparable(pair, classes, Matching(alias=alias, overlaps=overlaps))
     parts = run_tasks("Comparing", partial(_compare, predicted, true, wanted), predicted.box.split(_BLOCK_SHAPE))
     totals: list[Counter] = [sum((part[0][i] for part in parts), Counter()) for i in range(3)]
     in_prediction, in_truth, in_both = totals
@@ -57,13 +61,25 @@ def score(prediction: Any, truth: Any, classes: Sequence[int | str] | None = Non
     return {"classes": rows, **_means(rows, "mean_")}
 
 
-def _score_folders(predictions: Path, truths: Path, classes: Any, tolerance: float) -> dict:
+def _comparable(pair: Sequence[Volume], classes: Classes, settings: Matching) -> tuple[Volume, Volume, dict, list[int]]:
+    """Both volumes with the same grid and values, the classes' names, and the values to score."""
+    (predicted, true), names, _, chosen = matched(pair, classes or list(pair[0].layout.names.values()) or None, settings)
+    unknown = lacking(true, chosen or ())
+    listing = ", ".join(names.get(value, str(value)) for value in unknown)
+    if unknown == chosen:
+        raise InputError(f"{true.name} has no structure called {listing}. Give its names with --alias.")
+    if unknown:
+        log.warning("%s has no structure called %s, so that is not scored. See --alias.", true.name, listing)
+    return predicted, aligned(true, predicted), names, [value for value in chosen or () if value not in unknown]
+
+
+def _score_folders(predictions: Path, truths: Path, score_pair: Callable[[Path, Path], dict]) -> dict:
     predicted, true = volumes_in(predictions), volumes_in(truths)
     if unmatched := sorted(predicted.keys() - true.keys()):
         raise InputError(
             f"{truths} has no volume named {', '.join(unmatched[:5])}, as {predictions} has. Name them alike."
         )
-    scans = {name: score(path, true[name], classes, tolerance) for name, path in predicted.items()}
+    scans = {name: score_pair(path, true[name]) for name, path in predicted.items()}
     by_class: dict[tuple[int, str], list[dict]] = {}
     for result in scans.values():
         for row in result["classes"]:

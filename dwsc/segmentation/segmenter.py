@@ -11,7 +11,7 @@ from dwsc.engine.outputs import Output, Recipe, Written
 from dwsc.engine.tasks import current_engine
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume
+from dwsc.io.formats import as_volume, open_labels
 from dwsc.options import values_of
 from dwsc.segmentation.applying import Application, region_of
 from dwsc.segmentation.description import describe_model
@@ -107,7 +107,7 @@ class Segmenter(TrainingSettings):
 
     def _apply(self, scan: Any, mask: Any, roi: Any, any_intensity: bool) -> Application:
         volume = as_volume(scan)
-        placed = None if mask is None else aligned(as_volume(mask), volume)
+        placed = None if mask is None else aligned(open_labels(mask, volume), volume)
         return Application(self.model, volume, region_of(roi, volume), placed, any_intensity)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dwsc.errors import InputError
+from dwsc.io.settings import Matching
 from dwsc.options import DEFAULT_SEED, check_options, option
 
 
@@ -21,7 +22,7 @@ class FeatureSettings:
 
 
 @dataclass
-class TrainingSettings(FeatureSettings):
+class TrainingSettings(Matching, FeatureSettings):
     label_mode: str | None = option(
         None,
         "What 0 means: background (dense), background only in slices that hold a label (slices), or unlabelled "

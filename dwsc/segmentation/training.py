@@ -45,6 +45,7 @@ def train(pairs: Any, settings: TrainingSettings) -> tuple[VoxelModel, dict[str,
         model,
         network=evidence.calibrated(model.network) if evidence else model.network,
         rules=tuple(rules.values()),
+        colours={value: colour for value, colour in examples.colours.items() if value in examples.values},
     )
     report = {"held_out_by": unit, "offered_features": len(learner.channels) * settings.bins}
     return model, report | {"held_out_dice": _held_out_dice(examples, by_fold)}

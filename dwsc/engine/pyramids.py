@@ -1,0 +1,31 @@
+"""The coarser levels of a store of labels, which viewers show from afar."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import zarr
+
+from dwsc.boxes import Box
+from dwsc.engine.tasks import run_tasks
+from dwsc.io.chunks import ChunkFiles
+from dwsc.io.omezarr import create_levels
+
+
+def add_levels(root: zarr.Group, run: str) -> None:
+    """Fill each level with every second voxel of the one before. `run` tells this store from earlier ones."""
+    for finer, coarser in pairwise(create_levels(root)):
+        chunks = Box.whole(coarser.shape).split(coarser.chunks)
+        run_tasks("Adding coarser levels", _Halving(f"{run} {coarser.path}", finer, coarser), chunks)
+
+
+@dataclass(frozen=True)
+class _Halving:
+    identity: str
+    finer: zarr.Array
+    coarser: zarr.Array
+
+    def __call__(self, chunk: Box) -> None:
+        source, files = Box.of(2 * np.array(list(chunk.ranges))).clip(Box.whole(self.finer.shape)), ChunkFiles.of(self.finer)
+        labels = files.read(source) if files else np.asarray(self.finer[source.slices])
+        self.coarser[chunk.slices] = labels[::2, ::2, ::2]
