@@ -7,7 +7,6 @@ a voxel lies at the sum of the three. So slicing, striding, flipping and transpo
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import dask.array
@@ -22,6 +21,7 @@ from dwsc.io.formats import open_chosen
 from dwsc.io.geometry import STANDARD_AXES, Grid
 from dwsc.io.settings import Matching
 from dwsc.io.volume import SPACE, Layout, Volume
+from dwsc.locations import locate
 
 
 def open_volume(
@@ -102,8 +102,10 @@ def volume_of_array(source: Any) -> Volume:
     along = [name for name, coordinate in array.coords.items() if stacked and coordinate.dims == stacked]
     stack = {str(name): array[name].values.tolist() for name in (*stacked, *along)}
     dtype = np.dtype(np.uint8) if array.dtype == bool else array.dtype.newbyteorder("=")
-    layout = Layout(_grid_of(array), dtype, dict(source.attrs.get("names", {})), stack, dict(source.attrs.get("colours", {})))
-    paths = tuple(map(Path, array["x"].attrs.get("files", [])))
+    layout = Layout(
+        _grid_of(array), dtype, dict(source.attrs.get("names", {})), stack, dict(source.attrs.get("colours", {}))
+    )
+    paths = tuple(map(locate, array["x"].attrs.get("files", [])))
     data, untouched = array.data, source.encoding.get("volume")
     if not isinstance(data, dask.array.Array):
         read = partial(_read_array, data, dtype)

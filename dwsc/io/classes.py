@@ -70,7 +70,9 @@ def only(labels: Volume, classes: Classes, settings: Matching) -> Volume:
     if chosen is None or volume.structures:
         return volume
     layout = replace(volume.layout, names={v: name for v, name in volume.layout.names.items() if v in chosen})
-    return replace(volume, layout=layout, read=partial(_read_only, volume.read, chosen), identity=fingerprint(volume, chosen))
+    return replace(
+        volume, layout=layout, read=partial(_read_only, volume.read, chosen), identity=fingerprint(volume, chosen)
+    )
 
 
 def _read_only(read: Callable[[Box], np.ndarray], values: list[int], box: Box) -> np.ndarray:
@@ -99,7 +101,9 @@ def _aliases(rules: str | Sequence[str]) -> dict[str, str]:
     return spellings
 
 
-def _chosen(classes: str | Sequence[int | str], values: Mapping[str, int], names: Mapping[int, str], contested: set[int]) -> list[int]:
+def _chosen(
+    classes: str | Sequence[int | str], values: Mapping[str, int], names: Mapping[int, str], contested: set[int]
+) -> list[int]:
     """The values of `classes`, in their order."""
     chosen = []
     if isinstance(classes, str):
@@ -114,7 +118,9 @@ def _chosen(classes: str | Sequence[int | str], values: Mapping[str, int], names
     return [value for value in dict.fromkeys(chosen) if value]
 
 
-def _repainted(volume: Volume, move: dict[int, int], names: dict[int, str], chosen: list[int] | None, overlaps: str) -> Volume:
+def _repainted(
+    volume: Volume, move: dict[int, int], names: dict[int, str], chosen: list[int] | None, overlaps: str
+) -> Volume:
     assert volume.structures
     moved = [(move.get(member.value, member.value), member) for member in volume.structures.members]
     members = [replace(member, value=value, name=names.get(value, member.name)) for value, member in moved]
@@ -138,7 +144,9 @@ def _renumbered(volume: Volume, move: dict[int, int], names: dict[int, str], con
     return replace(volume, layout=layout, read=read, identity=fingerprint(volume, move, doubtful))
 
 
-def _read_renumbered(volume: Volume, move: dict[int, int], doubtful: list[int], dtype: np.dtype, box: Box) -> np.ndarray:
+def _read_renumbered(
+    volume: Volume, move: dict[int, int], doubtful: list[int], dtype: np.dtype, box: Box
+) -> np.ndarray:
     labels = read_labels(volume, box)
     held = labels != 0
     present, places = np.unique(labels[held], return_inverse=True)

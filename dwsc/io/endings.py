@@ -33,6 +33,10 @@ def suffix_of(path: Path) -> str:
     raise InputError(f"{path} is not a known kind of volume. Use a name that ends in {', '.join(KINDS)}.")
 
 
+def is_named_as_volume(path: Path) -> bool:
+    return bool(ending_of(path))
+
+
 def kind_of(path: Path) -> str | None:
     return KINDS.get(ending_of(path))
 

@@ -10,6 +10,7 @@ from natsort import natsorted, ns
 
 from dwsc.errors import InputError, reading
 from dwsc.io.endings import KINDS, kind_of, module_of, stem_of, suffix_of
+from dwsc.locations import is_remote
 
 _STORE_MARKS = ("zarr.json", ".zgroup", ".zarray")
 _MOST_FOLDERS_NEAR = 300
@@ -21,7 +22,7 @@ def is_store(path: Path) -> bool:
 
 def is_dicom(path: Path) -> bool:
     """By its content, as scanners name files freely. Some leave out the preamble, and begin with the first tag."""
-    if not path.is_file() or path.name.upper() == "DICOMDIR" or kind_of(path) not in (None, "dicom"):
+    if is_remote(path) or not path.is_file() or path.name.upper() == "DICOMDIR" or kind_of(path) not in (None, "dicom"):
         return False
     with reading(path, "DICOM"), path.open("rb") as file:
         start = file.read(132)
@@ -31,7 +32,7 @@ def is_dicom(path: Path) -> bool:
 
 def _entries(folder: Path) -> list[Path]:
     with reading(folder, "a folder"):
-        return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]  # noqa: PTH208
+        return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=str)
 
 
 def dicom_files(folder: Path, nested: bool = True) -> Iterator[Path]:
@@ -69,6 +70,8 @@ def kind_at(path: Path) -> str:
         if any(kind_of(parent) == "hdf5" and parent.is_file() for parent in path.parents):
             return "dataset"
         raise InputError(f"{path} does not exist. Check the path.")
+    if is_remote(path) and not path.is_dir():
+        raise InputError(f"{path} is a single file, but only zarr stores are read from URLs. Download it first.")
     if not path.is_dir():
         return "dicom" if is_dicom(path) else KINDS[suffix_of(path)]
     if kind := _kind_of_folder(path):
@@ -79,6 +82,8 @@ def kind_at(path: Path) -> str:
 def _kind_of_folder(folder: Path) -> str | None:
     if is_store(folder) or kind_of(folder) == "omezarr":
         return "omezarr"
+    if is_remote(folder):
+        return None
     named = named_files(folder)
     if _are_slices(named):
         return "slices"
@@ -86,7 +91,12 @@ def _kind_of_folder(folder: Path) -> str | None:
 
 
 def _are_slices(files: list[Path]) -> bool:
-    return bool(files) and all(kind_of(file) == "tiff" for file in files) and module_of("tiff").is_slice(files[0])
+    return (
+        bool(files)
+        and not is_remote(files[0])
+        and all(kind_of(file) == "tiff" for file in files)
+        and module_of("tiff").is_slice(files[0])
+    )
 
 
 def volumes_in(folder: Path) -> dict[str, Path]:
@@ -99,6 +109,12 @@ def volumes_in(folder: Path) -> dict[str, Path]:
     if _quietly(_are_slices, named) or (dicom and module_of("dicom.study").is_one_study(dicom)):
         return {}
     return by_stem(sorted([*named, *dicom, *(path for path, kind in kinds.items() if kind in ("slices", "omezarr"))]))
+
+
+def holds_several(folder: Path) -> bool:
+    """Whether it is a folder of scans, and not a volume or the mere wrapping of one DICOM study."""
+    inside = list(volumes_in(folder).values())
+    return len(inside) > 1 or any(_quietly(kind_at, path) != "dicom" for path in inside)
 
 
 def _quietly(judge: Callable[[Any], Any], entry: Any) -> Any:

@@ -14,15 +14,13 @@ from dwsc.fingerprints import fingerprint
 from dwsc.io import folders
 from dwsc.io.alignment import aligned
 from dwsc.io.classes import Classes, only
-from dwsc.io.endings import ZARR, kind_of, module_of, stem_of, suffix_of
-from dwsc.io.folders import volumes_in
+from dwsc.io.endings import kind_of, module_of, stem_of
 from dwsc.io.geometry import parse_spacing
 from dwsc.io.masks import open_masks
 from dwsc.io.settings import Matching
 from dwsc.io.volume import Volume
+from dwsc.locations import is_location, locate
 from dwsc.options import check_options
-
-__all__ = ["ZARR", "stem_of", "suffix_of", "volumes_in"]
 
 
 def open_any(source: Any, voxel_size: Any = None, series: str | None = None) -> Volume:
@@ -79,7 +77,11 @@ def open_chosen(
 ) -> Volume:
     """Any volume or, with the other options, some `classes` of labels on the grid of the scan `reference`."""
     check_options(settings)
-    scan, volume = (None, open_any(source, voxel_size, series)) if reference is None else open_pair(reference, source, voxel_size, series)
+    scan, volume = (
+        (None, open_any(source, voxel_size, series))
+        if reference is None
+        else open_pair(reference, source, voxel_size, series)
+    )
     if classes is not None or settings.alias or settings.overlaps != "refuse":
         volume = only(volume, classes, settings)
     if volume.structures:
@@ -88,7 +90,7 @@ def open_chosen(
 
 
 def _path_of(source: Any) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return locate(source) if is_location(source) else None
 
 
 def _open_path(path: Path, series: str | None) -> Volume:

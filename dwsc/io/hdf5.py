@@ -11,7 +11,7 @@ from dwsc.boxes import Box
 from dwsc.errors import InputError, import_extra, reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.geometry import STANDARD_AXES, Grid, millimetres
-from dwsc.io.volume import SPACE, Layout, Volume, cuts_of, fourth_axis, spatial_axes
+from dwsc.io.volume import SPACE, Layout, Volume, fourth_axis, spatial_axes, stored_box
 
 
 def open_file(path: Path, inner: str | None = None) -> Volume:
@@ -62,4 +62,4 @@ def _grid(name: Path, dataset: Any, axes: list[int], shape: tuple[int, ...]) -> 
 def _read(path: Path, inner: str, axes: list[int], dtype: np.dtype, box: Box) -> np.ndarray:
     with reading(path, "HDF5"), import_extra("h5py", "hdf5", path).File(path, "r") as file:
         dataset = file[inner]
-        return np.asarray(dataset[cuts_of(box, axes, dataset.shape)], dtype).reshape(box.shape)
+        return np.asarray(dataset[stored_box(box, axes, dataset.shape).slices], dtype).reshape(box.shape)

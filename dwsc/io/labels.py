@@ -35,6 +35,11 @@ def with_every_class_named(volume: Volume) -> Volume:
         labels = read_labels(volume, window)
         values.update(np.unique(labels[labels != 0]).tolist())
         if len(values) > _MOST_SEGMENTS:
-            raise InputError(f"{volume.name} holds over {_MOST_SEGMENTS} values, too many for labels. Write it as a scan.")
+            raise InputError(
+                f"{volume.name} holds over {_MOST_SEGMENTS} values, too many for labels. Write it as a scan."
+            )
     names = {value: volume.layout.names.get(value, str(value)) for value in sorted(values - {0}) or [1]}
-    return converted(replace(volume, layout=replace(volume.layout, names=names), read=partial(read_labels, volume)), np.min_scalar_type(max(names)))
+    return converted(
+        replace(volume, layout=replace(volume.layout, names=names), read=partial(read_labels, volume)),
+        np.min_scalar_type(max(names)),
+    )

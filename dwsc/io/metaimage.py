@@ -56,10 +56,14 @@ def _is_true(text: str) -> bool:
     return text.startswith(("T", "t", "1"))
 
 
-def _reader(fields: dict[str, str], data: Path, start: int, shape: Shape, dtype: np.dtype) -> Callable[[Box], np.ndarray]:
+def _reader(
+    fields: dict[str, str], data: Path, start: int, shape: Shape, dtype: np.dtype
+) -> Callable[[Box], np.ndarray]:
     big = _is_true(fields.get("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", "")))
     codec = "zlib" if _is_true(fields.get("CompressedData", "")) else None
     offset = int(fields.get("HeaderSize", 0)) or start
     if offset == -1:  # the voxels end the file
         offset = start if codec else data.stat().st_size - math.prod(shape) * dtype.itemsize
-    return RawVoxels(data.absolute(), "MetaImage", shape, dtype.newbyteorder(">" if big else "<"), offset, codec).reader()
+    return RawVoxels(
+        data.absolute(), "MetaImage", shape, dtype.newbyteorder(">" if big else "<"), offset, codec
+    ).reader()

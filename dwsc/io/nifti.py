@@ -33,7 +33,9 @@ def open_file(path: Path) -> Volume:
             raise fourth_axis(path, image.shape)
         depth, *plane = shape = (*image.shape, 1, 1)[2::-1]
         codec = "gzip" if _is_compressed(path) else None
-        read = RawVoxels(path.absolute(), "NIfTI", (layers * depth, *plane), proxy.dtype, 0, codec, proxy.offset).reader()
+        read = RawVoxels(
+            path.absolute(), "NIfTI", (layers * depth, *plane), proxy.dtype, 0, codec, proxy.offset
+        ).reader()
         dtype = proxy.dtype.newbyteorder("=")
         if (proxy.slope, proxy.inter) != (1, 0):
             dtype = np.result_type(dtype, np.float32)

@@ -18,7 +18,9 @@ def open_file(path: Path) -> Volume:
         array = np.lib.format.open_memmap(path, "r")
         shape = (1, *(array.shape[axis] for axis in spatial_axes(path, array.shape)))[-3:]
         in_order = array.flags.c_contiguous
-        voxels = RawVoxels(path.absolute(), "a NumPy array", shape if in_order else shape[::-1], array.dtype, array.offset)
+        voxels = RawVoxels(
+            path.absolute(), "a NumPy array", shape if in_order else shape[::-1], array.dtype, array.offset
+        )
         read = voxels.reader() if in_order else partial(_read_reversed, voxels.reader())
         return volume_in_files(Layout(Grid.bare(shape), array.dtype.newbyteorder("=")), read, path, placed=False)
 

@@ -17,19 +17,17 @@ from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.chunks import ChunkFiles
 from dwsc.io.geometry import STANDARD_AXES, Grid, millimetres
-from dwsc.io.volume import SPACE, Layout, Volume
+from dwsc.io.stores import store_at
+from dwsc.io.volume import SPACE, Colour, Layout, Volume, fourth_axis, spatial_axes, stored_box
 
 FORMAT_VERSION = 1
 VOXELS = "0"
-
-
-def is_store(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+_COARSEST_SIDE = 128
 
 
 def open_file(path: Path) -> Volume:
     with reading(path, "zarr"):
-        root: Any = zarr.open(path.absolute(), mode="r")
+        root: Any = zarr.open(store_at(path, read_only=True), mode="r")
         attributes = dict(root.attrs)
         ours, ome = attributes.get("dwsc", {}), attributes.get("ome", attributes)
         if ours.get("format", 0) > FORMAT_VERSION:
@@ -47,20 +45,27 @@ def open_file(path: Path) -> Volume:
         spatial = _spatial_axes(path, array, scales, bool(stack))
         shape, chunks = [(1, 1, *(sizes[i] for i in spatial))[-3:] for sizes in (array.shape, array.chunks)]
         grid = Grid(shape, np.array(ours["affine"]), ours["measured"]) if ours else _grid(shape, scales, spatial)
-        properties = ome.get("image-label", {}).get("properties", [])
-        names = {int(label["label-value"]): str(label["name"]) for label in properties if "name" in label}
-        layout = Layout(grid, array.dtype.newbyteorder("="), names, stack)
+        names, colours = _classes(ome.get("image-label", {}))
+        layout = Layout(grid, array.dtype.newbyteorder("="), names, stack, colours)
         identity = fingerprint(layout, fingerprint_files(path / array.path))
-    voxels = _Voxels(array, ChunkFiles.of(array), spatial, layout, str(path))
-    return Volume(layout, voxels.read, identity, str(path), (path,), chunks)
+    voxels = _Voxels(array, ChunkFiles.of(array), spatial, layout, str(path), path.absolute() / array.path)
+    return Volume(layout, voxels.read, identity, str(path), (path,), chunks, placed=bool(ours))
+
+
+def _classes(about: dict) -> tuple[dict[int, str], dict[int, Colour]]:
+    properties, colours = about.get("properties") or [], about.get("colors") or []
+    names = {int(label["label-value"]): str(label["name"]) for label in properties if "name" in label}
+    return names, {int(label["label-value"]): tuple(label["rgba"][:3]) for label in colours if label.get("rgba")}
 
 
 def _spatial_axes(path: Path, array: zarr.Array, scales: dict, stacked: bool) -> list[int]:
     kinds = [axis.get("type", "space" if axis["name"] in SPACE else None) for axis in scales.get("axes", [])]
-    spatial = [axis for axis in range(array.ndim) if not kinds or kinds[axis] == "space"][-3:]
+    if not kinds:
+        return spatial_axes(path, array.shape)
+    spatial = [axis for axis, kind in enumerate(kinds) if kind == "space"][-3:]
     others = [size for axis, size in enumerate(array.shape) if axis not in spatial]
     if len(spatial) < 2 or (max(others, default=1) > 1 and not stacked):
-        raise InputError(f"{path} has the shape {array.shape}. Save one channel and time as a 2-D or 3-D array.")
+        raise fourth_axis(path, array.shape)
     return spatial
 
 
@@ -86,24 +91,30 @@ class _Voxels:
     spatial: list[int]
     layout: Layout
     name: str
+    folder: Path
 
     def read(self, box: Box) -> np.ndarray:
-        stored = Box.whole(self.array.shape)
-        for axis, span in zip(reversed(self.spatial), reversed(list(box.ranges)), strict=False):
-            stored = stored.along(axis, *span)
+        if not self.folder.exists():  # its chunks would all read as empty
+            raise InputError(f"A worker cannot see {self.name}. Put it on storage that all workers share.")
+        stored = stored_box(box, self.spatial, self.array.shape)
         with reading(self.name, "zarr"):
             values = self.files.read(stored) if self.files else self.array[stored.slices]
         return np.asarray(values, self.layout.dtype).reshape(*self.layout.leading, *box.shape)
 
 
-def create_store(path: Path, layout: Layout, chunks: Shape, record: dict[str, Any]) -> zarr.Group:
-    """An empty store with `record` in our attribute. It is no OME image until `finish_store`."""
+def begin_store(path: Path, layout: Layout, record: dict[str, Any]) -> zarr.Group:
+    """Write a root with `record` in our attribute, over any other. It is no OME image until `finish_store`."""
     ours = {"format": FORMAT_VERSION, "complete": False, **record}
     ours |= {"affine": layout.grid.affine.tolist(), "measured": layout.grid.measured}
     if layout.stack:
         ours["stack"] = layout.stack
-    root = zarr.create_group(path.absolute(), attributes={"dwsc": ours})
-    root.create_array(
+    metadata = zarr.core.group.GroupMetadata(attributes={"dwsc": ours})
+    root = zarr.Group(zarr.AsyncGroup(metadata, zarr.storage.StorePath(store_at(path))))
+    return root.update_attributes({})
+
+
+def create_voxels(root: zarr.Group, layout: Layout, chunks: Shape) -> zarr.Array:
+    return root.create_array(
         VOXELS,
         shape=(*layout.leading, *layout.grid.shape),
         chunks=(*(min(size, 10) for size in layout.leading), *chunks),
@@ -111,23 +122,54 @@ def create_store(path: Path, layout: Layout, chunks: Shape, record: dict[str, An
         compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
         dimension_names=layout.dimensions,
     )
-    return root
 
 
-def finish_store(root: zarr.Group, layout: Layout) -> None:
+def create_levels(path: Path, voxels: zarr.Array) -> list[zarr.Array]:
+    """Empty arrays "1", "2" and so on, each half the size of the last, down to one that a viewer loads at a glance."""
+    levels: list[zarr.Array] = []
+    shape = voxels.shape
+    while not levels or max(shape) > _COARSEST_SIDE:
+        shape = tuple(-(-size // 2) for size in shape)
+        settings: dict[str, Any] = {"chunks": tuple(min(size, _COARSEST_SIDE) for size in shape), "overwrite": True}
+        settings |= {
+            "compressors": voxels.compressors,
+            "dimension_names": SPACE,
+            "config": {"write_empty_chunks": True},
+        }
+        levels.append(
+            zarr.create_array(store_at(path), name=str(len(levels) + 1), shape=shape, dtype=voxels.dtype, **settings)
+        )
+    return levels
+
+
+def finish_store(root: zarr.Group, layout: Layout | None, levels: int = 1) -> None:
+    """Make the store a complete OME image or, without a `layout`, a partial output again."""
+    ours: Any = root.attrs["dwsc"]
+    root.attrs.put(
+        {"dwsc": {**ours, "complete": layout is not None}} | ({"ome": _ome(layout, levels)} if layout else {})
+    )
+
+
+def _ome(layout: Layout, levels: int) -> dict[str, Any]:
     grid, leading = layout.grid, len(layout.leading)
     unit = {"unit": "millimeter"} if grid.measured else {}
     axes = [{"name": name, "type": "channel"} for name in layout.dimensions[:leading]]
     axes += [{"name": name, "type": "space", **unit} for name in SPACE]
     start = np.linalg.solve(grid.directions, grid.affine[:3, 3])
-    moves = [
-        {"type": "scale", "scale": [1.0] * leading + grid.spacing.tolist()},
-        {"type": "translation", "translation": [0.0] * leading + start.tolist()},
+    datasets = [
+        {
+            "path": str(level),
+            "coordinateTransformations": [
+                {"type": "scale", "scale": [1.0] * leading + (grid.spacing * 2**level).tolist()},
+                {"type": "translation", "translation": [0.0] * leading + start.tolist()},
+            ],
+        }
+        for level in range(levels)
     ]
-    dataset = {"path": VOXELS, "coordinateTransformations": moves}
-    ome: dict[str, Any] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [dataset]}]}
+    ome: dict[str, Any] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
     if layout.names:
-        properties = [{"label-value": value, "name": name} for value, name in layout.names.items()]
-        ome["image-label"] = {"properties": properties}
-    ours: Any = root.attrs["dwsc"]
-    root.update_attributes({"ome": ome, "dwsc": {**ours, "complete": True}})
+        ome["image-label"] = {
+            "properties": [{"label-value": value, "name": name} for value, name in layout.names.items()],
+            "colors": [{"label-value": value, "rgba": [*layout.colour_of(value), 255]} for value in layout.names],
+        }
+    return ome

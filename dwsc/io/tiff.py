@@ -77,7 +77,9 @@ def open_slices(folder: Path, files: Sequence[Path]) -> Volume:
             if len(pages) == 1:
                 spacing = _spacing(file, shape)
         if (pages[-1].shape, pages[-1].stored.name) != (pages[0].shape, pages[0].stored.name):
-            raise InputError(f"{path} differs from {files[0]} in size or type. Keep only one stack's slices in {folder}.")
+            raise InputError(
+                f"{path} differs from {files[0]} in size or type. Keep only one stack's slices in {folder}."
+            )
     layout = Layout(Grid.spaced(shape, spacing), pages[0].stored.newbyteorder("="))
     return volume_in_files(layout, _reader(folder, pages, shape), folder, files, placed=False)
 

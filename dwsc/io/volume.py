@@ -132,10 +132,10 @@ def spatial_axes(name: object, shape: Sequence[int]) -> list[int]:
     return axes
 
 
-def cuts_of(box: Box, axes: Sequence[int], shape: Sequence[int]) -> tuple[slice, ...]:
-    """The slices that take `box` from an array whose spatial `axes` are these."""
-    cuts = dict(zip(reversed(axes), reversed(box.slices), strict=False))
-    return tuple(cuts.get(axis, slice(0, size)) for axis, size in enumerate(shape))
+def stored_box(box: Box, axes: Sequence[int], shape: Sequence[int]) -> Box:
+    """Where `box` lies in an array whose spatial `axes` are these."""
+    spans = dict(zip(reversed(axes), reversed(list(box.ranges)), strict=False))
+    return Box.of(spans.get(axis, (0, size)) for axis, size in enumerate(shape))
 
 
 def by_value(stored: Mapping[str, Any], kind: Callable) -> dict[int, Any]:
@@ -158,4 +158,4 @@ def volume_in_memory(voxels: np.ndarray, grid: Grid, names: dict[int, str] | Non
 
 
 def _cut(voxels: np.ndarray, box: Box) -> np.ndarray:
-    return voxels[box.slices]
+    return voxels[(..., *box.slices)]

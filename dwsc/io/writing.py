@@ -32,7 +32,9 @@ def output_suffix(path: Path) -> str:
     """The ending of `path`, which must be one that dwsc writes."""
     if (ending := ending_of(path)) in (*_WRITERS, ZARR):
         return ending
-    raise InputError(f"{path} is not a kind of volume that dwsc writes. End its name in {', '.join(_WRITERS)} or {ZARR}.")
+    raise InputError(
+        f"{path} is not a kind of volume that dwsc writes. End its name in {', '.join(_WRITERS)} or {ZARR}."
+    )
 
 
 def check_storable(path: Path, layout: Layout, inputs: Iterable[Path]) -> None:

@@ -3,9 +3,11 @@
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from dwsc.io.settings import Matching
 from dwsc.jobs.shared import Reads, Writes
+from dwsc.locations import is_remote
 from dwsc.options import argument, option
 
 
@@ -20,11 +22,33 @@ class Ingest(Writes, Reads, Matching):
 
     def run(self) -> dict:
         from dwsc.engine.outputs import write_volume
-        from dwsc.io.formats import describe_volume, open_chosen
+        from dwsc.io.formats import describe_volume
 
-        volume = open_chosen(self.source, self.voxel_size, self.series, self.reference, self.classes, self)
+        volume = self._open()
         written = write_volume(volume, self.store, overwrite=self.overwrite)
         return {"output": str(self.store), **written._asdict(), **describe_volume(volume)}
+
+    def plan(self) -> dict:
+        from dwsc.engine.outputs import copy_recipe
+
+        return copy_recipe(self._open()).estimate()
+
+    def _open(self) -> Any:
+        from dwsc.io.formats import open_chosen
+
+        return open_chosen(self.source, self.voxel_size, self.series, self.reference, self.classes, self)
+
+
+@dataclass
+class Status:
+    """Show how far an output has come."""
+
+    output: Path = argument("OUTPUT")
+
+    def run(self) -> dict:
+        from dwsc.engine.manifests import status
+
+        return status(self.output)
 
 
 @dataclass
@@ -37,7 +61,10 @@ class Info(Reads):
         from dwsc.io.formats import describe_volume, open_any
         from dwsc.models.file import load_model
 
-        if self.path.suffix != ".dwsc" and not zipfile.is_zipfile(self.path):
+        if self.path.suffix != ".dwsc" and (is_remote(self.path) or not zipfile.is_zipfile(self.path)):
             return describe_volume(open_any(self.path, self.voxel_size, self.series))
         model = load_model(self.path)
-        return {"kind": type(model).__name__, **getattr(model, "describe", model.get_params)()}
+        return {
+            "kind": type(model).__name__,
+            **(model.describe() if hasattr(model, "describe") else model.get_params()),
+        }

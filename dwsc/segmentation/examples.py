@@ -135,11 +135,15 @@ def _opened(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings) -> tup
     """The scans and their aligned labels, less any scan whose structures say nothing of the chosen classes."""
     scans, given = zip(*(open_pair(*pair) for pair in pairs), strict=True)
     classes = matched(given, settings.classes, settings)
-    idle = [bool(classes.chosen) and lacking(labels, classes.chosen or ()) == classes.chosen for labels in classes.volumes]
+    idle = [
+        bool(classes.chosen) and lacking(labels, classes.chosen or ()) == classes.chosen for labels in classes.volumes
+    ]
     kept = []
     for scan, labels, is_idle in zip(scans, classes.volumes, idle, strict=True):
         if is_idle and not all(idle):
-            log.warning("%s has none of the classes, so it is left out. If it names them otherwise, pass --alias.", labels.name)
+            log.warning(
+                "%s has none of the classes, so it is left out. If it names them otherwise, pass --alias.", labels.name
+            )
         else:
             kept.append((scan, aligned(labels, scan)))
     return [scan for scan, _ in kept], [labels for _, labels in kept], classes

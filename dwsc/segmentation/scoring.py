@@ -15,7 +15,8 @@ from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
 from dwsc.io.classes import Classes, lacking, matched
-from dwsc.io.formats import open_pair, volumes_in
+from dwsc.io.folders import volumes_in
+from dwsc.io.formats import open_pair
 from dwsc.io.labels import read_labels
 from dwsc.io.settings import Matching
 from dwsc.io.volume import Volume
@@ -26,7 +27,17 @@ _BLOCK_SHAPE = (128, 256, 256)
 MEASURES = ("dice", "hausdorff95", "surface_dice")
 
 
-def score(prediction: Any, truth: Any, classes: Sequence[int | str] | None = None, tolerance: float = 2.0, *, alias: Sequence[str] = (), overlaps: str = "refuse", voxel_size: Any = None, series: str | None = None) -> dict:
+def score(
+    prediction: Any,
+    truth: Any,
+    classes: Sequence[int | str] | None = None,
+    tolerance: float = 2.0,
+    *,
+    alias: Sequence[str] = (),
+    overlaps: str = "refuse",
+    voxel_size: Any = None,
+    series: str | None = None,
+) -> dict:
     """Each class's Dice, 95% Hausdorff distance (mm), surface Dice within `tolerance` mm, and volumes (ml).
 
     The classes are those that the prediction names, or else all that either volume holds. They are matched by
@@ -34,7 +45,9 @@ def score(prediction: Any, truth: Any, classes: Sequence[int | str] | None = Non
     """
     if all(isinstance(given, str | Path) and volumes_in(Path(given)) for given in (prediction, truth)):
         options = {"alias": alias, "overlaps": overlaps, "voxel_size": voxel_size, "series": series}
-        return _score_folders(Path(prediction), Path(truth), partial(score, classes=classes, tolerance=tolerance, **options))
+        return _score_folders(
+            Path(prediction), Path(truth), partial(score, classes=classes, tolerance=tolerance, **options)
+        )
     pair = open_pair(prediction, truth, voxel_size, series)
     predicted, true, names, wanted = _comparable(pair, classes, Matching(alias=alias, overlaps=overlaps))
     parts = run_tasks("Comparing", partial(_compare, predicted, true, wanted), predicted.box.split(_BLOCK_SHAPE))
@@ -63,7 +76,9 @@ def score(prediction: Any, truth: Any, classes: Sequence[int | str] | None = Non
 
 def _comparable(pair: Sequence[Volume], classes: Classes, settings: Matching) -> tuple[Volume, Volume, dict, list[int]]:
     """Both volumes with the same grid and values, the classes' names, and the values to score."""
-    (predicted, true), names, _, chosen = matched(pair, classes or list(pair[0].layout.names.values()) or None, settings)
+    (predicted, true), names, _, chosen = matched(
+        pair, classes or list(pair[0].layout.names.values()) or None, settings
+    )
     unknown = lacking(true, chosen or ())
     listing = ", ".join(names.get(value, str(value)) for value in unknown)
     if unknown == chosen:

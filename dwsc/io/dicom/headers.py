@@ -107,7 +107,7 @@ def _is_scout(dataset: pydicom.Dataset) -> bool:
 def _holds_grey_slices(dataset: pydicom.Dataset) -> bool:
     if not any(tag in dataset for tag in _PIXEL_TAGS):
         kind = dataset.file_meta.get("MediaStorageSOPClassUID")
-        if not kind and not len(dataset) or kind and "Image Storage" in kind.name:
+        if (not kind and not len(dataset)) or (kind and "Image Storage" in kind.name):
             raise EOFError("it ends before its pixels")
         return False
     placed = text_of(dataset, "ImagePositionPatient") or "PerFrameFunctionalGroupsSequence" in dataset
@@ -145,7 +145,11 @@ def frames_of(dataset: pydicom.Dataset, path: Path) -> list[Frame]:
 def _pixels(dataset: pydicom.Dataset, path: Path, count: int) -> Pixels:
     tag = next(tag for tag in _PIXEL_TAGS if tag in dataset)
     element: Any = dataset.get_item(tag, keep_deferred=True)
-    shape, allocated, syntax = (dataset.Rows, dataset.Columns), dataset.BitsAllocated, dataset.file_meta.TransferSyntaxUID
+    shape, allocated, syntax = (
+        (dataset.Rows, dataset.Columns),
+        dataset.BitsAllocated,
+        dataset.file_meta.TransferSyntaxUID,
+    )
     kind = "f" if tag != _PIXEL_TAGS[0] else "i" if dataset.PixelRepresentation else "u"
     bare = syntax in (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
     promised = shape[0] * shape[1] * count * allocated // 8

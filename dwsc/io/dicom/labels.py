@@ -34,7 +34,9 @@ def referenced_series(dataset: pydicom.Dataset) -> set[str]:
         for study in frame.get("RTReferencedStudySequence", [])
     ]
     items = [item for study in studies for item in study.get("RTReferencedSeriesSequence", [])]
-    return {text_of(item, "SeriesInstanceUID") for item in [*items, *dataset.get("ReferencedSeriesSequence", [])]} - {""}
+    return {text_of(item, "SeriesInstanceUID") for item in [*items, *dataset.get("ReferencedSeriesSequence", [])]} - {
+        ""
+    }
 
 
 def check_same_patient_space(path: Path, dataset: pydicom.Dataset, series: Series, scan_name: str) -> None:
@@ -42,7 +44,10 @@ def check_same_patient_space(path: Path, dataset: pydicom.Dataset, series: Serie
         return
     with opened(series.paths[0]) as image:
         theirs = text_of(image, "FrameOfReferenceUID")
-    ours = {text_of(item, "FrameOfReferenceUID") for item in [dataset, *dataset.get("ReferencedFrameOfReferenceSequence", [])]}
+    ours = {
+        text_of(item, "FrameOfReferenceUID")
+        for item in [dataset, *dataset.get("ReferencedFrameOfReferenceSequence", [])]
+    }
     if theirs and ours - {""} and theirs not in ours:
         raise InputError(
             f"{path} was drawn on another scan than {scan_name}: it refers to another series and frame of reference. "

@@ -121,7 +121,12 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
             PositionReferenceIndicator="",
             ReferencedFrameOfReferenceSequence=[item(FrameOfReferenceUID=space, RTReferencedStudySequence=[study])],
             StructureSetROISequence=[
-                item(ROINumber=value, ROIName=name[:64], ReferencedFrameOfReferenceUID=space, ROIGenerationAlgorithm="AUTOMATIC")
+                item(
+                    ROINumber=value,
+                    ROIName=name[:64],
+                    ReferencedFrameOfReferenceUID=space,
+                    ROIGenerationAlgorithm="AUTOMATIC",
+                )
                 for value, name in layout.names.items()
             ],
             ROIContourSequence=[
@@ -138,7 +143,9 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
 
 
 def _contour(points: np.ndarray, image: pydicom.Dataset) -> pydicom.Dataset:
-    contour = item(ContourImageSequence=[image], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points))
+    contour = item(
+        ContourImageSequence=[image], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points)
+    )
     text = "\\".join(f"{number:.9g}" for number in points.ravel().tolist()).encode()
     text += b" " * (len(text) % 2)
     contour["ContourData"] = RawDataElement(Tag("ContourData"), "DS", len(text), text, 0, True, True)

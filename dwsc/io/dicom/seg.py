@@ -32,7 +32,9 @@ def read_structures(path: Path, dataset: pydicom.Dataset, scan: Volume | None) -
     sheets = _sheets(frames, scan, ours)
     on_sheet = [sheets.sheet_at(sheets.grid.indices(frame.position[None])) for frame in frames]
     if None in on_sheet or np.abs(sheets.grid.indices(np.array([f.position for f in frames]))[:, 1:]).max() > 0.5:
-        raise InputError(f"The frames of {path} lie on no regular grid. Give the DICOM series that it refers to as the scan.")
+        raise InputError(
+            f"The frames of {path} lie on no regular grid. Give the DICOM series that it refers to as the scan."
+        )
     is_map = dataset.SegmentationType == "LABELMAP"
     owners = [None if is_map else _segment_number(dataset, frame) for frame in frames]
     segments = {int(segment.SegmentNumber): segment for segment in dataset.SegmentSequence if segment.SegmentNumber}
@@ -43,7 +45,9 @@ def read_structures(path: Path, dataset: pydicom.Dataset, scan: Volume | None) -
     for (number, segment), name, value in zip(segments.items(), names, values, strict=True):
         drawn = {at: i for i, at in enumerate(on_sheet) if at is not None and at >= 0 and owners[i] in (None, number)}
         wanted = (number, number) if is_map else (least, np.inf)
-        members.append(Structure(name, value, partial(_pieces, path.absolute(), sheets, drawn, wanted), _colour(segment)))
+        members.append(
+            Structure(name, value, partial(_pieces, path.absolute(), sheets, drawn, wanted), _colour(segment))
+        )
     return Structures(members, sheets.grid, str(path), (path,))
 
 

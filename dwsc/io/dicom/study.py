@@ -30,7 +30,9 @@ def read_headers(path: Path) -> list[Header]:
     return list(map(read_header, dicom_files(path) if path.is_dir() else [path]))
 
 
-def choose_series(name: object, headers: Sequence[Header], rule: str | None = None, wanted: Iterable[str] = ()) -> Series:
+def choose_series(
+    name: object, headers: Sequence[Header], rule: str | None = None, wanted: Iterable[str] = ()
+) -> Series:
     """The series that the `rule` picks, or else the one that labels refer to by a `wanted` UID, or else the only one."""
     candidates = _candidates(headers)
     stacks = [candidate for candidate in candidates if candidate.size > 1] or candidates
@@ -73,7 +75,9 @@ def _candidates(headers: Sequence[Header]) -> list[_Candidate]:
 
 def are_alike(one: Frame, other: Frame) -> bool:
     """Whether two frames have the same size, spacing and orientation."""
-    return one.pixels.shape == other.pixels.shape and abs(one.steps - other.steps).max() <= 1e-3 * np.abs(one.steps).max()
+    return (
+        one.pixels.shape == other.pixels.shape and abs(one.steps - other.steps).max() <= 1e-3 * np.abs(one.steps).max()
+    )
 
 
 def _matching(candidates: list[_Candidate], stacks: list[_Candidate], rule: str) -> list[_Candidate]:
@@ -84,7 +88,9 @@ def _matching(candidates: list[_Candidate], stacks: list[_Candidate], rule: str)
             description = str(dataset.get("SeriesDescription") or "").casefold()
             if rule in (candidate.uid, text_of(dataset, "SeriesNumber"), description):
                 exact.append(candidate)
-            elif any(candidate is stack for stack in stacks) and (rule in description or fnmatchcase(description, rule)):
+            elif any(candidate is stack for stack in stacks) and (
+                rule in description or fnmatchcase(description, rule)
+            ):
                 partial.append(candidate)
     return exact or partial
 
@@ -105,7 +111,11 @@ def is_one_study(entries: Sequence[Path]) -> bool:
     studies, instances = set(), set()
     for entry in entries:
         with suppress(InputError), opened(next(dicom_files(entry)) if entry.is_dir() else entry) as dataset:
-            if entry.is_file() and text_of(dataset, "ImagePositionPatient") and text_of(dataset, "Modality") != "RTDOSE":
+            if (
+                entry.is_file()
+                and text_of(dataset, "ImagePositionPatient")
+                and text_of(dataset, "Modality") != "RTDOSE"
+            ):
                 return True
             studies.add((text_of(dataset, "PatientID"), text_of(dataset, "StudyInstanceUID")))
             instances.add(text_of(dataset, "SOPInstanceUID"))

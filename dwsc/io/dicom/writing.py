@@ -73,7 +73,9 @@ class Drawing:
         images, references = dict(zip(self.series.paths, self.images, strict=True)), []
         for frame in self.series.frames:
             image = images[frame.path]
-            references.append(item(ReferencedSOPClassUID=image.SOPClassUID, ReferencedSOPInstanceUID=image.SOPInstanceUID))
+            references.append(
+                item(ReferencedSOPClassUID=image.SOPClassUID, ReferencedSOPInstanceUID=image.SOPInstanceUID)
+            )
             if "PerFrameFunctionalGroupsSequence" in image:
                 references[-1].ReferencedFrameNumber = frame.number + 1
         return references
@@ -136,11 +138,11 @@ def save(dataset: pydicom.Dataset, path: Path, stamp: str, series: Series, **not
 
 
 def read_stamp(path: Path) -> tuple[str, bool]:
-    """The stamp of a file that `save` wrote, and whether the file is unchanged."""
+    """The stamp of a file that `save` wrote, and whether the file has changed since."""
     with opened(path) as dataset:
         ours = our_record(dataset)
     seal = _UNSEALED.replace(b"00000000", ours.get("checksum", "").encode())
-    return ours.get("stamp", ""), seal == _seal(path.read_bytes().replace(seal, _UNSEALED, 1))
+    return ours.get("stamp", ""), seal != _seal(path.read_bytes().replace(seal, _UNSEALED, 1))
 
 
 def _seal(content: bytes) -> bytes:
