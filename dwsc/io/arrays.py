@@ -63,7 +63,7 @@ def lazy_array(volume: Volume, block_shape: Shape, like: Any = None) -> xarray.D
             "files": [str(p.absolute()) for p in volume.paths],
         }
         coordinates[name] = (name, starts[axis] + step * np.arange(grid.shape[axis]), about)
-    attributes = {key: dict(held) for key, held in [("names", layout.names), ("colours", layout.colours)] if held}
+    attributes = {key: dict(held) for key in ("names", "colours") if (held := getattr(layout, key))}
     array = xarray.DataArray(data, coordinates, layout.dimensions, attrs=attributes)
     array.name = None
     array.encoding["volume"] = _Untouched(data.name, volume)

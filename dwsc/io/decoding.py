@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary, finalize
@@ -89,10 +89,9 @@ class _Decoded:
     name: str
     shape: Shape
     dtype: np.dtype
-    _on_disk: Scratch | None = field(default=None, init=False)
 
     def __getstate__(self) -> dict:
-        return vars(self) | {"_on_disk": None}
+        return {key: value for key, value in vars(self).items() if key != "_on_disk"}
 
     def _scratch(self) -> Scratch:
         key = f"{self.identity} {self.name}"

@@ -85,6 +85,9 @@ class Volume:
         if not np.isfinite(grid.affine).all() or grid.voxel_volume <= 1e-3 * grid.spacing.prod():
             raise InputError(f"{self.name} has an affine that is flat or not finite. Repair its header.")
 
+    def __dask_tokenize__(self) -> str:
+        return self.identity
+
     @property
     def grid(self) -> Grid:
         return self.layout.grid

@@ -56,7 +56,7 @@ def read_model(path: Path) -> tuple[Any, str]:
             raise InputError(f"{path} unpacks to more than the {MAX_BYTES >> 30} GiB that a model may hold.")
         if archive.getinfo(_DESCRIPTION).file_size > _MAX_DESCRIPTION_BYTES:
             raise InputError(
-                f"{path} has a description of over {_MAX_DESCRIPTION_BYTES >> 20} MiB, so it is no dwsc model. Check the path."
+                f"{path} has a description over the limit of {_MAX_DESCRIPTION_BYTES >> 20} MiB. Check the path."
             )
         description = json.loads(archive.read(_DESCRIPTION))
         if description["format"] > FORMAT_VERSION:

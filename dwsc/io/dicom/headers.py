@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pydicom
 from pydicom.datadict import tag_for_keyword
+from pydicom.tag import Tag
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from dwsc.errors import reading
 
 LABEL_KINDS = ("RTSTRUCT", "SEG")
 _PERSONAL = ("PatientName", "PatientID", "PatientBirthDate", "StudyDate", "SeriesDate", "AccessionNumber")
-_PIXEL_TAGS = [tag_for_keyword(kind + "PixelData") for kind in ("", "Float", "DoubleFloat")]
+_PIXEL_TAGS = [Tag(kind + "PixelData") for kind in ("", "Float", "DoubleFloat")]
 
 
 class Pixels(NamedTuple):
@@ -55,10 +56,13 @@ class Header:
 
 
 @contextmanager
-def opened(path: Path, **options: Any) -> Iterator[pydicom.Dataset]:
-    """A file's dataset. The libraries' warnings are silenced, as they quote names and dates."""
+def opened(path: Path, pixels: bool = True) -> Iterator[pydicom.Dataset]:
+    """A file's dataset, with `pixels` read on demand or not at all.
+
+    The libraries' warnings are silenced, as they quote names and dates.
+    """
     with reading(path, "DICOM"), warnings.catch_warnings(action="ignore"):
-        dataset = pydicom.dcmread(path, force=True, **{"defer_size": 1024} | options)
+        dataset = pydicom.dcmread(path, force=True, defer_size=1024 if pixels else None, stop_before_pixels=not pixels)
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit, _ = dataset.original_encoding
             dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian

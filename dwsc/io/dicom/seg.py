@@ -91,13 +91,23 @@ def _sheets(frames: list[Frame], scan: Volume | None, ours: dict) -> Sheets:
 def _pieces(path: Path, sheets: Sheets, drawn: dict[int, int], wanted: tuple[float, float]) -> Pieces:
     """`drawn` gives the frame on each sheet, and `wanted` the range of pixel values that are inside."""
     with opened(path) as dataset:
-        decoder = get_decoder(dataset.file_meta.TransferSyntaxUID)
+        content, syntax = dataset.PixelData, dataset.file_meta.TransferSyntaxUID
 
     def mask_of(sheet: int) -> np.ndarray:
-        pixels = decoder.as_array(dataset, index=drawn[sheet])[0]
+        if dataset.BitsAllocated == 1 and not syntax.is_compressed:
+            pixels = _unpacked(content, drawn[sheet], dataset.Rows, dataset.Columns)
+        else:
+            pixels = get_decoder(syntax).as_array(dataset, index=drawn[sheet])[0]
         return (pixels >= wanted[0]) & (pixels <= wanted[1])
 
     return sheets.pieces(list(drawn), mask_of)
+
+
+def _unpacked(content: bytes, number: int, rows: int, columns: int) -> np.ndarray:
+    """One frame of bits. pydicom 3.0 misreads a frame that begins in the middle of a byte."""
+    start, skip = divmod(number * rows * columns, 8)
+    packed = np.frombuffer(content, np.uint8, -(-(skip + rows * columns) // 8), start)
+    return np.unpackbits(packed, bitorder="little")[skip : skip + rows * columns].reshape(rows, columns)
 
 
 def write_file(volume: Volume, path: Path, stamp: str) -> None:

@@ -21,12 +21,13 @@ log = logging.getLogger(__name__)
 #: How far a slice may lie from a plane of the grid, in steps. Headers round positions, some to 0.1 mm.
 ON_PLANE = 0.11
 SAME_PLACE = 1e-3  # of a pixel
+_ROUNDING = 0.11  # mm
 _WIDEST_GAP = 10  # usual gaps
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """`frames` run along their normal, and `places` are their z indices in `grid`: 0, 1, 2 ... unless uneven."""
+    """`frames` are in order, and `places` are their z indices in `grid`: 0, 1, 2 ... unless uneven."""
 
     uid: str
     frames: list[Frame]
@@ -103,6 +104,8 @@ def normal_of(frame: Frame) -> np.ndarray:
 def stacked(name: object, uid: str, frames: Sequence[Frame]) -> Series:
     """Parallel frames of one size, on the regular grid that their smallest gap gives."""
     normal, pixel = normal_of(frames[0]), np.linalg.norm(frames[0].steps, axis=1).min()
+    if frames[0].path == frames[-1].path and (frames[-1].position - frames[0].position) @ normal < 0:
+        normal = -normal  # a multi-frame file has an order of its own
     frames = sorted(frames, key=lambda frame: frame.position @ normal)
     first, count = frames[0], len(frames)
     if count == 1:
@@ -116,7 +119,7 @@ def stacked(name: object, uid: str, frames: Sequence[Frame]) -> Series:
             "times do. Put the slices of one of them in a folder of their own."
         )
     shares = heights / heights[-1]
-    if np.abs(offsets - shares[:, None] * offsets[-1]).max() > max(pixel / 2, 0.1):
+    if np.abs(offsets - shares[:, None] * offsets[-1]).max() > max(pixel / 2, _ROUNDING):
         raise InputError(f"The slices of {name} do not lie along one line. Put each stack in a folder of its own.")
     places = np.arange(count, dtype=float)
     if np.abs(shares * (count - 1) - places).max() > ON_PLANE:
@@ -134,7 +137,7 @@ def _uneven_places(name: object, shares: np.ndarray, gaps: np.ndarray) -> np.nda
     # The mean of the small gaps, as a single one carries the headers' rounding.
     step = max(gaps[gaps < 1.25 * gaps.min()].mean(), usual / _WIDEST_GAP)
     places = shares * round(gaps.sum() / step)
-    return np.where(np.abs(places - np.rint(places)) <= ON_PLANE, np.rint(places), places)
+    return np.where(np.abs(places - np.rint(places)) <= min(ON_PLANE, _ROUNDING / step), np.rint(places), places)
 
 
 def grid_of(frame: Frame, step: np.ndarray, depth: int) -> Grid:

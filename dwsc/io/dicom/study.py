@@ -33,12 +33,13 @@ def read_headers(path: Path) -> list[Header]:
 def choose_series(
     name: object, headers: Sequence[Header], rule: str | None = None, wanted: Iterable[str] = ()
 ) -> Series:
-    """The series that the `rule` picks, or else the one that labels refer to by a `wanted` UID, or else the only one."""
+    """The series that the `rule` picks, or else the one with a `wanted` UID, or else the only one."""
     candidates = _candidates(headers)
     stacks = [candidate for candidate in candidates if candidate.size > 1] or candidates
     chosen = _matching(candidates, stacks, rule) if rule else [c for c in candidates if c.uid in set(wanted)] or stacks
     for header in headers:
-        if header.damage and (not candidates or header.series_uid in ("", *(candidate.uid for candidate in chosen))):
+        # The file may end in the middle of its UID.
+        if header.damage and (not candidates or any(uid.startswith(header.series_uid) for uid, _ in chosen)):
             with reading(header.path, "DICOM"):
                 raise EOFError(header.damage)
     if not candidates:

@@ -42,7 +42,8 @@ def check_source(path: Path, inputs: Iterable[Path]) -> None:
 
 def item(**attributes: Any) -> pydicom.Dataset:
     dataset = pydicom.Dataset()
-    dataset.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 
@@ -95,7 +96,7 @@ class Drawing:
 
 
 def _source_image(path: Path, series: Series) -> pydicom.Dataset:
-    with opened(path, stop_before_pixels=True, defer_size=None) as image:
+    with opened(path, pixels=False) as image:
         for keyword in _INHERITED:
             image.setdefault(keyword, "")
         for keyword in ("FrameOfReferenceUID", "StudyInstanceUID"):
