@@ -19,7 +19,7 @@ from dwsc.io.geometry import parse_spacing
 from dwsc.io.masks import open_masks
 from dwsc.io.settings import Matching
 from dwsc.io.volume import Volume
-from dwsc.locations import is_location, locate
+from dwsc.locations import is_location, is_remote, locate
 from dwsc.options import check_options
 
 
@@ -129,13 +129,17 @@ def describe_volume(volume: Volume) -> dict[str, Any]:
     return facts | ({"names": layout.names} if layout.names else {})
 
 
+def _normal(path: Path) -> Path:
+    return path if is_remote(path) else Path(os.path.normpath(path.absolute()))
+
+
 def distinct_stems(paths: Sequence[Path]) -> list[str]:
     """A relative name for each volume: its stem, after as many of its folders as tell equal stems apart.
 
     >>> distinct_stems([Path("a/1/ct.nii"), Path("a/2/ct.nii"), Path("a/mr.zarr")])
     ['1/ct', '2/ct', 'mr']
     """
-    full = [(*path.parent.parts[1:], stem_of(path)) for path in map(Path, map(os.path.abspath, paths))]
+    full = [(*path.parent.parts[1:], stem_of(path)) for path in map(_normal, paths)]
     names: dict[int, str] = {}
     for depth in range(1, max(map(len, full)) + 1):
         tails = ["/".join(parts[-depth:]) for parts in full]
