@@ -1,6 +1,5 @@
 """Computing a volume into a file or store, so that running again is safe."""
 
-import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 
 from dwsc.boxes import Box
 from dwsc.engine.destinations import appearing_whole, check_destination, claim, locked, remove
@@ -99,7 +99,7 @@ def _inspect_file(path: Path) -> Found:
 def _stamp(identity: str, volume: Volume, blocks: int) -> str:
     checksum = 0
     for slab in volume.slabs():
-        checksum = zlib.crc32(slab.data, checksum)
+        checksum = isal_zlib.crc32(slab.data, checksum)
     return f"dwsc {identity} {blocks} {checksum:08x}"
 
 

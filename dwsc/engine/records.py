@@ -5,7 +5,6 @@ A block's record is a checksum of its stored chunks, written after them.
 
 import json
 import os
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
+from isal import isal_zlib
 
 from dwsc.boxes import Box, Shape
 from dwsc.engine.destinations import remove
 from dwsc.errors import InputError, WorkError
 from dwsc.io import omezarr
+from dwsc.io.chunks import ChunkFiles
 from dwsc.io.stores import store_at
 from dwsc.io.volume import Layout
 from dwsc.locations import is_remote, list_files
@@ -101,9 +102,13 @@ class BlockStore:
     def write(self, block: Box, pieces: Iterable[tuple[Box, np.ndarray]]) -> None:
         """Store the `pieces` that make up `block`, each of whole chunks, then record it."""
         self._check_still_there()
+        files = ChunkFiles.of(self.voxels)
         for box, values in pieces:
             self._check_still_there()
-            self.voxels[(..., *box.slices)] = values
+            if files:
+                files.write(self._with_leading(box), values)
+            else:
+                self.voxels[(..., *box.slices)] = values
         self.records[self._place(block)] = self._checksum(block)
 
     def missing(self) -> list[Box]:
@@ -141,8 +146,11 @@ class BlockStore:
     def _place(self, block: Box) -> Shape:
         return tuple(start // side for start, side in zip(block.start, self.block_shape, strict=True))
 
+    def _with_leading(self, box: Box) -> Box:
+        return Box.of([*Box.whole(self.voxels.shape[:-3]).ranges, *box.ranges])
+
     def _chunks(self, block: Box) -> list[Box]:
-        return Box.of([*Box.whole(self.voxels.shape[:-3]).ranges, *block.ranges]).split(self.voxels.chunks)
+        return self._with_leading(block).split(self.voxels.chunks)
 
     def _is_readable(self, block: Box) -> bool:
         try:
@@ -160,7 +168,7 @@ class BlockStore:
             try:
                 # An object store keeps a checksum of its own.
                 content = is_remote(file) and file.fs.info(file.path).get("ETag", "").encode()
-                total = zlib.crc32(content or file.read_bytes(), total)
+                total = isal_zlib.crc32(content or file.read_bytes(), total)
             except FileNotFoundError:
-                total = zlib.crc32(b"absent", total)
+                total = isal_zlib.crc32(b"absent", total)
         return total + 1  # 0 is no record

@@ -1,8 +1,9 @@
-"""Reading plainly compressed zarr chunks in the calling thread.
+"""Reading and writing plainly compressed zarr chunks in the calling thread.
 
 zarr copies every chunk on one event-loop thread, which all workers then wait for.
 """
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,9 +43,8 @@ class ChunkFiles:
         shape, values = self.array.chunks, np.empty(box.shape, self.array.dtype)
         for cell in box.cells(shape):
             part = cell.clip(box)
-            place = tuple(start // side for start, side in zip(cell.start, shape, strict=True))
             try:
-                content = (self.folder / self.array.metadata.encode_chunk_key(place)).read_bytes()
+                content = self._file(cell).read_bytes()
             except FileNotFoundError:
                 values[part.within(box)] = self.array.fill_value or 0
                 continue
@@ -53,3 +53,24 @@ class ChunkFiles:
             chunk = np.frombuffer(content, values.dtype).reshape(shape)
             values[part.within(box)] = chunk[part.within(cell)]
         return values
+
+    def write(self, box: Box, values: np.ndarray) -> None:
+        """Whole chunks of one of our own arrays, whose blosc settings and checksum are those of numcodecs."""
+        chunk = np.empty(self.array.chunks, self.array.dtype)
+        for cell in box.cells(chunk.shape):
+            part = cell.clip(box)
+            if part != cell:
+                chunk.fill(0)
+            chunk[part.within(cell)] = values[part.within(box)]
+            content = chunk
+            for codec in reversed(self.decoders):
+                content = codec.encode(content)
+            file = self._file(cell)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = file.with_suffix(f".{os.urandom(8).hex()}.partial")
+            unfinished.write_bytes(content)
+            unfinished.replace(file)
+
+    def _file(self, cell: Box) -> Path:
+        place = tuple(start // side for start, side in zip(cell.start, self.array.chunks, strict=True))
+        return self.folder / self.array.metadata.encode_chunk_key(place)

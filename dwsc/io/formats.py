@@ -1,19 +1,23 @@
 """Which module reads a path. Each is imported only when a file needs it."""
 
 import os
+import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dwsc.boxes import Box
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
 from dwsc.io import folders
 from dwsc.io.alignment import aligned
 from dwsc.io.classes import Classes, only
+from dwsc.io.decoding import MEMORY_BYTES
 from dwsc.io.endings import kind_of, module_of, stem_of
 from dwsc.io.geometry import parse_spacing
 from dwsc.io.masks import open_masks
@@ -87,6 +91,27 @@ def open_chosen(
     if volume.structures:
         volume.read(volume.box.along(0, 0, 1))  # so that overlaps are refused now
     return replace(aligned(volume, scan), paths=scan.paths + volume.paths) if scan else volume
+
+
+@contextmanager
+def reading_ahead(path: Path) -> Iterator[None]:
+    """Unpack a compressed file on another core while the block loads its libraries, which takes about as long."""
+    leaving = threading.Event()
+
+    def hold(volume: Volume) -> None:
+        with suppress(InputError):
+            volume.read(Box.whole((1, 1, 1)))
+        leaving.wait()
+
+    with suppress(InputError):  # the block will open it too, and say what is wrong
+        if kind_of(path) in ("nifti", "nrrd", "metaimage"):
+            volume = open_any(path)
+            if volume.box.size * volume.layout.dtype.itemsize <= MEMORY_BYTES:
+                threading.Thread(target=hold, args=[volume], daemon=True).start()
+    try:
+        yield
+    finally:
+        leaving.set()
 
 
 def _path_of(source: Any) -> Path | None:

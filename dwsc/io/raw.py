@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from isal import igzip, igzip_lib
+from isal import igzip, igzip_lib, isal_zlib
 
 from dwsc.boxes import Box, Shape
 from dwsc.errors import reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.decoding import DecodedWhole, Scratch, read_mapped
 
-_PIECE_BYTES = 2**20
+_PIECE_BYTES = 2**23
 
 
 class _Inflated:
@@ -26,19 +26,21 @@ class _Inflated:
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.inflater = file, igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
 
-    def read(self, size: int) -> bytes:
+    def readinto(self, target: memoryview) -> int:
         content = b""
         while not content and not self.inflater.eof:
             packed = self.file.read(_PIECE_BYTES) if self.inflater.needs_input else b""
             if self.inflater.needs_input and not packed:
                 raise EOFError("it ends too soon")
-            content = self.inflater.decompress(packed, size)
-        return content
+            content = self.inflater.decompress(packed, min(len(target), _PIECE_BYTES))
+        target[: len(content)] = content
+        return len(content)
 
 
 #: How to open each kind of stream, and the most that it can shrink data by.
 _CODECS: dict[str, tuple[Callable[[BinaryIO], Any], int]] = {
-    "gzip": (igzip.open, 1032),
+    # Unlike igzip.open, its reader copies nothing, and seldom waits for other threads to release the interpreter.
+    "gzip": (partial(isal_zlib._GzipReader, buffersize=_PIECE_BYTES), 1032),
     "zlib": (_Inflated, 1032),
     "bzip2": (bz2.open, 46_000_000),
 }
@@ -82,18 +84,16 @@ class RawVoxels:
             _fill(np.empty(self.skip, np.uint8), stream)
             for window in scratch.views():
                 _fill(window.reshape(-1).view(np.uint8), stream)
-            while stream.read(_PIECE_BYTES):  # the checksum comes last
+            while stream.readinto(np.empty(2**16, np.uint8).data):  # the checksum comes last
                 pass
 
 
 def _fill(target: np.ndarray, stream: Any) -> None:
     filled = 0
     while filled < target.size:
-        content = stream.read(min(_PIECE_BYTES, target.size - filled))
-        if not content:
+        if not (count := stream.readinto(target.data[filled:])):
             raise ValueError("its header promises more voxels than it holds")
-        target.data[filled : filled + len(content)] = content
-        filled += len(content)
+        filled += count
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Training on volumes, segmenting them and scoring the result."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -65,6 +66,12 @@ class Segment(Writes, Reads):
     )
 
     def run(self) -> dict:
+        from dwsc.io.formats import reading_ahead
+
+        with reading_ahead(self.images[0]) if len(self.images) == 1 else nullcontext():
+            return self._segment()
+
+    def _segment(self) -> dict:
         from dwsc.engine.destinations import check_destination
         from dwsc.engine.manifests import MANIFEST, recording_run
 

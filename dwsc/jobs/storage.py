@@ -21,11 +21,13 @@ class Ingest(Writes, Reads, Matching):
     classes: str | None = option(None, "Keep only these label values or names.  [default: all]", metavar="LIST")
 
     def run(self) -> dict:
-        from dwsc.engine.outputs import write_volume
-        from dwsc.io.formats import describe_volume
+        from dwsc.io.formats import describe_volume, reading_ahead
 
-        volume = self._open()
-        written = write_volume(volume, self.store, overwrite=self.overwrite)
+        with reading_ahead(self.source):
+            from dwsc.engine.outputs import write_volume
+
+            volume = self._open()
+            written = write_volume(volume, self.store, overwrite=self.overwrite)
         return {"output": str(self.store), **written._asdict(), **describe_volume(volume)}
 
     def plan(self) -> dict:
