@@ -15,7 +15,7 @@ from dwsc.engine.destinations import claim, locked, write_bytes
 from dwsc.engine.outputs import inspect, staging_of
 from dwsc.engine.tasks import journal_of
 from dwsc.errors import InputError
-from dwsc.io.formats import is_named_as_volume
+from dwsc.io.endings import is_named_as_volume
 
 MANIFEST = "manifest.json"
 _LIBRARIES = ("numpy", "numba", "dask", "zarr")

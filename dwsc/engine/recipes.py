@@ -12,6 +12,7 @@ import numpy as np
 from dwsc.boxes import Box, Shape
 from dwsc.engine.blocks import plan_blocks
 from dwsc.engine.destinations import remove
+from dwsc.engine.pyramids import add_levels
 from dwsc.engine.records import BlockStore, Plan, read_header
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.errors import InputError, WorkError
@@ -107,8 +108,11 @@ def _compute_whole(recipe: Recipe) -> np.ndarray:
     )
 
 
-def fill(recipe: Recipe, path: Path, plan: Plan) -> Written:
-    """Compute the missing blocks of the store at `path`. One that is begun keeps its own plan."""
+def fill(recipe: Recipe, path: Path, plan: Plan, for_viewers: bool = True) -> Written:
+    """Compute the missing blocks of the store at `path`. One that is begun keeps its own plan.
+
+    Labels that are `for_viewers` get coarser levels too.
+    """
     store = BlockStore.open(path, recipe.identity) or BlockStore.create(path, recipe.layout, plan, recipe.identity)
     missing = store.missing()
     if damaged := missing and read_header(path)["complete"]:
@@ -118,7 +122,7 @@ def fill(recipe: Recipe, path: Path, plan: Plan) -> Written:
         if recipe.refine and missing and len(store.blocks) == 1:
             compute = partial(_whole_at_once, recipe)
         elif recipe.refine and missing:
-            drafted = fill(replace(recipe, refine=None), store.draft_path, store.plan)
+            drafted = fill(replace(recipe, refine=None), store.draft_path, store.plan, for_viewers=False)
             written, step = written if damaged else drafted, "Refining"
             compute = recipe.refine(omezarr.open_file(store.draft_path), (store.plan.chunks[0], *store.block_shape[1:]))
         run_tasks(step, partial(_write_block, compute, store), missing)
@@ -128,7 +132,8 @@ def fill(recipe: Recipe, path: Path, plan: Plan) -> Written:
         raise
     if is_remote(path) and store.missing():  # no lock keeps other runs away from there
         raise WorkError(f"Another run is writing to {path}. Run this again when it has ended.")
-    store.set_complete(recipe.layout)
+    levels = add_levels(store) if for_viewers and recipe.layout.names else 1
+    store.set_complete(recipe.layout, levels)
     return written
 
 

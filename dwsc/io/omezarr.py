@@ -18,14 +18,11 @@ from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.chunks import ChunkFiles
 from dwsc.io.geometry import STANDARD_AXES, Grid, millimetres
 from dwsc.io.stores import store_at
-from dwsc.io.volume import SPACE, Layout, Volume
+from dwsc.io.volume import SPACE, Colour, Layout, Volume, fourth_axis, spatial_axes, stored_box
 
 FORMAT_VERSION = 1
 VOXELS = "0"
-
-
-def is_store(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+_COARSEST_SIDE = 128
 
 
 def open_file(path: Path) -> Volume:
@@ -48,20 +45,27 @@ def open_file(path: Path) -> Volume:
         spatial = _spatial_axes(path, array, scales, bool(stack))
         shape, chunks = [(1, 1, *(sizes[i] for i in spatial))[-3:] for sizes in (array.shape, array.chunks)]
         grid = Grid(shape, np.array(ours["affine"]), ours["measured"]) if ours else _grid(shape, scales, spatial)
-        properties = ome.get("image-label", {}).get("properties", [])
-        names = {int(label["label-value"]): str(label["name"]) for label in properties if "name" in label}
-        layout = Layout(grid, array.dtype.newbyteorder("="), names, stack)
+        names, colours = _classes(ome.get("image-label", {}))
+        layout = Layout(grid, array.dtype.newbyteorder("="), names, stack, colours)
         identity = fingerprint(layout, fingerprint_files(path / array.path))
     voxels = _Voxels(array, ChunkFiles.of(array), spatial, layout, str(path), path.absolute() / array.path)
-    return Volume(layout, voxels.read, identity, str(path), (path,), chunks)
+    return Volume(layout, voxels.read, identity, str(path), (path,), chunks, placed=bool(ours))
+
+
+def _classes(about: dict) -> tuple[dict[int, str], dict[int, Colour]]:
+    properties, colours = about.get("properties") or [], about.get("colors") or []
+    names = {int(label["label-value"]): str(label["name"]) for label in properties if "name" in label}
+    return names, {int(label["label-value"]): tuple(label["rgba"][:3]) for label in colours if label.get("rgba")}
 
 
 def _spatial_axes(path: Path, array: zarr.Array, scales: dict, stacked: bool) -> list[int]:
     kinds = [axis.get("type", "space" if axis["name"] in SPACE else None) for axis in scales.get("axes", [])]
-    spatial = [axis for axis in range(array.ndim) if not kinds or kinds[axis] == "space"][-3:]
+    if not kinds:
+        return spatial_axes(path, array.shape)
+    spatial = [axis for axis, kind in enumerate(kinds) if kind == "space"][-3:]
     others = [size for axis, size in enumerate(array.shape) if axis not in spatial]
     if len(spatial) < 2 or (max(others, default=1) > 1 and not stacked):
-        raise InputError(f"{path} has the shape {array.shape}. Save one channel and time as a 2-D or 3-D array.")
+        raise fourth_axis(path, array.shape)
     return spatial
 
 
@@ -92,9 +96,7 @@ class _Voxels:
     def read(self, box: Box) -> np.ndarray:
         if not self.folder.exists():  # its chunks would all read as empty
             raise InputError(f"A worker cannot see {self.name}. Put it on storage that all workers share.")
-        stored = Box.whole(self.array.shape)
-        for axis, span in zip(reversed(self.spatial), reversed(list(box.ranges)), strict=False):
-            stored = stored.along(axis, *span)
+        stored = stored_box(box, self.spatial, self.array.shape)
         with reading(self.name, "zarr"):
             values = self.files.read(stored) if self.files else self.array[stored.slices]
         return np.asarray(values, self.layout.dtype).reshape(*self.layout.leading, *box.shape)
@@ -122,25 +124,52 @@ def create_voxels(root: zarr.Group, layout: Layout, chunks: Shape) -> zarr.Array
     )
 
 
-def finish_store(root: zarr.Group, layout: Layout | None) -> None:
+def create_levels(path: Path, voxels: zarr.Array) -> list[zarr.Array]:
+    """Empty arrays "1", "2" and so on, each half the size of the last, down to one that a viewer loads at a glance."""
+    levels: list[zarr.Array] = []
+    shape = voxels.shape
+    while not levels or max(shape) > _COARSEST_SIDE:
+        shape = tuple(-(-size // 2) for size in shape)
+        settings: dict[str, Any] = {"chunks": tuple(min(size, _COARSEST_SIDE) for size in shape), "overwrite": True}
+        settings |= {
+            "compressors": voxels.compressors,
+            "dimension_names": SPACE,
+            "config": {"write_empty_chunks": True},
+        }
+        levels.append(
+            zarr.create_array(store_at(path), name=str(len(levels) + 1), shape=shape, dtype=voxels.dtype, **settings)
+        )
+    return levels
+
+
+def finish_store(root: zarr.Group, layout: Layout | None, levels: int = 1) -> None:
     """Make the store a complete OME image or, without a `layout`, a partial output again."""
     ours: Any = root.attrs["dwsc"]
-    root.attrs.put({"dwsc": {**ours, "complete": layout is not None}} | ({"ome": _ome(layout)} if layout else {}))
+    root.attrs.put(
+        {"dwsc": {**ours, "complete": layout is not None}} | ({"ome": _ome(layout, levels)} if layout else {})
+    )
 
 
-def _ome(layout: Layout) -> dict[str, Any]:
+def _ome(layout: Layout, levels: int) -> dict[str, Any]:
     grid, leading = layout.grid, len(layout.leading)
     unit = {"unit": "millimeter"} if grid.measured else {}
     axes = [{"name": name, "type": "channel"} for name in layout.dimensions[:leading]]
     axes += [{"name": name, "type": "space", **unit} for name in SPACE]
     start = np.linalg.solve(grid.directions, grid.affine[:3, 3])
-    moves = [
-        {"type": "scale", "scale": [1.0] * leading + grid.spacing.tolist()},
-        {"type": "translation", "translation": [0.0] * leading + start.tolist()},
+    datasets = [
+        {
+            "path": str(level),
+            "coordinateTransformations": [
+                {"type": "scale", "scale": [1.0] * leading + (grid.spacing * 2**level).tolist()},
+                {"type": "translation", "translation": [0.0] * leading + start.tolist()},
+            ],
+        }
+        for level in range(levels)
     ]
-    dataset = {"path": VOXELS, "coordinateTransformations": moves}
-    ome: dict[str, Any] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [dataset]}]}
+    ome: dict[str, Any] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
     if layout.names:
-        properties = [{"label-value": value, "name": name} for value, name in layout.names.items()]
-        ome["image-label"] = {"properties": properties}
+        ome["image-label"] = {
+            "properties": [{"label-value": value, "name": name} for value, name in layout.names.items()],
+            "colors": [{"label-value": value, "rgba": [*layout.colour_of(value), 255]} for value in layout.names],
+        }
     return ome

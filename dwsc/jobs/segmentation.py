@@ -1,12 +1,14 @@
 """Training on volumes, segmenting them and scoring the result."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dwsc.errors import InputError
+from dwsc.io.settings import Matching
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Writes, fit_once
 from dwsc.options import argument, option, required, values_of
 from dwsc.segmentation.settings import FeatureSettings, TrainingSettings
@@ -25,7 +27,7 @@ class Train(Writes, Reads, TrainingSettings, TrainingData):
 
     def run(self) -> dict:
         from dwsc.fingerprints import fingerprint
-        from dwsc.io.formats import as_volume
+        from dwsc.io.formats import open_pair
         from dwsc.io.tables import read_path_pairs
         from dwsc.segmentation.segmenter import Segmenter
 
@@ -33,7 +35,7 @@ class Train(Writes, Reads, TrainingSettings, TrainingData):
         paths = [*self.scan, *(pair for table in listed for pair in read_path_pairs(table))]
         if not paths:
             raise InputError("There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv.")
-        pairs = [(as_volume(image, self.voxel_size), as_volume(labels, self.voxel_size)) for image, labels in paths]
+        pairs = [open_pair(image, labels, self.voxel_size, self.series) for image, labels in paths]
         inputs = listed + [path for pair in pairs for volume in pair for path in volume.paths]
         segmenter = Segmenter(**values_of(TrainingSettings, self))
         identity = fingerprint(segmenter, pairs)
@@ -64,6 +66,12 @@ class Segment(Writes, Reads):
     )
 
     def run(self) -> dict:
+        from dwsc.io.formats import reading_ahead
+
+        with reading_ahead(self.images[0]) if len(self.images) == 1 else nullcontext():
+            return self._segment()
+
+    def _segment(self) -> dict:
         from dwsc.engine.destinations import check_destination
         from dwsc.engine.manifests import MANIFEST, recording_run
 
@@ -112,18 +120,21 @@ class Segment(Writes, Reads):
 
     def _batch(self, model: Any) -> tuple[Any, list | None]:
         """How each scan is treated, and the scans, unless there is just one with an output of its own."""
-        from dwsc.io.formats import as_volume, is_named_as_volume, suffix_of, volumes_in
+        from dwsc.io.endings import is_named_as_volume
+        from dwsc.io.folders import holds_several
+        from dwsc.io.formats import as_volume
+        from dwsc.io.writing import output_suffix
         from dwsc.segmentation.batches import Batch, list_entries
 
-        opener = partial(as_volume, voxel_size=self.voxel_size)
-        mask = self.mask and opener(self.mask)
+        opener = partial(as_volume, voxel_size=self.voxel_size, series=self.series)
+        mask = self.mask and as_volume(self.mask, self.voxel_size)
         apply = partial(model.apply, mask=mask, roi=self.roi, any_intensity=self.any_intensity, clean=self.clean)
-        ending, protected = suffix_of(Path("result." + self.format.lstrip("."))), (self.model,)
+        ending, protected = output_suffix(Path("result." + self.format.lstrip("."))), (self.model,)
         folders = self.output.absolute(), self.probabilities and self.probabilities.absolute()
         batch = Batch(
             opener, apply, folders[0], ending, folders[1], protected, self.overwrite, self.block_shape, self.settle
         )
-        several = len(self.images) > 1 or bool(volumes_in(self.images[0]))
+        several = len(self.images) > 1 or holds_several(self.images[0])
         if several and is_named_as_volume(self.output):
             raise InputError(
                 f"There are several scans, so {self.output} must be a folder. Pick its files' ending with --format."
@@ -140,7 +151,7 @@ class Segment(Writes, Reads):
 
 
 @dataclass
-class Score:
+class Score(Reads, Matching):
     """Compare labels with the truth: two volumes, or two folders of volumes with matching names."""
 
     prediction: Path = argument("PREDICTION")
@@ -151,7 +162,14 @@ class Score:
     def run(self) -> dict:
         from dwsc.segmentation.scoring import score
 
-        return score(self.prediction, self.truth, self.classes, self.tolerance)
+        return score(
+            self.prediction,
+            self.truth,
+            self.classes,
+            self.tolerance,
+            **values_of(Reads, self),
+            **values_of(Matching, self),
+        )
 
 
 @dataclass
@@ -176,7 +194,9 @@ class Features(Writes, Reads, FeatureSettings):
         from dwsc.io.formats import as_volume
         from dwsc.segmentation.features import feature_recipe
 
-        return feature_recipe(as_volume(self.image, self.voxel_size), self.model and _load_segmenter(self.model), self)
+        return feature_recipe(
+            as_volume(self.image, self.voxel_size, self.series), self.model and _load_segmenter(self.model), self
+        )
 
 
 def _load_segmenter(path: Path) -> Any:

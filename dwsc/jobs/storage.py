@@ -3,32 +3,42 @@
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from dwsc.io.settings import Matching
 from dwsc.jobs.shared import Reads, Writes
 from dwsc.locations import is_remote
-from dwsc.options import argument
+from dwsc.options import argument, option
 
 
 @dataclass
-class Ingest(Writes, Reads):
-    """Copy a volume, with its geometry, into chunked OME-Zarr."""
+class Ingest(Writes, Reads, Matching):
+    """Copy a volume, with its geometry, into chunked OME-Zarr, or into the format that the ending names."""
 
     source: Path = argument("SOURCE")
     store: Path = argument("STORE.zarr")
+    reference: Path | None = option(None, "Put labels on this scan's grid. DICOM labels refer to it.", metavar="SCAN")
+    classes: str | None = option(None, "Keep only these label values or names.  [default: all]", metavar="LIST")
 
     def run(self) -> dict:
-        from dwsc.engine.outputs import write_volume
-        from dwsc.io.formats import describe_volume, open_any
+        from dwsc.io.formats import describe_volume, reading_ahead
 
-        volume = open_any(self.source, self.voxel_size)
-        written = write_volume(volume, self.store, overwrite=self.overwrite)
+        with reading_ahead(self.source):
+            from dwsc.engine.outputs import write_volume
+
+            volume = self._open()
+            written = write_volume(volume, self.store, overwrite=self.overwrite)
         return {"output": str(self.store), **written._asdict(), **describe_volume(volume)}
 
     def plan(self) -> dict:
         from dwsc.engine.outputs import copy_recipe
-        from dwsc.io.formats import open_any
 
-        return copy_recipe(open_any(self.source, self.voxel_size)).estimate()
+        return copy_recipe(self._open()).estimate()
+
+    def _open(self) -> Any:
+        from dwsc.io.formats import open_chosen
+
+        return open_chosen(self.source, self.voxel_size, self.series, self.reference, self.classes, self)
 
 
 @dataclass
@@ -54,7 +64,7 @@ class Info(Reads):
         from dwsc.models.file import load_model
 
         if self.path.suffix != ".dwsc" and (is_remote(self.path) or not zipfile.is_zipfile(self.path)):
-            return describe_volume(open_any(self.path, self.voxel_size))
+            return describe_volume(open_any(self.path, self.voxel_size, self.series))
         model = load_model(self.path)
         return {
             "kind": type(model).__name__,

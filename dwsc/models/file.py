@@ -16,7 +16,7 @@ from dwsc.models.encoding import decode, encode
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**31
-_DESCRIPTION = "model.json"
+_DESCRIPTION, _MAX_DESCRIPTION_BYTES = "model.json", 2**26
 
 
 def save_model(model: Any, path: str | Path, *, overwrite: bool = False, fingerprint: str = "") -> None:
@@ -54,6 +54,10 @@ def read_model(path: Path) -> tuple[Any, str]:
     with reading(path, "a dwsc model"), path.open("rb") as file, zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"{path} unpacks to more than the {MAX_BYTES >> 30} GiB that a model may hold.")
+        if archive.getinfo(_DESCRIPTION).file_size > _MAX_DESCRIPTION_BYTES:
+            raise InputError(
+                f"{path} has a description over the limit of {_MAX_DESCRIPTION_BYTES >> 20} MiB. Check the path."
+            )
         description = json.loads(archive.read(_DESCRIPTION))
         if description["format"] > FORMAT_VERSION:
             raise InputError(f"{path} has model format {description['format']}, from a newer dwsc. Upgrade dwsc.")

@@ -16,11 +16,13 @@ from dwsc.engine.manifests import scan_record_of
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.errors import InputError, WorkError
 from dwsc.fingerprints import fingerprint
-from dwsc.io.formats import as_volume, distinct_stems, volumes_in
+from dwsc.io.folders import volumes_in
+from dwsc.io.formats import as_volume, distinct_stems
+from dwsc.io.labels import read_labels
 from dwsc.io.volume import Volume
 from dwsc.locations import is_remote, list_files
 from dwsc.segmentation.applying import Application
-from dwsc.segmentation.labels import count_values, read_labels
+from dwsc.segmentation.labels import count_values
 
 log = logging.getLogger(__name__)
 _LARGEST_IN_ONE_TASK = 2**26  # voxels
