@@ -1,5 +1,6 @@
 """Plain-text tables for logs and terminals."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ def format_value(value: Any) -> str:
 
 
 def format_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """The first column is aligned left and the others right.
+    """Numbers are aligned right, and text left.
 
     >>> print(format_table(["class", "Dice"], [["liver", 0.96], ["spleen", None]]))
     class    Dice
@@ -30,5 +31,9 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     spleen      -
     """
     cells = [[format_value(value) for value in row] for row in (headers, *rows)]
-    first, *widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in cells)
+    columns = []
+    for column in zip(*cells, strict=True):
+        is_number = all(re.fullmatch(r"[-\d.,e+]*", cell) for cell in column[1:])
+        width = max(map(len, column))
+        columns.append([cell.rjust(width) if is_number else cell.ljust(width) for cell in column])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))

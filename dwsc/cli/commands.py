@@ -13,11 +13,11 @@ from typing import Any, get_args, get_origin
 
 import click
 
-from dwsc.cli.summaries import summary_of
 from dwsc.engine.settings import EngineSettings
 from dwsc.errors import InputError, WorkError
 from dwsc.locations import locate
 from dwsc.options import check_options, flag_of
+from dwsc.summaries import summary_of
 
 
 def command_for(name: str, job: Any) -> click.Command:

@@ -53,6 +53,15 @@ def recording_run(folder: Path, facts: dict[str, Any], scans: list[dict], overwr
             write_bytes(folder / ".dwsc" / "runs" / f"{started:%Y%m%dT%H%M%S.%f}.json", content, overwrite=True)
 
 
+def tally(scans: list[dict]) -> dict[str, Any]:
+    """A manifest's scans in sum."""
+    outcomes = [scan["outcome"] for scan in scans]
+    counts = {outcome: outcomes.count(outcome) for outcome in ("done", "skipped", "unsettled", "failed")}
+    blocks = {name: sum(scan.get(name, 0) for scan in scans) for name in ("blocks_computed", "blocks_reused")}
+    failures = [{"image": scan["image"], "error": scan["error"]} for scan in scans if "error" in scan]
+    return {**counts, **blocks, "failures": failures, "by_scan": scans}
+
+
 def status(output: Path) -> dict[str, Any]:
     """`done` of `total` blocks, a batch's scans or the tasks towards another file, and whether it is `complete`."""
     if manifest := read_manifest(output):
@@ -79,8 +88,13 @@ def status(output: Path) -> dict[str, Any]:
 
 def _batch_status(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
     scans = manifest["scans"]
-    failures = [{"image": scan["image"], "error": scan["error"]} for scan in scans if "error" in scan]
     found = [inspect(folder / scan["result"]) for scan in scans if scan["outcome"] not in ("failed", "unsettled")]
     done = sum(bool(result and result.complete) for result in found)
     complete = done == len(scans) and "seconds" in manifest
-    return {"unit": "scans", "done": done, "total": len(scans), "complete": complete, "failures": failures}
+    return {
+        "unit": "scans",
+        "done": done,
+        "total": len(scans),
+        "complete": complete,
+        "failures": tally(scans)["failures"],
+    }

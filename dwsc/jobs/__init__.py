@@ -8,7 +8,8 @@ from typing import Any
 
 from dwsc.jobs.demo import Demo
 from dwsc.jobs.files import Run
-from dwsc.jobs.segmentation import Features, Score, Segment, Train
+from dwsc.jobs.segment import Segment
+from dwsc.jobs.segmentation import Features, Score, Train
 from dwsc.jobs.storage import Info, Ingest, Status
 
 #: By the words of their commands.

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from dwsc.jobs.segmentation import Score, Segment, Train
+from dwsc.jobs.segment import Segment
+from dwsc.jobs.segmentation import Score, Train
 from dwsc.jobs.shared import Writes
 from dwsc.options import DEFAULT_SEED, argument, option
 
@@ -32,19 +33,10 @@ class Demo(Writes):
         return {**scores, "model": str(model), "prediction": str(prediction), "picture": str(picture)}
 
     def _draw(self, scan: Path, prediction: Path) -> Path:
-        import io
-
-        from matplotlib.figure import Figure
-
         from dwsc.engine.destinations import write_bytes
         from dwsc.plot import overlay
+        from dwsc.report.page import png
 
-        figure, content, path = (
-            Figure((12, 3.6), layout="constrained"),
-            io.BytesIO(),
-            self.folder / "overlay.png",
-        )
-        overlay(scan, prediction, axes=list(figure.subplots(1, 3, width_ratios=(4, 4, 3), squeeze=False)[0]))
-        figure.savefig(content, format="png", dpi=110)
-        write_bytes(path, content.getvalue(), self.overwrite)
+        path = self.folder / "overlay.png"
+        write_bytes(path, png(lambda axes: overlay(scan, prediction, axes=axes), (12, 3.3), 3), self.overwrite)
         return path

@@ -24,6 +24,18 @@ class Writes:
     overwrite: bool = option(False, "Replace an output that comes from something else.")
 
 
+@dataclass
+class Reports(Writes):
+    report: Path | None = option(None, "Also write a self-contained HTML report.", metavar="FILE.html")
+
+    def check_report(self, paths: Iterable[Path]) -> None:
+        """Refuse, before any work, a report in the place of one of `paths` or of someone's file."""
+        if self.report:
+            from dwsc.report.page import check_report
+
+            check_report(self.report, paths, self.overwrite)
+
+
 def fit_once(fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool) -> Any:
     """The model at `path`, fitted and saved first unless it is there with this `identity`. Fitting resumes."""
     from dwsc.engine.destinations import check_destination, claim

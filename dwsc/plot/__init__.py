@@ -1,5 +1,6 @@
-"""Pictures of volumes and labels. Each function returns its matplotlib axes."""
+"""Pictures of labels, models and searches. Each function returns the matplotlib `axes`: those given, or new ones."""
 
-from dwsc.plot.volumes import overlay
+from dwsc.plot.features import kernel_pca, selected_features
+from dwsc.plot.volumes import errors, overlay
 
-__all__ = ["overlay"]
+__all__ = ["errors", "kernel_pca", "overlay", "selected_features"]

@@ -1,72 +1,94 @@
-"""Labels drawn over a scan."""
+"""Labels drawn over a scan, in true proportions and with the patient's left on the right."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from dwsc.boxes import Box
 from dwsc.io.alignment import aligned
-from dwsc.io.formats import open_pair
+from dwsc.io.formats import open_labels, open_pair
 from dwsc.io.volume import Volume
+from dwsc.plot.drawing import class_colour, literal, new_axes
 from dwsc.segmentation.intensities import summarise
 from dwsc.segmentation.labels import survey
 from dwsc.segmentation.working import standard_spacing
 
 _SOFT_TISSUE_WINDOW = (-160.0, 240.0)
 _PLANES = ("axial", "coronal", "sagittal")
+_MISTAKES = {1: ("missed", (0.2, 0.5, 1.0)), 2: ("added", (1.0, 0.2, 0.2)), 3: ("wrong class", (1.0, 0.85, 0.1))}
+_MOST_IN_LEGEND = 16
+
+Point = Sequence[int] | None
+Window = tuple[float, float] | None
 
 
 def overlay(
-    scan: Any,
-    labels: Any,
-    at: Sequence[int] | None = None,
-    window: tuple[float, float] | None = None,
-    axes: Sequence[Axes] | None = None,
+    scan: Any, labels: Any, at: Point = None, window: Window = None, axes: Sequence[Axes] | None = None
 ) -> Sequence[Axes]:
-    """Axial, coronal and sagittal planes in true proportions, with the patient's left on the right.
+    """Axial, coronal and sagittal planes, or as many of them as there are `axes`.
 
-    They pass through the voxel `at` (z, y, x as stored), or else through the slices with the most labels.
-    `window` is the grey range: soft tissue for CT, and the scan's own range otherwise.
+    They pass through the voxel `at` (z, y, x as stored), or else through the slices with the most labels, which takes
+    a pass over all of them. `window` is the grey range: soft tissue for CT, and the scan's own range otherwise.
     """
     image, given = open_pair(scan, labels)
-    classes, orientation = aligned(given, image), image.grid.orientation()
-    if at is None:
-        centre = [int(planes.argmax()) for planes in survey([classes])[0].planes]
-    else:
-        centre = list(orientation.standard_box(Box.of((index, index + 1) for index in at)).start)
+    classes, axes = aligned(given, image), axes or new_axes(3)
+    at, layout = at or centre_of(classes), classes.layout
+    planes = _planes(classes, at, len(axes))
+    shown = sorted({value for plane in planes for value in np.unique(plane).tolist()} - {0})
+    order = sorted((layout.names.keys() | shown) - {0})
+    colours = {value: np.divide(colour, 255) for value, colour in layout.colours.items()}
+    key = {v: (layout.names.get(v, str(v)), colours.get(v, class_colour(order.index(v)))) for v in shown}
+    return _draw(image, at, window, planes, key, axes)
+
+
+def errors(
+    scan: Any, prediction: Any, truth: Any, at: Point = None, window: Window = None, axes: Sequence[Axes] | None = None
+) -> Sequence[Axes]:
+    """As `overlay`, for the voxels where the prediction differs from the truth, in the classes that it names."""
+    image, given = open_pair(scan, truth)
+    true, predicted, axes = aligned(given, image), aligned(open_labels(prediction, image), image), axes or new_axes(3)
+    at, planes = at or centre_of(true), []
+    for ours, theirs in zip(_planes(predicted, at, len(axes)), _planes(true, at, len(axes)), strict=True):
+        theirs = theirs * np.isin(theirs, list(predicted.layout.names)) if predicted.layout.names else theirs
+        planes.append(np.select([ours == theirs, ours == 0, theirs == 0], [0, 1, 2], 3))
+    return _draw(image, at, window, planes, _MISTAKES, axes)
+
+
+def centre_of(labels: Volume) -> Sequence[int]:
+    """The stored voxel where the slices with the most labels meet, or the middle one."""
+    fullest = [int(planes.argmax()) if planes.any() else len(planes) // 2 for planes in survey([labels])[0].planes]
+    return labels.grid.orientation().stored_box(Box.of((index, index + 1) for index in fullest)).start
+
+
+def _planes(volume: Volume, at: Sequence[int], count: int) -> list[np.ndarray]:
+    orientation = volume.grid.orientation()
+    cuts = [volume.box.along(axis, at[axis], at[axis] + 1) for axis in orientation.axes[:count]]
+    return [orientation.standard(volume.read(cut)).squeeze(axis) for axis, cut in enumerate(cuts)]
+
+
+def _draw(
+    image: Volume, at: Sequence[int], window: Window, planes: list, key: dict, axes: Sequence[Axes]
+) -> Sequence[Axes]:
+    """`key` gives a name and a colour for the values in `planes`."""
     if window is None:
         summary = summarise(image)
         window = _SOFT_TISSUE_WINDOW if summary.looks_like_ct else (summary.low, summary.high)
-    if axes is None:
-        from matplotlib import pyplot
-
-        axes = list(pyplot.subplots(1, 3, figsize=(12, 4.5), layout="constrained")[1])
-    drawn = [_plane(classes, axis, index) for axis, index in enumerate(centre)]
-    names = classes.layout.names
-    shown = sorted({value for plane in drawn for value in np.unique(plane).tolist()} - {0})
-    order = sorted((names.keys() | shown) - {0})
-    colours = {value: colormaps["tab10"](order.index(value) % 10) for value in shown}
-    for axis, (panel, plane) in enumerate(zip(axes, drawn, strict=True)):
+    for axis, (panel, grey, plane) in enumerate(zip(axes, _planes(image, at, len(axes)), planes, strict=True)):
         height, width = np.delete(standard_spacing(image), axis)
         placing: dict[str, Any] = {"aspect": height / width, "origin": "lower" if axis else "upper"}
-        panel.imshow(_plane(image, axis, centre[axis]), cmap="gray", vmin=window[0], vmax=window[1], **placing)
+        panel.imshow(grey, cmap="gray", vmin=window[0], vmax=window[1], **placing)
         tint = np.zeros((*plane.shape, 4))
-        for value, colour in colours.items():
-            tint[plane == value] = (*colour[:3], 0.45)
+        for value, (_, colour) in key.items():
+            tint[plane == value] = (*colour, 0.55)
         panel.imshow(tint, interpolation="nearest", **placing)
-        panel.set(title=_PLANES[axis], xticks=[], yticks=[])
-    if shown:
-        patches = [Patch(color=colour) for colour in colours.values()]
-        texts = [names.get(value, str(value)).replace("$", r"\$") for value in shown]
-        axes[-1].legend(patches, texts, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        panel.set(title=_PLANES[axis] if len(axes) > 1 else "", xticks=[], yticks=[])
+    if len(axes) > 1 and 0 < len(key) <= _MOST_IN_LEGEND:
+        patches, names = (
+            [Patch(color=tuple(colour)) for _, colour in key.values()],
+            [literal(name) for name, _ in key.values()],
+        )
+        axes[-1].legend(patches, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     return axes
-
-
-def _plane(volume: Volume, axis: int, index: int) -> np.ndarray:
-    orientation = volume.grid.orientation()
-    box = Box.whole(orientation.shape).along(axis, index, index + 1)
-    return orientation.standard(volume.read(orientation.stored_box(box))).squeeze(axis)

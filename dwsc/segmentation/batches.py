@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from dwsc.boxes import Box
 from dwsc.engine.destinations import check_destination, write_bytes
-from dwsc.engine.manifests import scan_record_of
+from dwsc.engine.manifests import MANIFEST, recording_run, scan_record_of
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.errors import InputError, WorkError
 from dwsc.fingerprints import fingerprint
@@ -73,8 +73,16 @@ class Batch:
     def output_of(self, entry: Entry) -> Path:
         return self.folder / (entry.name + self.ending)
 
-    def run(self, entries: Sequence[Entry]) -> list[dict[str, Any]]:
-        """Each scan's outcome. Small scans take one worker each; large ones then take all workers in turn."""
+    def run(self, entries: Sequence[Entry], facts: dict[str, Any]) -> dict[str, Any]:
+        """Segment the scans, and return the manifest, which starts with `facts`."""
+        check_destination(self.folder / MANIFEST, [entry.image for entry in entries])
+        listed = [{"image": str(e.image), "result": e.name + self.ending, "outcome": "pending"} for e in entries]
+        with recording_run(self.folder, facts, listed, self.overwrite) as manifest:
+            manifest["scans"] = [scan | outcome for scan, outcome in zip(listed, self._outcomes(entries), strict=True)]
+        return manifest
+
+    def _outcomes(self, entries: Sequence[Entry]) -> list[dict[str, Any]]:
+        """Small scans take one worker each; large ones then take all workers in turn."""
         ages = {entry: _age(entry.image) for entry in entries if entry.watched and self.settle}
         if (youngest := min(ages.values(), default=self.settle)) < self.settle <= _LONGEST_WAIT:
             time.sleep(self.settle - max(youngest, 0))
@@ -93,7 +101,7 @@ class Batch:
             outcome = {"outcome": "failed", "error": str(outcome)}
         if "error" in outcome:
             log.error("%s", outcome["error"])
-        return {"image": str(entry.image), **outcome}
+        return outcome
 
     def _attempt(self, most_voxels: float, _run: int, entry: Entry) -> dict[str, Any] | None:
         """None for a scan of more voxels than that."""

@@ -12,7 +12,6 @@ from dwsc.segmentation.learning import predict_site
 from dwsc.segmentation.model import Rule, VoxelModel, softmax
 from dwsc.segmentation.sampling import Draw, Mix, sample
 from dwsc.texture.components import Components, components_of
-from dwsc.texture.network import Network
 
 _CLEANING_GAIN = 0.0002  # in Dice
 _TEMPERATURES = 2 ** np.linspace(-3, 3, 49)
@@ -66,9 +65,9 @@ class Evidence:
             rules.append(Rule(value, 0, largest=True))
         return rules[first_good([dice(self.tally(index, rule)) for rule in rules], _CLEANING_GAIN)]
 
-    def calibrated(self, network: Network) -> Network:
-        temperature = np.float32(_TEMPERATURES[self.losses.argmin()] if self.losses.any() else 1)
-        return replace(network, head=network.head / temperature, head_bias=network.head_bias / temperature)
+    @property
+    def temperature(self) -> float:
+        return float(_TEMPERATURES[self.losses.argmin()]) if self.losses.any() else 1.0
 
 
 def dice(tally: np.ndarray) -> float:

@@ -103,7 +103,7 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
     """Open, check and survey (scan, labels) pairs, and log the table of their classes."""
     if not len(pairs) or any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs):
         raise InputError("Training needs a list of (scan, labels) pairs.")
-    scans, labels, (_, names, colours, chosen) = _opened(pairs, settings)
+    scans, labels, (_, names, colours, chosen) = open_matched(pairs, settings)
     spacing = _working_spacing(scans, settings.spacing)
     surveys = survey(labels)
     objects = _objects(surveys, names, chosen)
@@ -130,7 +130,9 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
     return Examples(examples, values, class_names, mode, spacing, intensities, sites, colours)
 
 
-def _opened(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings) -> tuple[list[Volume], list[Volume], Matched]:
+def open_matched(
+    pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
+) -> tuple[list[Volume], list[Volume], Matched]:
     """The scans and their aligned labels, less any scan whose structures say nothing of the chosen classes."""
     scans, given = zip(*(open_pair(*pair) for pair in pairs), strict=True)
     classes = matched(given, settings.classes, settings)

@@ -81,12 +81,17 @@ class CascadeLearner:
     budgets: tuple[Budget, ...] = (Budget(0.35, False), Budget(0.7, False), Budget())
     effort: float = 1.0
     folds: int = 4
+    chosen: np.ndarray | None = None  # the channels of the fine network, if they are settled
 
     def for_validation(self) -> "CascadeLearner":
         return replace(self, effort=self.effort / 2)
 
     def only(self, candidate: int) -> "CascadeLearner":
         return replace(self, budgets=(self.budgets[candidate],))
+
+    def like(self, model: VoxelModel) -> "CascadeLearner":
+        """A quick learner of a model with the same channels."""
+        return replace(self, budgets=(Budget(),), effort=min(self.effort, 0.35), chosen=model.network.channels)
 
     @property
     def channels(self) -> np.ndarray:
@@ -105,7 +110,7 @@ class CascadeLearner:
         if examples.mode != "scribbles" or examples.hidden or not gate:
             return models
         # Scribbles seldom show where objects end, so the gate learns that from the fine network.
-        imitated = [_predicted(examples, replace(model, gate=None), self.settings.seed) for model in models]
+        imitated = [_predicted(examples, replace(model, gate=None), self) for model in models]
         gates = [self._fit(given, census(given), edges, _GATE, gate_swaps)[0] for given in imitated]
         return [replace(model, gate=gate) for model, gate in zip(models, gates, strict=True)]
 
@@ -136,6 +141,8 @@ class CascadeLearner:
     ) -> list[Network]:
         """A network for each budget (or one with all its channels), or none if its mix finds no voxel."""
         offered = [Channel(*row).radius <= role.radius and row[0] >= role.level for row in self.channels]
+        if budgets and self.chosen is not None:
+            offered = (self.channels[:, None] == self.chosen).all(axis=2).any(axis=1).tolist()
         channels, edges, bank = self.channels[offered], edges[offered], bank_of(self.channels[offered])
         effort, classes = self.effort * role.effort, len(examples.values)
         seed = (self.settings.seed, *role.name.encode())
@@ -164,12 +171,13 @@ def _inputs_at(bank: Bank, edges: np.ndarray, level: int, pyramid: Sequence[Read
     return cumulative(histograms_at(bank, edges, pyramid, points >> level << level))
 
 
-def _predicted(examples: Examples, model: VoxelModel, seed: int) -> Examples:
+def _predicted(examples: Examples, model: VoxelModel, learner: CascadeLearner) -> Examples:
     """Some blocks of the scans, scribbled ones first, labelled by `model`."""
+    count = max(round(_IMITATED_SITES * learner.effort), 2)
     every = [Site(scan, box) for scan, example in enumerate(examples.scans) for box in blocks_of(example.labels)]
-    shuffled = [every[i] for i in np.random.default_rng(seed).permutation(len(every))]
-    scribbled = [site for site in shuffled if site in examples.sites][: _IMITATED_SITES - 2]
-    sites = sorted(list(dict.fromkeys(scribbled + shuffled))[:_IMITATED_SITES])
+    shuffled = [every[i] for i in np.random.default_rng(learner.settings.seed).permutation(len(every))]
+    scribbled = [site for site in shuffled if site in examples.sites][: count * 2 // 3]
+    sites = sorted(list(dict.fromkeys(scribbled + shuffled))[:count])
     given = run_tasks("Labelling for the gate", partial(predict_site, examples, model), sites)
     return replace(examples, sites=sites, given=given)
 

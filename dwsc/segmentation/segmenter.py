@@ -17,6 +17,7 @@ from dwsc.segmentation.applying import Application, region_of
 from dwsc.segmentation.description import describe_model
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.settings import TrainingSettings
+from dwsc.summaries import Displayed
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -25,7 +26,7 @@ _LAZY_SIDE = 512
 
 
 @dataclass
-class Segmenter(TrainingSettings):
+class Segmenter(TrainingSettings, Displayed):
     """Learns to label volumes. Its parameters are the options of `dwsc train`.
 
     A scan or its labels may be a path, a DataArray from `open_volume`, or a bare array. Where a method takes
@@ -38,8 +39,20 @@ class Segmenter(TrainingSettings):
         from dwsc.segmentation.training import train
 
         with current_engine():
-            self.model_, self.report_ = train(list(scans), TrainingSettings(**values_of(TrainingSettings, self)))
+            self.model_, self.report_ = train(list(scans), self._settings)
         return self
+
+    def refit(self, scans: Sequence[tuple[Any, Any]]) -> Self:
+        """Learn quickly from new labels, with the spacing, channels, clean-up and calibration that `fit` chose."""
+        from dwsc.segmentation.training import retrain
+
+        with current_engine():
+            self.model_, self.report_ = retrain(list(scans), self._settings, self.model, self.report_)
+        return self
+
+    @property
+    def _settings(self) -> TrainingSettings:
+        return TrainingSettings(**values_of(TrainingSettings, self))
 
     @property
     def model(self) -> VoxelModel:
@@ -49,7 +62,7 @@ class Segmenter(TrainingSettings):
 
     @property
     def identity(self) -> Any:
-        return values_of(TrainingSettings, self), getattr(self, "model_", None)
+        return self._settings, getattr(self, "model_", None)
 
     @property
     def classes_(self) -> np.ndarray:

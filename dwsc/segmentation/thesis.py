@@ -32,6 +32,9 @@ class ThesisLearner:
     def only(self, candidate: int) -> "ThesisLearner":
         return self
 
+    def like(self, model: VoxelModel) -> "ThesisLearner":
+        return self
+
     @property
     def channels(self) -> np.ndarray:
         return np.array(steerable_channels(self.settings.levels, self.settings.window))

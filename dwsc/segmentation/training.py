@@ -1,6 +1,7 @@
 """Training: validate on held-out scans or slabs, choose by the evidence, then fit to everything."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,26 +27,45 @@ _PRICE_OF_SPARSITY = 0.002  # in mean Dice
 
 def train(pairs: Any, settings: TrainingSettings) -> tuple[VoxelModel, dict[str, Any]]:
     """The model, and a report of its held-out scores."""
-    examples = gather_examples(pairs, settings)
-    counts = census(examples)
-    if counts.any(axis=0).sum() < 2:
-        raise InputError(
-            "The labelled voxels hold a single class, and at least two are needed. Label some background too."
-        )
+    examples, counts = _counted(pairs, settings)
     learner = _learner(settings)
     folds = folds_of(examples, counts, learner.folds)
     results = run_tasks("Validating", partial(_validate, learner.for_validation(), examples, folds), folds.numbers)
     by_fold = [result for result in results if result]
     candidate, rules, evidence = _choose(examples, by_fold) if by_fold else (-1, {}, None)
     [model] = learner.only(candidate).fit(examples, counts)
-    model = replace(
-        model,
-        network=evidence.calibrated(model.network) if evidence else model.network,
-        rules=tuple(rules.values()),
-        colours={value: colour for value, colour in examples.colours.items() if value in examples.values},
-    )
-    report = {"held_out_by": folds.unit, "offered_features": len(learner.channels) * settings.bins}
-    return model, report | {"held_out_dice": _held_out_dice(examples, by_fold)}
+    report = {
+        "held_out_by": folds.unit,
+        "held_out_dice": _held_out_dice(examples, by_fold),
+        "offered_features": len(learner.channels) * settings.bins,
+        "temperature": evidence.temperature if evidence else 1.0,
+    }
+    return _finished(model, examples, rules.values(), report["temperature"]), report
+
+
+def retrain(
+    pairs: Any, settings: TrainingSettings, previous: VoxelModel, report: dict[str, Any]
+) -> tuple[VoxelModel, dict[str, Any]]:
+    """Fit once, with the choices that validation made for the `previous` model."""
+    normalise = "range" if previous.intensities.normalised else "none"
+    examples, counts = _counted(pairs, replace(settings, spacing=previous.spacing, normalise=normalise))
+    [model] = _learner(settings).like(previous).fit(examples, counts)
+    rules = [rule for rule in previous.rules if {rule.value, rule.becomes} <= {0, *examples.values}]
+    unmeasured = {"held_out_by": None, "held_out_dice": dict.fromkeys(examples.values)}
+    return _finished(model, examples, rules, report["temperature"]), report | unmeasured
+
+
+def _counted(pairs: Any, settings: TrainingSettings) -> tuple[Examples, np.ndarray]:
+    examples = gather_examples(pairs, settings)
+    counts = census(examples)
+    if counts.any(axis=0).sum() < 2:
+        raise InputError("The labelled voxels hold a single class, and two are needed. Label some background too.")
+    return examples, counts
+
+
+def _finished(model: VoxelModel, examples: Examples, rules: Iterable[Rule], temperature: Any) -> VoxelModel:
+    colours = {value: colour for value, colour in examples.colours.items() if value in examples.values}
+    return replace(model, network=model.network.tempered(temperature), rules=tuple(rules), colours=colours)
 
 
 def _learner(settings: TrainingSettings) -> Learner:

@@ -53,6 +53,10 @@ class Channel(NamedTuple):
         return f"level {self.level} window {self.window} {self.kind}"
 
 
+def orientation_name(orientation: int) -> str:
+    return "grey" if orientation == GREY else str(orientation)
+
+
 def steerable_channels(levels: int = 4, window: int = 3) -> list[Channel]:
     """The grey value, then every orientation on each level: 65 channels by default."""
     steered = [Channel(level, window, k) for level in range(levels) for k in range(len(ORIENTATIONS))]

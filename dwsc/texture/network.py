@@ -1,7 +1,7 @@
 """A classifier with one hidden layer, whose first layer is the fused scorer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -55,6 +55,10 @@ class Network:
         both = np.vstack([identity, -identity])
         weights, bias = (values.astype(np.float32) @ both.T for values in (weights[used], bias))
         return cls(channels[used], edges[used], weights, bias, both, np.zeros(len(identity), np.float32))
+
+    def tempered(self, temperature: float) -> "Network":
+        """With its scores divided by `temperature`."""
+        return replace(self, head=self.head / temperature, head_bias=self.head_bias / temperature)
 
     @cached_property
     def bank(self) -> Bank:
