@@ -1,13 +1,14 @@
 """What a trained segmenter knows: a pure function from a block of a scan to its classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
 
 from dwsc.boxes import Box
-from dwsc.io.volume import Volume
+from dwsc.fingerprints import fingerprint
+from dwsc.io.volume import Colour
 from dwsc.segmentation.intensities import Intensities
 from dwsc.segmentation.working import WorkingView
 from dwsc.texture.cascade import UNSURE, Decision, decide
@@ -19,11 +20,13 @@ from dwsc.texture.streaming import Reader
 
 @dataclass(frozen=True)
 class Rule:
-    """Components of the label `value` go if under `min_size` working voxels or, with `largest`, if not the largest."""
+    """A component of the label `value` is stray if it is under `min_size` working voxels or, with `largest`, if it
+    is not the largest. It then `becomes` another label."""
 
     value: int
     min_size: float
     largest: bool = False
+    becomes: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class VoxelModel:
     gate: Network | None
     network: Network
     rules: tuple[Rule, ...] = ()
+    colours: dict[int, Colour] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         counts = {len(self.values), len(self.names), *(len(network.head_bias) for network in self._networks)}
@@ -48,11 +52,12 @@ class VoxelModel:
         return [self.network, self.gate] if self.gate else [self.network]
 
     @cached_property
+    def identity(self) -> str:
+        return fingerprint([getattr(self, field.name) for field in fields(self)])
+
+    @cached_property
     def reaches(self) -> list[int]:
         return reaches_of(*(network.bank for network in self._networks))
-
-    def view_of(self, scan: Volume, any_intensity: bool = False) -> WorkingView:
-        return WorkingView(scan, self.spacing, self.intensities.adapt(scan, any_intensity))
 
     def classes(
         self, view: WorkingView, pyramid: Sequence[Reader], tile: Box, values: np.ndarray | None = None

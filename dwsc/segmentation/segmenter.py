@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dwsc.engine.outputs import Output, Recipe, Written
+from dwsc.engine.recipes import Recipe, Written
 from dwsc.engine.tasks import current_engine
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume
+from dwsc.io.formats import as_volume, open_labels
 from dwsc.options import values_of
 from dwsc.segmentation.applying import Application, region_of
 from dwsc.segmentation.description import describe_model
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.settings import TrainingSettings
+from dwsc.summaries import Displayed
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-_LAZY_BLOCK = (128, 512, 512)
+_LAZY_SIDE = 512
 
 
 @dataclass
-class Segmenter(TrainingSettings):
+class Segmenter(TrainingSettings, Displayed):
     """Learns to label volumes. Its parameters are the options of `dwsc train`.
 
     A scan or its labels may be a path, a DataArray from `open_volume`, or a bare array. Where a method takes
@@ -38,14 +39,30 @@ class Segmenter(TrainingSettings):
         from dwsc.segmentation.training import train
 
         with current_engine():
-            self.model_, self.report_ = train(list(scans), TrainingSettings(**values_of(TrainingSettings, self)))
+            self.model_, self.report_ = train(list(scans), self._settings)
         return self
+
+    def refit(self, scans: Sequence[tuple[Any, Any]]) -> Self:
+        """Learn quickly from new labels, with the spacing, channels, clean-up and calibration that `fit` chose."""
+        from dwsc.segmentation.training import retrain
+
+        with current_engine():
+            self.model_, self.report_ = retrain(list(scans), self._settings, self.model, self.report_)
+        return self
+
+    @property
+    def _settings(self) -> TrainingSettings:
+        return TrainingSettings(**values_of(TrainingSettings, self))
 
     @property
     def model(self) -> VoxelModel:
         if not hasattr(self, "model_"):
             raise InputError("This Segmenter is not fitted. Call fit, or use load_model.")
         return self.model_
+
+    @property
+    def identity(self) -> Any:
+        return self._settings, getattr(self, "model_", None)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -59,15 +76,13 @@ class Segmenter(TrainingSettings):
         self, scan: Any, *, clean: bool = True, mask: Any = None, roi: Any = None, any_intensity: bool = False
     ) -> "DataArray":
         """Lazy labels on the scan's grid. If the model cleans up, that takes one pass over the whole scan now."""
-        application = self._apply(scan, mask, roi, any_intensity)
-        labels = application.labels()
-        return _lazy(application.cleaned(labels.as_volume()) if clean and self.model.rules else labels, scan)
+        return _lazy(self.apply(scan, mask, roi, any_intensity, clean).labels(), scan)
 
     def predict_proba(
         self, scan: Any, *, mask: Any = None, roi: Any = None, any_intensity: bool = False
     ) -> "DataArray":
         """Lazy, calibrated probabilities before clean-up, with the dimensions (class, z, y, x)."""
-        return _lazy(self._apply(scan, mask, roi, any_intensity).probabilities(), scan)
+        return _lazy(self.apply(scan, mask, roi, any_intensity).probabilities(), scan)
 
     def segment(
         self,
@@ -83,35 +98,19 @@ class Segmenter(TrainingSettings):
         block_shape: Any = None,
     ) -> Written:
         """Write the labels of `predict`, and optionally the `probabilities`. Only what is missing is computed."""
-        application = self._apply(scan, mask, roi, any_intensity)
-        last_step = "Cleaning" if clean and self.model.rules else "Segmenting"
-        target = Output(output, application.identity_of(last_step), application.inputs, overwrite)
-        if probabilities is not None:
-            extra = Output(
-                probabilities,
-                application.identity_of("Probabilities"),
-                [*application.inputs, target.path],
-                overwrite,
-            )
-        with current_engine():
-            if target.finished:
-                written = target.finished
-            elif last_step == "Cleaning":
-                draft, written = target.draft(application.labels(), block_shape)
-                target.write(application.cleaned(draft))
-            else:
-                written = target.write(application.labels(), block_shape)
-            if probabilities is not None and not extra.finished:
-                extra.write(application.probabilities(), block_shape)
-        return written
+        return self.apply(scan, mask, roi, any_intensity, clean).write(output, probabilities, overwrite, block_shape)
 
-    def _apply(self, scan: Any, mask: Any, roi: Any, any_intensity: bool) -> Application:
+    def apply(
+        self, scan: Any, mask: Any = None, roi: Any = None, any_intensity: bool = False, clean: bool = True
+    ) -> Application:
+        """The model bound to a scan, from which labels and probabilities follow."""
         volume = as_volume(scan)
-        placed = None if mask is None else aligned(as_volume(mask), volume)
-        return Application(self.model, volume, region_of(roi, volume), placed, any_intensity)
+        placed = None if mask is None else aligned(open_labels(mask, volume), volume)
+        return Application(self.model, volume, region_of(roi, volume), placed, any_intensity, clean)
 
 
 def _lazy(recipe: Recipe, like: Any) -> "DataArray":
     from dwsc.io.arrays import lazy_array
 
-    return lazy_array(recipe.as_volume(), (recipe.chunks[0], *_LAZY_BLOCK[1:]), like)
+    block_shape = (recipe.chunks[0], _LAZY_SIDE, _LAZY_SIDE)
+    return lazy_array(recipe.as_volume(block_shape), block_shape, like)
