@@ -1,10 +1,31 @@
 """The one set of numba options. Kernels are serial and release the GIL, so Dask's threads run them."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numba
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+
+class _Announcer(event.Listener):
+    """Explains the pause of a first run, once."""
+
+    told = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.told and compiling.data["dispatcher"].py_func.__module__.startswith("dwsc."):
+            self.told = True
+            log.info("Compiling the kernels that this needs. Later runs reuse them.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:

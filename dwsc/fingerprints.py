@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import zlib
 from functools import partial
 from pathlib import Path
 from types import MethodType
@@ -10,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.locations import is_location, list_files
+from dwsc.locations import is_location, is_remote, list_files
+
+_TASTE_BYTES = 2**15
 
 
 def fingerprint(*parts: Any) -> str:
@@ -35,5 +38,18 @@ def _plain(value: Any) -> Any:
 
 
 def fingerprint_files(*paths: Path) -> str:
-    """A digest of the names, sizes and modification times or ETags of files, and of all files below folders."""
-    return fingerprint(*map(list_files, paths))
+    """A digest of the names, sizes and modification times or ETags of files, and of all files below folders.
+
+    Two scans unpacked from archives can agree in all of these, so a little of their content counts too.
+    """
+    listings = list(map(list_files, paths))
+    files = [(path, name) for path, listing in zip(paths, listings, strict=True) for name in listing]
+    some = [(path, name) for path, name in files[:: len(files) // 4 + 1] if not is_remote(path)]
+    return fingerprint(listings, [_taste(Path(f"{path}{name.removeprefix(path.name)}")) for path, name in some])
+
+
+def _taste(path: Path) -> int:
+    with path.open("rb") as file:
+        start = file.read(_TASTE_BYTES)
+        file.seek(path.stat().st_size // 2)
+        return zlib.crc32(start + file.read(_TASTE_BYTES))

@@ -10,7 +10,8 @@ DEFAULT_SEED = 0
 
 
 def option(default: Any, help: str, **details: Any) -> Any:
-    """`details` are `choices`, `between` (inclusive bounds), `metavar` and `flags` (in place of --the-name)."""
+    """`details` are `choices`, `between` (inclusive bounds), `metavar`, `flags` (in place of --the-name) and `alone`
+    (the value of a flag that is given without one)."""
     return dataclasses.field(default=default, metadata={"help": help, **details}, kw_only=True)
 
 

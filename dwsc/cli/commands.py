@@ -44,6 +44,8 @@ def _parameter(field: dataclasses.Field) -> click.Parameter:
     if field.default is True:
         flags = [f"{flags[0]}/{flag_of('no_' + field.name)}"]
     settings |= {"is_flag": True} if kind is bool else {"multiple": repeated}
+    if "alone" in about:
+        settings |= {"is_flag": False, "flag_value": about["alone"]}
     return click.Option([*flags, field.name], help=about["help"], show_default=field.default != (), **settings)
 
 

@@ -11,6 +11,8 @@ from dwsc.errors import InputError
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Reports
 from dwsc.options import argument, option, required
 
+_BESIDE = Path("beside")
+
 
 @dataclass
 class Segment(Reports, Reads):
@@ -20,7 +22,9 @@ class Segment(Reports, Reads):
     images: Sequence[Path] = argument("IMAGE...")
     output: Path = required("The labels to write; a folder for several images.", flags=OUTPUT_FLAGS)
     format: str = option("nii.gz", "The ending of the results in a folder.", metavar="ENDING")
-    probabilities: Path | None = option(None, "Also write each class's probability to this store or folder.")
+    probabilities: Path | None = option(
+        None, "Also write each class's probability to PATH, or beside the labels.", metavar="[PATH]", alone=str(_BESIDE)
+    )
     mask: Path | None = option(None, "Label only where this volume is not 0.")
     roi: str | None = option(None, "Label only these voxel ranges, as 10:50,:,100:300 (z,y,x).", metavar="RANGES")
     clean: bool = option(True, "Remove stray components, for the classes where training found that it helps.")
@@ -42,6 +46,8 @@ class Segment(Reports, Reads):
 
     def _segment(self) -> dict:
         from dwsc.engine.destinations import check_destination
+        from dwsc.io.endings import stem_of
+        from dwsc.segmentation.batches import PROBABILITIES
 
         model = load_segmenter(self.model)
         batch, entries = self._batch(model)
@@ -49,10 +55,13 @@ class Segment(Reports, Reads):
             return self._segment_batch(batch, entries, model.model.identity)
         if self.report:
             raise InputError("--report describes a batch. Make the output a folder.")
-        for path in filter(None, (self.output, self.probabilities)):
+        probabilities = self.probabilities
+        if probabilities == _BESIDE:
+            probabilities = self.output.with_name(stem_of(self.output) + PROBABILITIES)
+        for path in filter(None, (self.output, probabilities)):
             check_destination(path, batch.protected)
         application = batch.apply(batch.open(self.images[0]))
-        written = application.write(self.output, self.probabilities, self.overwrite, self.block_shape)
+        written = application.write(self.output, probabilities, self.overwrite, self.block_shape)
         return {"output": str(self.output), **written._asdict()}
 
     def _segment_batch(self, batch: Any, entries: list, model_fingerprint: str) -> dict:
@@ -98,7 +107,8 @@ class Segment(Reports, Reads):
         mask = self.mask and as_volume(self.mask, self.voxel_size)
         apply = partial(model.apply, mask=mask, roi=self.roi, any_intensity=self.any_intensity, clean=self.clean)
         ending, protected = output_suffix(Path("result." + self.format.lstrip("."))), (self.model,)
-        folders = self.output.absolute(), self.probabilities and self.probabilities.absolute()
+        extra = self.output if self.probabilities == _BESIDE else self.probabilities
+        folders = self.output.absolute(), extra and extra.absolute()
         batch = Batch(
             opener, apply, folders[0], ending, folders[1], protected, self.overwrite, self.block_shape, self.settle
         )

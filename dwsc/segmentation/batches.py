@@ -25,6 +25,7 @@ from dwsc.segmentation.applying import Application
 from dwsc.segmentation.labels import count_values
 
 log = logging.getLogger(__name__)
+PROBABILITIES = ".probabilities.zarr"
 _LARGEST_IN_ONE_TASK = 2**26  # voxels
 _LONGEST_WAIT = 5.0  # seconds
 
@@ -121,7 +122,7 @@ class Batch:
     def _segment(self, entry: Entry, application: Application) -> dict[str, Any]:
         """A record beside the results says what each was made from, so that a series that has grown is done again."""
         output, record = self.output_of(entry), scan_record_of(self.folder, entry.name)
-        probabilities = self.probabilities and self.probabilities / f"{entry.name}.probabilities.zarr"
+        probabilities = self.probabilities and self.probabilities / (entry.name + PROBABILITIES)
         for path in filter(None, (output, probabilities)):
             check_destination(path, self.protected)
         before = json.loads(record.read_bytes()) if record.exists() else {}

@@ -1,6 +1,7 @@
 """The labelled scans that training learns from, in sites: the blocks that hold what it needs."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -78,6 +79,10 @@ class Examples:
     def is_object(self) -> np.ndarray:
         return np.array(self.values) != 0
 
+    def work_in(self, site: Site) -> float:
+        """Its voxels on the scan's grid or on the working grid, whichever are more."""
+        return site.box.size / min(math.prod(self.scans[site.scan].view.steps), 1)
+
     def classes(self, number: int) -> np.ndarray:
         """The class of each voxel of a site, or UNKNOWN."""
         if self.given:
@@ -88,7 +93,7 @@ class Examples:
         for axis, planes in enumerate(example.drawn):
             classes.swapaxes(0, axis)[planes[box.slices[axis]]] = 0
         for index, value in enumerate(self.values):
-            if value in example.survey.occupied.get(box, ()):
+            if value in example.survey.counts_around(box):
                 classes[labels == value] = index
         for axis, planes in (by_scan[scan] for by_scan in self.hidden):
             classes.swapaxes(0, axis)[planes[box.slices[axis]]] = UNKNOWN
@@ -223,8 +228,10 @@ def _sites(examples: list[Example], values: tuple[int, ...], seed: int) -> list[
     """Every block with a class in it, and about as many of those with only background."""
     labelled, empty = [], []
     for scan, example in enumerate(examples):
-        for box in blocks_of(example.labels):
-            if any(value in example.survey.occupied.get(box, ()) for value in values):
+        # On a much finer working grid, a whole block would not fit in memory.
+        parts = np.multiply(BLOCK_SHAPE, np.minimum(1.5 * np.array(example.view.steps), 1)).astype(int).tolist()
+        for box in (part for block in blocks_of(example.labels) for part in block.split(parts)):
+            if any(value in example.survey.counts_around(box) for value in values):
                 labelled.append(Site(scan, box))
             elif any(planes[cut].any() for planes, cut in zip(example.drawn, box.slices, strict=True)):
                 empty.append(Site(scan, box))

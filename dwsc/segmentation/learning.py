@@ -146,7 +146,7 @@ class CascadeLearner:
         channels, edges, bank = self.channels[offered], edges[offered], bank_of(self.channels[offered])
         effort, classes = self.effort * role.effort, len(examples.values)
         seed = (self.settings.seed, *role.name.encode())
-        voxels = sum(site.box.size for site, known in zip(examples.sites, counts, strict=True) if known.any())
+        voxels = sum(examples.work_in(site) for site, known in zip(examples.sites, counts, strict=True) if known.any())
         copies = max(int(effort * min(_COPIED_VOXELS / voxels, _MOST_COPIES)), 1)
         crowding = 1 if classes <= 10 else 2
         size = int(min(effort * crowding * _SAMPLES, copies * counts.sum()))

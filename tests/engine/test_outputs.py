@@ -1,5 +1,6 @@
 """Running again is safe."""
 
+import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -168,3 +169,12 @@ def test_the_journal_loads_only_whole_plain_data(tmp_path):
     cut = next(tmp_path.glob("cut*"))
     cut.write_bytes(cut.read_bytes()[:-9])
     assert journal.load(["plain", "code", "cut", "absent"]) == {"plain": [2]}
+
+
+def test_scans_that_agree_in_name_size_and_time_are_told_apart(segmenter, phantom, tmp_path):
+    for folder, scan in [("a", phantom[0]), ("b", phantom[0] + np.int16(1))]:
+        dwsc.write_volume(scan, tmp_path / folder / "ct.nii")
+        os.utime(tmp_path / folder / "ct.nii", (0, 0))
+    segmenter.segment(tmp_path / "a/ct.nii", tmp_path / "labels.nii")
+    with pytest.raises(dwsc.InputError, match="another input"):
+        segmenter.segment(tmp_path / "b/ct.nii", tmp_path / "labels.nii")

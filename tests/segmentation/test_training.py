@@ -190,3 +190,20 @@ def test_every_eighth_slice_teaches_five_organs_with_calibrated_probabilities(da
     for low, high in [(0.5, 0.7), (0.7, 0.9), (0.9, 0.97)]:
         chosen = (low < confidence) & (confidence <= high)
         assert right[chosen].mean() == pytest.approx(confidence[chosen].mean(), abs=0.08)
+
+
+def test_refitting_keeps_the_choices_and_learns_a_correction(phantom):
+    scan, truth = phantom[0], phantom[1].values
+    first, _ = only_planes(np.where(np.isin(truth, (0, 3)), 9, truth), (0, [17, 23, 29]))
+    model = quick([(scan, first)], label_mode="scribbles")
+    channels = model.model.network.channels
+    model.refit([(scan, np.where((first == 9) & (truth == 3), 3, first))])
+    np.testing.assert_array_equal(model.model.network.channels, channels)
+    assert model.describe()["classes"][0]["held_out_dice"] is None
+    assert dwsc.score(model.predict(scan), phantom[1], [3])["mean_dice"] > 0.85
+
+
+def test_a_much_finer_working_grid_is_learned_in_parts(phantom):
+    examples = gather_examples([phantom], TrainingSettings(spacing=0.25))
+    assert max(map(examples.work_in, examples.sites)) < 30e6
+    np.testing.assert_array_equal(census(examples).sum(axis=0), np.bincount(phantom[1].values.ravel()))
