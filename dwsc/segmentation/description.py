@@ -45,4 +45,4 @@ def describe_model(model: VoxelModel, report: dict[str, Any]) -> dict[str, Any]:
 def _text(rule: Rule | None) -> str:
     if rule is None:
         return "none"
-    return "keep the largest" if rule.largest else f"under {rule.min_size:.0f} voxels"
+    return "keep the largest" if rule.largest else f"under {np.ceil(rule.min_size):.0f} voxels"

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from dwsc.boxes import Box
+from dwsc.boxes import Box, Shape
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.labels import read_labels
@@ -15,7 +15,7 @@ from dwsc.io.volume import Volume
 
 MAX_CLASSES = 250
 UNKNOWN = 255
-_BLOCK_SHAPE = (128, 256, 256)
+BLOCK_SHAPE = (128, 256, 256)
 
 
 def count_values(labels: np.ndarray) -> Counter:
@@ -29,17 +29,21 @@ class Survey:
     """Counts over the non-zero voxels of a label volume, in the standard orientation.
 
     `planes[axis]` counts them by plane and `pairs[axis]` counts neighbours along the axis. `counts` is by label,
-    and `occupied` is the same for each block that holds any.
+    and `occupied` is the same for each block that holds any, by its corner.
     """
 
     planes: list[np.ndarray]
     pairs: np.ndarray
     counts: Counter
-    occupied: dict[Box, Counter]
+    occupied: dict[Shape, Counter]
 
     def __add__(self, other: "Survey") -> "Survey":
         planes = list(map(np.add, self.planes, other.planes))
         return Survey(planes, self.pairs + other.pairs, self.counts + other.counts, self.occupied | other.occupied)
+
+    def counts_around(self, box: Box) -> Counter:
+        """Those of the block that holds `box`."""
+        return self.occupied.get(box.cells(BLOCK_SHAPE)[0].start, Counter())
 
     @property
     def looks_sparse(self) -> bool:
@@ -74,7 +78,7 @@ class Survey:
 
 def blocks_of(volume: Volume) -> list[Box]:
     """Standard boxes that cover a volume, the same however it is stored."""
-    return Box.whole(volume.grid.orientation().shape).split(_BLOCK_SHAPE)
+    return Box.whole(volume.grid.orientation().shape).split(BLOCK_SHAPE)
 
 
 def read_standard(labels: Volume, standard: Box) -> np.ndarray:
@@ -108,4 +112,4 @@ def _survey(volumes: Sequence[Volume], item: tuple[int, Box]) -> Survey:
         for part, (start, stop), size in zip(by_plane, block.ranges, shape, strict=True)
     ]
     pairs = [np.count_nonzero(held.swapaxes(0, axis)[1:] & held.swapaxes(0, axis)[:-1]) for axis in range(3)]
-    return Survey(planes, np.array(pairs), counts, {block: counts})
+    return Survey(planes, np.array(pairs), counts, {block.start: counts})
