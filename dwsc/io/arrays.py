@@ -60,6 +60,7 @@ def lazy_array(volume: Volume, block_shape: Shape, like: Any = None) -> xarray.D
         about = {"direction": grid.directions[:, axis].tolist(), "step": step}
         about |= {
             "units": "mm" if grid.measured else "voxel",
+            "placed": int(volume.placed),
             "files": [str(p.absolute()) for p in volume.paths],
         }
         coordinates[name] = (name, starts[axis] + step * np.arange(grid.shape[axis]), about)
@@ -106,10 +107,11 @@ def volume_of_array(source: Any) -> Volume:
         _grid_of(array), dtype, dict(source.attrs.get("names", {})), stack, dict(source.attrs.get("colours", {}))
     )
     paths = tuple(map(locate, array["x"].attrs.get("files", [])))
+    placed = bool(array["x"].attrs.get("placed", True))
     data, untouched = array.data, source.encoding.get("volume")
     if not isinstance(data, dask.array.Array):
         read = partial(_read_array, data, dtype)
-        return Volume(layout, read, fingerprint(layout, data), "the array", paths)
+        return Volume(layout, read, fingerprint(layout, data), "the array", paths, placed=placed)
     if untouched is not None and untouched.name == data.name:
         volume = untouched.volume
         if layout.names != volume.layout.names or not np.allclose(layout.grid.affine, volume.grid.affine):
@@ -117,7 +119,13 @@ def volume_of_array(source: Any) -> Volume:
         return replace(volume, layout=layout, identity=fingerprint(layout, volume))
     read = partial(_read_array, data, dtype)
     return Volume(
-        layout, read, fingerprint(layout, data.name), "the array", paths, tuple(map(int, data.chunksize[-3:]))
+        layout,
+        read,
+        fingerprint(layout, data.name),
+        "the array",
+        paths,
+        tuple(map(int, data.chunksize[-3:])),
+        placed=placed,
     )
 
 

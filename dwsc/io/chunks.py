@@ -62,7 +62,7 @@ class ChunkFiles:
             if part != cell:
                 chunk.fill(0)
             chunk[part.within(cell)] = values[part.within(box)]
-            content = chunk
+            content: Any = chunk
             for codec in reversed(self.decoders):
                 content = codec.encode(content)
             file = self._file(cell)

@@ -104,11 +104,15 @@ def volumes_in(folder: Path) -> dict[str, Path]:
     if not folder.is_dir() or is_store(folder) or kind_of(folder) == "omezarr":
         return {}
     named, others = named_files(folder), [path for path in _entries(folder) if kind_of(path) in (None, "dicom")]
-    kinds = {path: _quietly(_kind_of_folder, path) for path in others if path.is_dir()}
+    kinds = {path: _quietly(_kind_of_folder, path) for path in others if path.is_dir() and not _holds_results(path)}
     dicom = [path for path in others if kinds.get(path) == "dicom" or _quietly(is_dicom, path)]
     if _quietly(_are_slices, named) or (dicom and module_of("dicom.study").is_one_study(dicom)):
         return {}
     return by_stem(sorted([*named, *dicom, *(path for path, kind in kinds.items() if kind in ("slices", "omezarr"))]))
+
+
+def _holds_results(folder: Path) -> bool:
+    return (folder / ".dwsc").exists()
 
 
 def holds_several(folder: Path) -> bool:

@@ -17,7 +17,7 @@ def read_labels(volume: Volume, box: Box) -> np.ndarray:
     values = volume.read(box)
     if values.dtype.kind == "u" and values.itemsize <= 2:
         return values
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         whole = np.rint(values) if values.dtype.kind == "f" else values
         wrong = ~((np.abs(whole * 1 - values) < 0.01) & (whole >= 0) & (whole < 2**32))
     if wrong.any():

@@ -44,7 +44,9 @@ def open_file(path: Path) -> Volume:
             read = partial(_read_layers, read, layers, depth)
         names, colours = by_value(ours.get("names") or _sidecar(path), str), by_value(ours.get("colours", {}), tuple)
         layout = Layout(_grid(header, shape), dtype, names, stack, colours)
-        return volume_in_files(layout, read, path, stamp=header["descrip"].item().decode(errors="replace"))
+        return volume_in_files(
+            layout, read, path, stamp=header["descrip"].item().decode(errors="replace"), placed=_is_placed(header)
+        )
 
 
 def _is_compressed(path: Path) -> bool:
@@ -60,10 +62,13 @@ def _read_layers(read: Callable, layers: int, depth: int, box: Box) -> np.ndarra
     return np.stack([read(box.along(0, start + box.start[0], start + box.stop[0])) for start in starts])
 
 
+def _is_placed(header: nibabel.Nifti1Header) -> bool:
+    return bool(header["sform_code"] or header["qform_code"])
+
+
 def _grid(header: nibabel.Nifti1Header, shape: Shape) -> Grid:
     unit = nibabel.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8, "unknown")
-    placed = header["sform_code"] or header["qform_code"]
-    if not placed and unit == "unknown" and (header["pixdim"][1:4] == 1).all():
+    if not _is_placed(header) and unit == "unknown" and (header["pixdim"][1:4] == 1).all():
         return Grid.bare(shape)
     affine = header.get_best_affine()[:, _REVERSED_AXES]
     affine[:3] *= 1 if unit == "unknown" else millimetres(str(unit))

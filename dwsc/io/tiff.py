@@ -4,7 +4,9 @@ TIFF has no orientation, so ours go in a private tag. An editor that saves the f
 """
 
 import json
+import logging
 import math
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,6 +23,7 @@ from dwsc.io.geometry import Grid, millimetres
 from dwsc.io.raw import RawVoxels
 from dwsc.io.volume import Layout, Volume, by_value, fourth_axis, volume_in_files
 
+log = logging.getLogger(__name__)
 _OUR_TAG, _OUR_MARK = 65123, "dwsc "
 _CLASSIC_BYTES = 2**32 - 2**26
 _BUILT_IN_COMPRESSIONS = {"NONE", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA"}
@@ -80,8 +83,16 @@ def open_slices(folder: Path, files: Sequence[Path]) -> Volume:
             raise InputError(
                 f"{path} differs from {files[0]} in size or type. Keep only one stack's slices in {folder}."
             )
+    if not _numbered_evenly(files):
+        log.warning("The slices in %s are not numbered evenly. If some are missing, its geometry is wrong.", folder)
     layout = Layout(Grid.spaced(shape, spacing), pages[0].stored.newbyteorder("="))
     return volume_in_files(layout, _reader(folder, pages, shape), folder, files, placed=False)
+
+
+def _numbered_evenly(files: Sequence[Path]) -> bool:
+    numbers = [[float(number) for number in re.findall(r"\d+(?:\.\d+)?", file.stem)] for file in files]
+    steps = [set(np.diff(column).round(6)) for column in zip(*numbers, strict=False)]
+    return not steps or any(len(step) <= 1 and 0 not in step for step in steps)
 
 
 def _stack(path: Path, file: tifffile.TiffFile) -> list[Any]:

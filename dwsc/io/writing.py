@@ -1,5 +1,6 @@
 """Which module writes a single file, and what that format can hold."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from dwsc.errors import InputError
 from dwsc.io.endings import KINDS, ZARR, ending_of, module_of
 from dwsc.io.labels import with_every_class_named
 from dwsc.io.volume import Layout, Volume, converted
+
+_MOST_DICOM_VOXELS = 2**31
 
 
 class _Writer(NamedTuple):
@@ -33,7 +36,7 @@ def output_suffix(path: Path) -> str:
     if (ending := ending_of(path)) in (*_WRITERS, ZARR):
         return ending
     raise InputError(
-        f"{path} is not a kind of volume that dwsc writes. End its name in {', '.join(_WRITERS)} or {ZARR}."
+        f"{path} is not a kind of volume that dwsc writes. Use a name that ends in {', '.join(_WRITERS)} or {ZARR}."
     )
 
 
@@ -43,6 +46,8 @@ def check_storable(path: Path, layout: Layout, inputs: Iterable[Path]) -> None:
     if layout.stack and kind not in ("nifti", "omezarr"):
         raise InputError(f"{path} cannot hold several numbers a voxel. End its name in {ZARR} or .nii.gz.")
     if kind == "dicom":
+        if math.prod(layout.grid.shape) > _MOST_DICOM_VOXELS:
+            raise InputError(f"{path} would have over 2^31 voxels, the limit for DICOM labels. Write another format.")
         module_of("dicom.writing").check_source(path, inputs)
 
 

@@ -121,13 +121,16 @@ class Segment(Writes, Reads):
     def _batch(self, model: Any) -> tuple[Any, list | None]:
         """How each scan is treated, and the scans, unless there is just one with an output of its own."""
         from dwsc.io.endings import is_named_as_volume
-        from dwsc.io.folders import holds_several
+        from dwsc.io.folders import holds_several, kind_at
         from dwsc.io.formats import as_volume
         from dwsc.io.writing import output_suffix
         from dwsc.segmentation.batches import Batch, list_entries
 
         opener = partial(as_volume, voxel_size=self.voxel_size, series=self.series)
-        mask = self.mask and as_volume(self.mask, self.voxel_size)
+        # Contours need each scan's grid, so they are opened with it.
+        mask = self.mask and (
+            self.mask.absolute() if kind_at(self.mask) == "dicom" else as_volume(self.mask, self.voxel_size)
+        )
         apply = partial(model.apply, mask=mask, roi=self.roi, any_intensity=self.any_intensity, clean=self.clean)
         ending, protected = output_suffix(Path("result." + self.format.lstrip("."))), (self.model,)
         folders = self.output.absolute(), self.probabilities and self.probabilities.absolute()

@@ -6,10 +6,11 @@ import shutil
 import numpy as np
 import pydicom
 import pytest
-from pydicom.uid import RLELossless, RTDoseStorage
+from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, RLELossless, RTDoseStorage
 from studies import AXIAL, SECRETS, rectangle, write_rtstruct, write_series
 
 import dwsc
+from dwsc.io.dicom.writing import item
 from dwsc.io.folders import holds_several, volumes_in
 from dwsc.io.formats import as_volume, open_pair
 from dwsc.io.geometry import LPS
@@ -19,12 +20,13 @@ TILTED = np.array([[0.8, 0, 0], [0, 0.57, -0.19], [0, 0, 2.5]])
 
 @pytest.fixture
 def study(tmp_path, voxels):
-    """Two scans, a scout, a dose, a note, and contours on the second scan."""
+    """Two scans, a scout, a dose, bolus tracking, a note, and contours on the second scan."""
     folder = tmp_path / "study"
     write_series(folder / "a/b", voxels, SeriesDescription="Lung 1mm Quillfeather", SeriesNumber=2)
     uid = write_series(folder / "c", voxels[:4] + 1, SeriesDescription="Soft tissue", SeriesNumber=3)
     write_series(folder / "d", voxels[:2], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
     write_series(folder / "e", voxels, kind=RTDoseStorage, Modality="RTDOSE")
+    write_series(folder / "f", voxels, heights=[2] * 6, SeriesDescription="Bolus tracking")
     write_rtstruct(folder / "RS", uid, {"box": [rectangle(1, (2, 5), (3, 9))]})
     (folder / "notes.txt").write_text("arms up")
     return folder
@@ -117,3 +119,28 @@ def test_a_folder_is_one_volume_or_holds_many(study, tmp_path, voxels):
         dwsc.write_volume(voxels, tmp_path / name)
     (tmp_path / "empty").mkdir()
     assert list(volumes_in(tmp_path)) == ["1.2.840", "study", "x", "y"]
+
+
+def test_deflated_big_endian_and_headerless_slices_mix(tmp_path, voxels):
+    write_series(tmp_path, voxels)
+    deflated, big, bare = map(pydicom.dcmread, as_volume(tmp_path).paths[:3])
+    deflated.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+    deflated.save_as(deflated.filename)
+    big.PixelData, big.file_meta.TransferSyntaxUID = big.pixel_array.astype(">u2").tobytes(), ExplicitVRBigEndian
+    pydicom.dcmwrite(big.filename, big)
+    bare.preamble, bare.file_meta = None, pydicom.dataset.FileMetaDataset()
+    bare.save_as(bare.filename, implicit_vr=True)
+    np.testing.assert_array_equal(dwsc.open_volume(tmp_path), voxels)
+
+
+def test_a_compressed_multiframe_file_reads_as_its_slices(tmp_path, voxels):
+    write_series(tmp_path / "ct", voxels, TILTED)
+    slices = as_volume(tmp_path / "ct")
+    image, order = pydicom.dcmread(slices.paths[0]), [3, 0, 5, 1, 2, 4]
+    places = [item(ImagePositionPatient=pydicom.dcmread(slices.paths[z]).ImagePositionPatient) for z in order]
+    image.PerFrameFunctionalGroupsSequence = [item(PlanePositionSequence=[place]) for place in places]
+    image.NumberOfFrames, image.PixelData = len(order), (voxels[order] + 1024).astype("<u2").tobytes()
+    image.compress(RLELossless)
+    image.save_as(tmp_path / "multiframe")
+    np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "multiframe"), voxels)
+    np.testing.assert_allclose(as_volume(tmp_path / "multiframe").grid.affine, slices.grid.affine)

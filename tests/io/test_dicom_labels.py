@@ -131,3 +131,14 @@ def test_empty_labels_convert_with_a_reference(run, tmp_path, voxels, ending):
     np.save(tmp_path / "labels.npy", np.zeros_like(voxels))
     run("ingest", tmp_path / "labels.npy", tmp_path / ending, "--reference", tmp_path / "ct")
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path / ending), np.zeros_like(voxels))
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_labels_that_are_cut_short_are_refused(tmp_path, voxels, labels, ending):
+    write_series(tmp_path / "ct", voxels)
+    dwsc.write_volume(drawn_on(tmp_path / "ct", labels), path := tmp_path / ending)
+    content = path.read_bytes()
+    for share in (0.3, 0.6, 0.9):
+        path.write_bytes(content[: int(share * len(content))])
+        with pytest.raises(dwsc.InputError, match="cannot be read"):
+            dwsc.open_volume(path, reference=tmp_path / "ct")

@@ -92,6 +92,8 @@ def test_labels_with_a_spacing_but_no_place_take_the_scans_grid(tmp_path, labels
     tifffile.imwrite(tmp_path / "a.tif", values, imagej=True, metadata={"axes": "ZYX", "unit": "mm", "spacing": 2})
     for given in (as_volume(tmp_path / "a.tif"), as_volume(values, "2mm"), as_volume(values)):
         np.testing.assert_array_equal(aligned(given, labels).read(labels.box), values)
+    flipped = as_volume(dwsc.open_volume(tmp_path / "a.tif")[::-1])
+    np.testing.assert_array_equal(aligned(as_volume(tmp_path / "a.tif"), flipped).read(labels.box), values[::-1])
 
 
 @pytest.mark.parametrize(

@@ -199,3 +199,23 @@ def test_a_missing_extra_gives_its_install_command(tmp_path, voxels, monkeypatch
     monkeypatch.setitem(sys.modules, "h5py", None)
     with pytest.raises(dwsc.InputError, match=r"pip install .dwsc\[hdf5\]"):
         dwsc.open_volume(tmp_path / "a.h5")
+
+
+def test_a_gap_in_the_numbers_of_slices_is_pointed_out(tmp_path, voxels, caplog):
+    as_slices(tmp_path / "stack", voxels)
+    as_volume(tmp_path / "stack")
+    assert not caplog.text
+    (tmp_path / "stack/slice9.tif").unlink()
+    as_volume(tmp_path / "stack")
+    assert "missing" in caplog.text
+
+
+def test_a_stream_of_several_members_is_read_and_its_checksum_tested(tmp_path, voxels):
+    content = nibabel.Nifti1Image(voxels.T, np.eye(4)).to_bytes()
+    (tmp_path / "a.nii.gz").write_bytes(gzip.compress(content[:900]) + gzip.compress(content[900:]))
+    np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "a.nii.gz"), voxels)
+    damaged = bytearray(gzip.compress(content + bytes(20_000), 0))
+    damaged[1000] ^= 1
+    (tmp_path / "b.nii.gz").write_bytes(damaged)
+    with pytest.raises(dwsc.InputError, match="cannot be read"):
+        dwsc.open_volume(tmp_path / "b.nii.gz").compute()

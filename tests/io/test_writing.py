@@ -94,10 +94,10 @@ def test_stores_are_valid_and_labels_have_coarser_levels(tmp_path, labels, voxel
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("a.mha", "End its name"),
+        ("a.mha", "ends in"),
         ("a.seg.nrrd", "whole numbers"),
         ("a.seg.dcm", "--reference"),
-        ("a.png", "End its name"),
+        ("a.png", "ends in"),
     ],
 )
 def test_what_a_format_cannot_hold_leaves_no_file(tmp_path, voxels, name, cause):

@@ -1,6 +1,7 @@
 """What dwsc needs of a DICOM file's header. Nothing here keeps a patient's details."""
 
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pydicom
-from pydicom.datadict import tag_for_keyword
+from pydicom.datadict import keyword_for_tag, tag_for_keyword
+from pydicom.pixels import as_pixel_options
 from pydicom.tag import Tag
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
@@ -20,14 +22,17 @@ LABEL_KINDS = ("RTSTRUCT", "SEG")
 _PERSONAL = ("PatientName", "PatientID", "PatientBirthDate", "StudyDate", "SeriesDate", "AccessionNumber")
 _PIXEL_TAGS = [Tag(kind + "PixelData") for kind in ("", "Float", "DoubleFloat")]
 
+_warnings_lock = threading.RLock()
+
 
 class Pixels(NamedTuple):
-    """How frames are stored. `offset` is that of the first, or None if only a decoder can read them."""
+    """How frames are stored from `offset` on. `encoding` is what pydicom needs to decode any that are not bare."""
 
     shape: tuple[int, int]
     stored: np.dtype
     bits: int
-    offset: int | None
+    offset: int
+    encoding: dict[str, Any]
 
 
 class Frame(NamedTuple):
@@ -56,12 +61,16 @@ class Header:
 
 
 @contextmanager
-def opened(path: Path, pixels: bool = True) -> Iterator[pydicom.Dataset]:
-    """A file's dataset, with `pixels` read on demand or not at all.
+def silenced() -> Iterator[None]:
+    """Hold back the libraries' warnings, which quote names and dates. Threads take turns, as they share the filter."""
+    with _warnings_lock, warnings.catch_warnings(action="ignore"):
+        yield
 
-    The libraries' warnings are silenced, as they quote names and dates.
-    """
-    with reading(path, "DICOM"), warnings.catch_warnings(action="ignore"):
+
+@contextmanager
+def opened(path: Path, pixels: bool = True) -> Iterator[pydicom.Dataset]:
+    """A file's dataset, with `pixels` read on demand or not at all."""
+    with reading(path, "DICOM"), silenced():
         dataset = pydicom.dcmread(path, force=True, defer_size=1024 if pixels else None, stop_before_pixels=not pixels)
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit, _ = dataset.original_encoding
@@ -155,9 +164,17 @@ def _pixels(dataset: pydicom.Dataset, path: Path, count: int) -> Pixels:
         dataset.file_meta.TransferSyntaxUID,
     )
     kind = "f" if tag != _PIXEL_TAGS[0] else "i" if dataset.PixelRepresentation else "u"
-    bare = syntax in (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
-    promised = shape[0] * shape[1] * count * allocated // 8
-    if bare and promised > min(element.length, path.stat().st_size - element.value_tell):
+    promised, encoding = shape[0] * shape[1] * count * allocated // 8, {}
+    if not syntax.is_compressed and promised > min(element.length, bytes_from(element, dataset, path)):
         raise EOFError(f"its header promises {promised:,} bytes of pixels, more than it holds")
-    offset = element.value_tell if bare and allocated >= 8 else None
-    return Pixels(shape, np.dtype(f"<{kind}{max(allocated // 8, 1)}"), dataset.get("BitsStored", allocated), offset)
+    if syntax not in (ImplicitVRLittleEndian, ExplicitVRLittleEndian) or allocated < 8:
+        encoding = as_pixel_options(
+            dataset, transfer_syntax_uid=syntax, pixel_keyword=keyword_for_tag(tag), pixel_vr=element.VR
+        )
+    stored = np.dtype(f"<{kind}{max(allocated // 8, 1)}")
+    return Pixels(shape, stored, dataset.get("BitsStored", allocated), element.value_tell, encoding)
+
+
+def bytes_from(element: Any, dataset: pydicom.Dataset, path: Path) -> float:
+    """How much of the file is left where a raw element's value begins. pydicom does not mind if that is too little."""
+    return np.inf if dataset.file_meta.TransferSyntaxUID.is_deflated else path.stat().st_size - element.value_tell

@@ -97,7 +97,7 @@ class Sheets(NamedTuple):
         if heights.max() < -0.5 or heights.min() > self.places[-1] + 0.5:
             return -1
         nearest = int(np.abs(self.places - heights.mean()).argmin())
-        return nearest if np.abs(heights - self.places[nearest]).max() <= 3 * ON_PLANE else None
+        return nearest if np.abs(heights - self.places[nearest]).max() <= 2 * ON_PLANE else None
 
     def pieces(self, sheets: Sequence[int], mask_of: Callable[[int], np.ndarray]) -> Iterator[tuple[Box, np.ndarray]]:
         """The mask of each of `sheets`, on every plane of the grid that is nearest to it."""

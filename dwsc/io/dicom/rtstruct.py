@@ -11,10 +11,10 @@ from pydicom.tag import Tag
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
 from dwsc.errors import InputError
-from dwsc.io.dicom.headers import numbers_of
+from dwsc.io.dicom.headers import bytes_from, numbers_of
 from dwsc.io.dicom.labels import Sheets, our_record, referenced_series, series_near
 from dwsc.io.dicom.polygons import outline, rasterise
-from dwsc.io.dicom.writing import Drawing, item, new_instance, save
+from dwsc.io.dicom.writing import Drawing, item, new_instance, save, short_text
 from dwsc.io.structures import Structure, Structures, distinct_values
 from dwsc.io.volume import Volume
 
@@ -24,6 +24,9 @@ _DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
 
 def read_structures(path: Path, dataset: pydicom.Dataset, scan: Volume | None) -> Structures:
     """Points, open lines and contours of fewer than three points enclose nothing, and are passed over."""
+    raw = dataset.get_item("ROIContourSequence", keep_deferred=True)
+    if isinstance(raw, RawDataElement) and raw.length > bytes_from(raw, dataset, path):
+        raise ValueError("it ends in the middle of its contours")
     drawings = {int(roi.ReferencedROINumber): roi for roi in dataset.get("ROIContourSequence", [])}
     if not drawings:
         raise ValueError("it holds no contours")
@@ -123,7 +126,7 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
             StructureSetROISequence=[
                 item(
                     ROINumber=value,
-                    ROIName=name[:64],
+                    ROIName=short_text(name),
                     ReferencedFrameOfReferenceUID=space,
                     ROIGenerationAlgorithm="AUTOMATIC",
                 )

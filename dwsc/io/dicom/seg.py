@@ -15,12 +15,10 @@ from dwsc.io.dicom.headers import Frame, frame_attribute, frames_of, opened
 from dwsc.io.dicom.labels import Sheets, our_record
 from dwsc.io.dicom.series import ON_PLANE, SAME_PLACE, grid_of, normal_of
 from dwsc.io.dicom.study import are_alike
-from dwsc.io.dicom.writing import SERIES_NUMBER, Drawing, save
+from dwsc.io.dicom.writing import SERIES_NUMBER, Drawing, save, short_text
 from dwsc.io.geometry import LPS
 from dwsc.io.structures import Pieces, Structure, Structures, distinct_values
 from dwsc.io.volume import Colour, Volume
-
-_MOST_VOXELS = 2**31
 
 
 def read_structures(path: Path, dataset: pydicom.Dataset, scan: Volume | None) -> Structures:
@@ -115,15 +113,18 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
     import highdicom
 
     drawing, layout = Drawing.of(volume), volume.layout
-    if volume.box.size > _MOST_VOXELS:
-        raise InputError(f"{volume.name} has over 2^31 voxels, too many for DICOM-SEG. Write another format.")
-    numbers = np.zeros(max(layout.names) + 1, np.min_scalar_type(len(layout.names)))
-    numbers[list(layout.names)] = np.arange(1, len(layout.names) + 1)
     frames = drawing.series.frames
-    pixels = np.empty((len(frames), *frames[0].pixels.shape), numbers.dtype)
-    for place, labels in enumerate(drawing.slices()):  # a multi-frame source keeps its own order
-        pixels[frames[place].number if len(drawing.images) == 1 else place] = numbers[labels]
-    segments = [_segment(int(numbers[value]), name, layout.colour_of(value)) for value, name in layout.names.items()]
+    if len(drawing.images) not in (1, len(frames)) or len(frames) < max(frame.number for frame in frames) + 1:
+        raise InputError(
+            f"{frames[0].path} does not hold exactly the scan's frames, as DICOM-SEG needs. Write .rtstruct.dcm."
+        )
+    pixels = np.zeros((len(frames), *frames[0].pixels.shape), np.min_scalar_type(len(layout.names)))
+    files = {path: place for place, path in enumerate(drawing.series.paths)}
+    for frame, labels in zip(frames, drawing.slices(), strict=True):
+        pixels[files[frame.path] + frame.number][labels != 0] = np.searchsorted([0, *layout.names], labels[labels != 0])
+    segments = [
+        _segment(number, layout.names[value], layout.colour_of(value)) for number, value in enumerate(layout.names, 1)
+    ]
     with drawing.as_source():
         dataset = highdicom.seg.Segmentation(
             drawing.images,
@@ -141,7 +142,7 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
             series_description="dwsc",
             specific_character_set="ISO_IR 192",
         )
-    save(dataset, path, stamp, drawing.series, values={name[:64]: value for value, name in layout.names.items()})
+    save(dataset, path, stamp, drawing.series, values={short_text(name): value for value, name in layout.names.items()})
 
 
 def _segment(number: int, name: str, colour: Colour) -> Any:
@@ -151,7 +152,7 @@ def _segment(number: int, name: str, colour: Colour) -> Any:
     family = highdicom.sr.CodedConcept("123110", "DCM", "Artificial Intelligence")
     return highdicom.seg.SegmentDescription(
         number,
-        name[:64],
+        short_text(name),
         tissue,
         tissue,
         "AUTOMATIC",

@@ -83,17 +83,28 @@ class Series:
 
 
 def stored_values(frame: Frame) -> np.ndarray:
-    (rows, columns), stored, bits, offset = frame.pixels
-    if offset is None:
-        with opened(frame.path) as dataset:
-            return get_decoder(dataset.file_meta.TransferSyntaxUID).as_array(dataset, index=frame.number)[0]
+    (rows, columns), stored, bits, offset, encoding = frame.pixels
     with reading(frame.path, "DICOM"):
+        if encoding:
+            return _decoded(frame)
         start = offset + frame.number * rows * columns * stored.itemsize
         values = np.fromfile(frame.path, stored, rows * columns, offset=start).reshape(rows, columns)
     if unused := 8 * stored.itemsize - bits:  # they may hold an overlay
         values <<= unused
         values >>= unused
     return values
+
+
+def _decoded(frame: Frame) -> np.ndarray:
+    """Straight from the file, so that a multi-frame one is not parsed and loaded again for each frame."""
+    encoding = frame.pixels.encoding
+    decoder = get_decoder(syntax := encoding["transfer_syntax_uid"])
+    if syntax.is_deflated:
+        with opened(frame.path) as dataset:
+            return decoder.as_array(dataset, index=frame.number)[0]
+    with frame.path.open("rb") as file:
+        file.seek(frame.pixels.offset)
+        return decoder.as_array(file, index=frame.number, **encoding)[0]
 
 
 def normal_of(frame: Frame) -> np.ndarray:
@@ -152,6 +163,6 @@ def volume_of_series(name: object, series: Series) -> Volume:
             *(len(series.frames), name, grid.shape[0], grid.spacing[0]),
         )
     identity, read = fingerprint(layout, series.uid, fingerprint_files(*series.paths)), series.read
-    if any(frame.pixels.offset is None for frame in series.frames):
+    if any(frame.pixels.encoding for frame in series.frames):
         read = DecodedByPlane(identity, str(name), grid.shape, layout.dtype, series.plane).read
     return Volume(layout, read, identity, str(name), series.paths, series=series)

@@ -22,7 +22,8 @@ class _Candidate(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.stacks[0])
+        """The places that it has slices in. A series that tracks a bolus has many slices, but one place."""
+        return len({tuple(frame.position) for frame in self.stacks[0]})
 
 
 def read_headers(path: Path) -> list[Header]:

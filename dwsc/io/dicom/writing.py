@@ -2,7 +2,6 @@
 
 import io
 import json
-import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from pydicom.uid import generate_uid
 
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
-from dwsc.io.dicom.headers import opened, read_header, without_patient
+from dwsc.io.dicom.headers import opened, read_header, silenced, without_patient
 from dwsc.io.dicom.labels import OUR_BLOCK, our_record
 from dwsc.io.dicom.series import Series
 from dwsc.io.dicom.study import choose_series
@@ -38,6 +37,11 @@ def check_source(path: Path, inputs: Iterable[Path]) -> None:
             f"{path} must refer to a DICOM series, and the scan is not one. Write another format, and convert it "
             f"with: dwsc ingest LABELS {path} --reference SERIES"
         )
+
+
+def short_text(name: str) -> str:
+    """A name as DICOM can hold it."""
+    return " ".join(name.replace("\\", "/").split())[:64]
 
 
 def item(**attributes: Any) -> pydicom.Dataset:
@@ -85,7 +89,7 @@ class Drawing:
     def as_source(self) -> Iterator[None]:
         """Copy from the headers. What the libraries say of faulty ones may quote the patient, and is held back."""
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with silenced():
                 yield
         except (ValueError, TypeError, AttributeError) as error:
             cause = without_patient(str(error), self.images[0])
@@ -133,7 +137,7 @@ def save(dataset: pydicom.Dataset, path: Path, stamp: str, series: Series, **not
     record = json.dumps({"checksum": "00000000", "stamp": stamp, **grid, **notes}).encode()
     dataset.private_block(*OUR_BLOCK, create=True).add_new(1, "OB", record + b" " * (len(record) % 2))
     content = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
+    with silenced():
         dataset.save_as(content, enforce_file_format=True)
     path.write_bytes(content.getvalue().replace(_UNSEALED, _seal(content.getvalue()), 1))
 
