@@ -59,10 +59,12 @@ def test_studies_go_through_every_command_without_their_patient(run, tmp_path, p
         run("segment", model, study, "-o", out / "labels.zarr", *rule),
         run("segment", model, study, "-o", out / "labels.seg.nrrd", *rule),
         run("segment", model, studies, "-o", out / "batch", "--format", "seg.dcm", "--settle", 0, *rule),
+        run("segment", model, study, "-o", out / "masked.nrrd", "--mask", study / "truth.rtstruct.dcm", *rule),
         run("score", out / "batch/b.seg.dcm", studies / "b"),
     ]
     assert outcomes[-1].result["mean_dice"] > 0.9
     assert dwsc.score(out / "batch/a.seg.dcm", out / "labels.zarr")["mean_dice"] == 1
+    assert not dwsc.open_volume(out / "masked.nrrd").values[phantom[1] == 0].any()
     files = [path.read_bytes() for path in out.rglob("*") if path.is_file() and path.suffix != ".dcm"]
     with zipfile.ZipFile(model) as archive:
         everything = b"".join([repr(outcomes).encode(), archive.read("model.json"), *files])
