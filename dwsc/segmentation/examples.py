@@ -18,7 +18,8 @@ from dwsc.io.formats import open_pair
 from dwsc.io.geometry import parse_spacing
 from dwsc.io.volume import Colour, Volume
 from dwsc.segmentation.intensities import Intensities, summarise_for_training
-from dwsc.segmentation.labels import BLOCK_SHAPE, (
+from dwsc.segmentation.labels import (
+    BLOCK_SHAPE,
     MAX_CLASSES,
     UNKNOWN,
     Survey,
