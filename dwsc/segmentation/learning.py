@@ -13,6 +13,7 @@ from dwsc.segmentation.examples import Examples, Site
 from dwsc.segmentation.folds import slab_folds
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.model import VoxelModel
+from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.texture.cascade import GATE_LEVEL
@@ -69,7 +70,7 @@ def fit_edges(examples: Examples, counts: np.ndarray, channels: np.ndarray, sett
     return quantile_edges(sample(examples, counts, draw)[0], settings.bins)
 
 
-def model_of(examples: Examples, gate: Network | None, network: Network) -> VoxelModel:
+def model_of(examples: Examples, gate: Network | None, network: Network | NonlinearScorer) -> VoxelModel:
     return VoxelModel(examples.values, examples.names, examples.spacing, examples.intensities, gate, network)
 
 
@@ -101,18 +102,27 @@ class CascadeLearner:
 
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         edges = fit_edges(examples, counts, self.channels, self.settings)
-        fit = partial(self._fit, examples, counts, edges)
-        local_dice = self._local_dice(examples, edges)
-        _, gate_swaps, fine_swaps = next(row for row in _SWAPS if local_dice >= row[0])
-        gate = None if self.settings.levels <= GATE_LEVEL else fit(_GATE, gate_swaps)[0]
+        gate, gate_swaps, fine_swaps = self._gate_and_swaps(examples, counts, edges)
         fine = _FINE_ON_FEW if counts.sum() < _FEW_VOXELS else _FINE if gate else _FINE._replace(mix=_GATE.mix)
-        models = [model_of(examples, gate, network) for network in fit(fine, fine_swaps, self.budgets, gate)]
+        networks = self._fit(examples, counts, edges, fine, fine_swaps, self.budgets, gate)
+        models = [model_of(examples, gate, network) for network in networks]
         if examples.mode != "scribbles" or examples.hidden or not gate:
             return models
         # Scribbles seldom show where objects end, so the gate learns that from the fine network.
         imitated = [_predicted(examples, replace(model, gate=None), self) for model in models]
         gates = [self._fit(given, census(given), edges, _GATE, gate_swaps)[0] for given in imitated]
         return [replace(model, gate=gate) for model, gate in zip(models, gates, strict=True)]
+
+    def fit_gate(self, examples: Examples, counts: np.ndarray) -> Network | None:
+        return self._gate_and_swaps(examples, counts, fit_edges(examples, counts, self.channels, self.settings))[0]
+
+    def _gate_and_swaps(
+        self, examples: Examples, counts: np.ndarray, edges: np.ndarray
+    ) -> tuple[Network | None, dict[int, float], dict[int, float]]:
+        local_dice = self._local_dice(examples, edges)
+        _, gate_swaps, fine_swaps = next(row for row in _SWAPS if local_dice >= row[0])
+        gate = None if self.settings.levels <= GATE_LEVEL else self._fit(examples, counts, edges, _GATE, gate_swaps)[0]
+        return gate, gate_swaps, fine_swaps
 
     def _local_dice(self, examples: Examples, edges: np.ndarray) -> float:
         """The objects' mean Dice on held-out slabs, away from borders, for a network that sees only nearby texture."""

@@ -10,6 +10,7 @@ from dwsc.boxes import Box
 from dwsc.fingerprints import fingerprint
 from dwsc.io.volume import Colour
 from dwsc.segmentation.intensities import Intensities
+from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.working import WorkingView
 from dwsc.texture.cascade import UNSURE, Decision, decide
 from dwsc.texture.channels import reaches_of
@@ -38,17 +39,17 @@ class VoxelModel:
     spacing: tuple[float, ...] | None
     intensities: Intensities
     gate: Network | None
-    network: Network
+    network: Network | NonlinearScorer
     rules: tuple[Rule, ...] = ()
     colours: dict[int, Colour] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        counts = {len(self.values), len(self.names), *(len(network.head_bias) for network in self._networks)}
+        counts = {len(self.values), len(self.names), *(network.n_classes for network in self._networks)}
         if len(counts) > 1 or not 2 <= len(self.values) < UNSURE:
             raise ValueError("the parts of the model disagree on its classes")
 
     @property
-    def _networks(self) -> list[Network]:
+    def _networks(self) -> list[Network | NonlinearScorer]:
         return [self.network, self.gate] if self.gate else [self.network]
 
     @cached_property

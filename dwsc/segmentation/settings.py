@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dwsc.errors import InputError
 from dwsc.io.settings import Matching
 from dwsc.options import DEFAULT_SEED, check_options, option
+from dwsc.validation.methods import METHODS
 
 
 @dataclass
@@ -35,10 +36,16 @@ class TrainingSettings(Matching, FeatureSettings):
     spacing: str | float | Sequence[float] | None = option(
         None, "The model's working spacing: one length, or z,y,x.  [default: the scans' median]", metavar="MM"
     )
-    method: str = option("l2-l0", "How features are selected.", choices=("l2-l0", "l2-l1"))
+    method: str = option(
+        "l2-l0",
+        f"One of {', '.join(METHODS)}. The first two select the inputs of a small network. The others classify voxels "
+        "themselves, from a sample of at most 2,000.",
+        choices=tuple(METHODS),
+        metavar="NAME",
+    )
     preset: str = option(
         "default",
-        "quick trades some accuracy for time; thesis fits a linear SVM to 500 voxels a class, without a "
+        "quick trades some accuracy for time; thesis fits the method alone to 500 voxels a class, without a "
         "background class unless --label-mode asks for one.",
         choices=("default", "quick", "thesis"),
     )

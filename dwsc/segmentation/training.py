@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -18,10 +18,13 @@ from dwsc.segmentation.learning import CascadeLearner
 from dwsc.segmentation.model import Rule, VoxelModel
 from dwsc.segmentation.sampling import census
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.thesis import ThesisLearner
+
+if TYPE_CHECKING:
+    from dwsc.segmentation.methods import MethodLearner
 
 log = logging.getLogger(__name__)
-Learner = CascadeLearner | ThesisLearner
+Learner: TypeAlias = "CascadeLearner | MethodLearner"
+_CASCADE_METHODS = ("l2-l0", "l2-l1")
 _PRICE_OF_SPARSITY = 0.002  # in mean Dice
 
 
@@ -69,8 +72,10 @@ def _finished(model: VoxelModel, examples: Examples, rules: Iterable[Rule], temp
 
 
 def _learner(settings: TrainingSettings) -> Learner:
-    if settings.preset == "thesis":
-        return ThesisLearner(settings)
+    if settings.preset == "thesis" or settings.method not in _CASCADE_METHODS:
+        from dwsc.segmentation.methods import MethodLearner  # the cascade need not wait for scikit-learn
+
+        return MethodLearner(settings)
     return (
         CascadeLearner(settings, budgets=(Budget(),), effort=0.25, folds=2)
         if settings.preset == "quick"

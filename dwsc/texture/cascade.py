@@ -12,7 +12,7 @@ import numpy as np
 from dwsc.boxes import Box
 from dwsc.compiled import kernel
 from dwsc.texture.interpolation import interpolated_classes, interpolated_scores
-from dwsc.texture.network import Network
+from dwsc.texture.network import Network, Scorer
 from dwsc.texture.regions import Region
 from dwsc.texture.resampling import Taps
 from dwsc.texture.streaming import Reader
@@ -66,8 +66,8 @@ class Decision:
         return voxels
 
 
-def decide(gate: Network | None, network: Network, pyramid: Sequence[Reader], box: Box) -> Decision:
-    nothing = np.empty((0, len(network.head_bias)), np.float32)
+def decide(gate: Network | None, network: Scorer, pyramid: Sequence[Reader], box: Box) -> Decision:
+    nothing = np.empty((0, network.n_classes), np.float32)
     if gate is None:
         region = Region.filling(box)
         return Decision(box, nothing, region, network(pyramid, region))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -15,6 +16,24 @@ from dwsc.texture.steerable import ORIENTATIONS
 from dwsc.texture.streaming import Reader
 
 _CHANNEL_BOUNDS = Channel(0, 1, GREY, -16, -16, -16, 0), Channel(5, 9, len(ORIENTATIONS) - 1, 16, 16, 16, 1)
+
+
+class Scorer(Protocol):
+    """What gives voxels their class scores."""
+
+    @property
+    def n_classes(self) -> int: ...
+
+    def __call__(self, pyramid: Sequence[Reader], region: Region) -> np.ndarray: ...
+
+
+def check_channels(channels: np.ndarray, edges: np.ndarray, features: tuple[int, ...]) -> None:
+    """The kernels trust these, and a model file may hold anything. `features` is (channels, bins)."""
+    count, bins = features
+    if (channels.shape, edges.shape) != ((count, len(Channel._fields)), (count, bins - 1)) or not 2 <= bins <= 256:
+        raise ValueError("the shapes of a network's arrays disagree")
+    if (channels != np.clip(channels, *_CHANNEL_BOUNDS)).any() or (channels[:, 1] % 2 != 1).any():
+        raise ValueError("a network has an unknown channel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +52,10 @@ class Network:
     head_bias: np.ndarray
 
     def __post_init__(self) -> None:
-        # The kernels trust these, and a model file may hold anything.
         count, bins, units = self.weights.shape
-        shapes = [(count, len(Channel._fields)), (count, bins - 1), (units,), (units, self.head_bias.size)]
-        if [
-            self.channels.shape,
-            self.edges.shape,
-            self.bias.shape,
-            self.head.shape,
-        ] != shapes or not 2 <= bins <= 256:
+        check_channels(self.channels, self.edges, (count, bins))
+        if (self.bias.shape, self.head.shape) != ((units,), (units, self.n_classes)):
             raise ValueError("the shapes of a network's arrays disagree")
-        if (self.channels != np.clip(self.channels, *_CHANNEL_BOUNDS)).any() or (self.channels[:, 1] % 2 != 1).any():
-            raise ValueError("a network has an unknown channel")
         if not all(np.isfinite(array).all() for array in vars(self).values()):
             raise ValueError("a network has weights that are not finite")
 
@@ -59,6 +70,10 @@ class Network:
     def tempered(self, temperature: float) -> "Network":
         """With its scores divided by `temperature`."""
         return replace(self, head=self.head / temperature, head_bias=self.head_bias / temperature)
+
+    @property
+    def n_classes(self) -> int:
+        return self.head_bias.size
 
     @cached_property
     def bank(self) -> Bank:
@@ -78,7 +93,7 @@ class Network:
     def __call__(self, pyramid: Sequence[Reader], region: Region, level: int = 0) -> np.ndarray:
         """The class scores of the samples of `region` on `level`: (samples, classes)."""
         scorer, head, head_bias = self._layers
-        classes = len(self.head_bias)
+        classes = self.n_classes
         scores = np.empty(region.size * classes + LANES, np.float32)
         _apply_head(scorer(pyramid, region, level), head, head_bias, region.size, classes, scores)
         return scores[:-LANES].reshape(-1, classes)

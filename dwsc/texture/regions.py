@@ -42,6 +42,13 @@ class Region:
     def size(self) -> int:
         return int(self.runs[:, 3].sum())
 
+    def points(self) -> np.ndarray:
+        """The samples in their order, (size, 3)."""
+        lengths = self.runs[:, 3]
+        points = np.repeat(self.runs[:, :3] + self.box.start, lengths, axis=0)
+        points[:, 2] += np.arange(self.size) - np.repeat(lengths.cumsum() - lengths, lengths)
+        return points
+
     def numbers(self) -> np.ndarray:
         """Over the box, each sample's place in the region's order. Other entries are undefined."""
         numbers = np.empty(self.box.shape, np.int32)

@@ -1,0 +1,105 @@
+"""The thesis's models: any selection method, fitted to the local histograms of a small sample of voxels."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dwsc.errors import InputError
+from dwsc.segmentation.examples import Examples
+from dwsc.segmentation.learning import CascadeLearner, fit_edges, model_of
+from dwsc.segmentation.model import VoxelModel
+from dwsc.segmentation.nonlinear import NEVER_WINS, NonlinearScorer
+from dwsc.segmentation.sampling import Draw, Mix, sample
+from dwsc.segmentation.settings import TrainingSettings
+from dwsc.svm.scores import with_reference_class
+from dwsc.texture.channels import bank_of, steerable_channels
+from dwsc.texture.histograms import histograms_at
+from dwsc.texture.network import Network
+from dwsc.validation.methods import estimator_of
+from dwsc.validation.search import Tuned, support_of, tune
+
+_VOXELS_A_CLASS, _MOST_VOXELS = 500, 2000
+_MOST_CLASSES = 8
+_GATE_EFFORT = 0.5
+_NONLINEAR = ("quadratic-fsv", "gaussian-svm", "chi2-svm", "alignment", "ranking")
+_QUADRATIC_FEATURES = 12
+#: The background of a whole scan is vast and varied, and an even share of the sample would leave most of it unseen.
+_WITH_BACKGROUND = Mix(objects=0.3, border=0.1, surroundings=0.2, uniform=0.4)
+_BEHIND_A_GATE = Mix(objects=0.25, border=0.1, uniform=0.05, unsure=0.6)
+
+
+@dataclass(frozen=True)
+class MethodLearner:
+    """Outside the thesis preset, a gate settles the easy voxels of whole scans, and the method learns the others."""
+
+    settings: TrainingSettings
+    folds: int = 2
+
+    def for_validation(self) -> "MethodLearner":
+        return self
+
+    def only(self, candidate: int) -> "MethodLearner":
+        return self
+
+    def like(self, model: VoxelModel) -> "MethodLearner":
+        return self
+
+    @property
+    def channels(self) -> np.ndarray:
+        return np.array(steerable_channels(self.settings.levels, self.settings.window))
+
+    def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
+        method, seed, is_thesis = self.settings.method, self.settings.seed, self.settings.preset == "thesis"
+        if len(examples.values) > _MOST_CLASSES:
+            raise InputError(
+                f"{'--preset thesis' if is_thesis else f'--method {method}'} takes at most {_MOST_CLASSES} classes, but "
+                f"the labels give {len(examples.values)}. Pick some with --classes, or leave that option out."
+            )
+        gated = examples.values[0] == 0 and not is_thesis
+        gate = CascadeLearner(self.settings, effort=_GATE_EFFORT).fit_gate(examples, counts) if gated else None
+        edges = fit_edges(examples, counts, self.channels, self.settings)
+        X, classes = self.draw(examples, counts, edges, gate)
+        present, y = np.unique(classes, return_inverse=True)
+        offered = _preselected(X, y) if method == "quadratic-fsv" else np.arange(X.shape[1])
+        tuned = tune(estimator_of(method, seed), X[:, offered], y, tuning="thesis", seed=seed)
+        known = np.isin(np.arange(len(examples.values)), present)  # a fold may lack a class
+        return [model_of(examples, gate, self._scorer(tuned, edges, offered, known))]
+
+    def draw(
+        self, examples: Examples, counts: np.ndarray, edges: np.ndarray, gate: Network | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The features of the training voxels, (n, channels * bins), and their classes."""
+        bank, size = bank_of(self.channels), min(_VOXELS_A_CLASS * int(counts.any(axis=0).sum()), _MOST_VOXELS)
+        mix = _BEHIND_A_GATE if gate else _WITH_BACKGROUND if examples.values[0] == 0 else Mix(classes=1)
+        measure, seed = partial(histograms_at, bank, edges), (self.settings.seed, 1)
+        histograms, classes = sample(examples, counts, Draw("Sampling voxels", mix, size, bank, measure, seed, 1, gate))
+        return histograms.reshape(len(classes), -1), classes
+
+    def _scorer(
+        self, tuned: Tuned, edges: np.ndarray, offered: np.ndarray, present: np.ndarray
+    ) -> Network | NonlinearScorer:
+        estimator, scaling, shape = tuned.estimator, tuned.scaling, (len(edges), self.settings.bins)
+        support = support_of(estimator) & (scaling.factor > 0)
+        if self.settings.method in _NONLINEAR:
+            selected = np.isin(np.arange(np.prod(shape)), offered[support]).reshape(shape)
+            used = selected.any(axis=1)
+            standardising = scaling.mean[support], scaling.factor[support], np.flatnonzero(support)
+            return NonlinearScorer(self.channels[used], edges[used], selected[used], *standardising, estimator, present)
+        coef = estimator.coef_ * support * scaling.factor
+        rows = np.column_stack([coef, estimator.intercept_ - coef @ scaling.mean])
+        scores = np.zeros((len(present), rows.shape[1]))
+        scores[:, -1] = NEVER_WINS
+        scores[present] = with_reference_class(rows) if len(rows) == 1 else rows
+        return Network.linear(self.channels, edges, scores[:, :-1].T.reshape(*shape, -1), scores[:, -1])
+
+
+def _preselected(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The features that a ridge classifier keeps longest, when its weakest are dropped in turn."""
+    from sklearn.feature_selection import RFE
+    from sklearn.linear_model import RidgeClassifier
+    from sklearn.preprocessing import scale
+
+    ridge = RidgeClassifier(alpha=len(y) / 10)
+    elimination = RFE(ridge, n_features_to_select=min(_QUADRATIC_FEATURES, X.shape[1]), step=0.02)
+    return elimination.fit(scale(X.astype(float)), y).get_support(indices=True)

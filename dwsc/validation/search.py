@@ -1,0 +1,161 @@
+"""Tuning and fitting an estimator on several subsets of one table, with a task for each row of each grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from dask.tokenize import tokenize
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from dwsc.engine.tasks import current_engine, run_tasks
+from dwsc.svm.base import Classifier, Point
+from dwsc.svm.checks import check_choice
+from dwsc.svm.tuning import error_weights, first_best, has_rare_class, held_out_masks, weighted_errors
+from dwsc.validation.settings import TUNINGS
+
+#: The fold that holds out nothing.
+EVERYTHING = -1
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """(X - mean) * factor. A constant column has the factor 0."""
+
+    mean: np.ndarray
+    factor: np.ndarray
+
+    @classmethod
+    def standardising(cls, X: np.ndarray) -> Self:
+        mean, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
+        varies = spread > 8 * np.finfo(X.dtype).eps * np.abs(mean)  # by more than rounding
+        return cls(mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies & (np.ptp(X, axis=0) > 0)))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        centred = X - self.mean
+        return np.multiply(centred, self.factor, out=centred)
+
+
+class Scores(NamedTuple):
+    """Of each point of the grid, averaged over the trials inside one fold."""
+
+    error: np.ndarray  # (points,)
+    n_selected: np.ndarray  # (points,)
+
+
+class Tuned(NamedTuple):
+    """An estimator at its best point, fitted to the scaled rows outside one fold, and its classes for those inside."""
+
+    estimator: Any
+    scaling: Scaling
+    point: Point
+    predicted: np.ndarray
+
+
+class Searched(NamedTuple):
+    scores: list[Scores]  # by fold
+    frequency: np.ndarray  # (points, features): the share of all trials that selected each feature
+    tuned: list[Tuned]  # by fold
+
+
+@dataclass(frozen=True)
+class Search:
+    """`y` holds the classes 0..K-1. `folds` and `groups` number each row's fold and group from 0."""
+
+    estimator: Any
+    X: np.ndarray
+    y: np.ndarray
+    folds: np.ndarray
+    groups: np.ndarray | None = None
+    tuning: str = "auto"
+    standardise: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("tuning", self.tuning, TUNINGS)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return vars(self) | {"estimator": getattr(self.estimator, "identity", None) or tokenize(self.estimator)}
+
+    @property
+    def axes(self) -> dict[str, tuple]:
+        """The values of each parameter that is to be chosen. Other libraries' estimators are fitted as they are."""
+        axes = self.estimator.axes() if isinstance(self.estimator, Classifier) else {}
+        return {name: values for name, values in axes.items() if len(values) > 1}
+
+    @property
+    def balanced(self) -> bool:
+        return self.tuning == "balanced" or (self.tuning == "auto" and has_rare_class(self.y))
+
+    def run(self, folds: Sequence[int]) -> Searched:
+        """For each of `folds`, choose a point without its rows and fit that to all the others."""
+        points, rows = self.estimator.grid() if self.axes else ([{}], [])
+        counts = {fold: len(self._masks(fold)) if rows else 0 for fold in folds}
+        # The last rows tend to be the quickest, so they fill the gaps at the end.
+        trials = [(fold, trial, row) for row in rows for fold in folds for trial in range(counts[fold])]
+        scores = {fold: Scores(*np.zeros((2, len(points)))) for fold in folds}
+        selections = np.zeros((len(points), self.X.shape[1]), np.float32)
+        with current_engine():
+            results = run_tasks("Searching the grid", self._try, trials) if trials else []
+            for (fold, _, row), (errors, packed) in zip(trials, results, strict=True):
+                supports = np.unpackbits(packed, axis=1, count=self.X.shape[1])
+                scores[fold].error[row] += errors
+                scores[fold].n_selected[row] += supports.sum(axis=1) / counts[fold]
+                selections[row] += supports
+            winners = [(fold, points[first_best(scores[fold].error)]) for fold in folds]
+            tuned = run_tasks("Fitting", self._fit, winners)
+        return Searched(list(scores.values()), selections / max(sum(counts.values()), 1), tuned)
+
+    def _classes(self, fold: int) -> np.ndarray:
+        """Of the rows outside `fold`, numbered afresh, since a tiny class may lie wholly inside it."""
+        return np.unique(self.y[self.folds != fold], return_inverse=True)[1]
+
+    def _masks(self, fold: int) -> list[np.ndarray]:
+        groups = None if self.groups is None else np.unique(self.groups[self.folds != fold], return_inverse=True)[1]
+        seed = self.seed if fold == EVERYTHING else (self.seed, fold + 1)
+        return held_out_masks(self._classes(fold), seed, groups, one_half=self.tuning == "thesis")
+
+    def _scaled(self, rows: np.ndarray) -> tuple[np.ndarray, Scaling]:
+        X = self.X[rows]
+        if self.standardise and not get_tags(self.estimator).input_tags.positive_only:
+            scaling = Scaling.standardising(X)
+        else:
+            scaling = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]))
+        return scaling(X), scaling
+
+    def _try(self, item: tuple[int, int, list[int]]) -> tuple[np.ndarray, np.ndarray]:
+        """What each point of a row adds to the fold's inner error in one trial, and the features it selects, as bits."""
+        fold, trial, row = item
+        outside, y, masks = np.flatnonzero(self.folds != fold), self._classes(fold), self._masks(fold)
+        held, (points, _) = masks[trial], self.estimator.grid()
+        X, scaling = self._scaled(outside[~held])
+        fits = self.estimator.fit_row(X, y[~held], [points[number] for number in row])
+        weights = error_weights(y, masks, self.balanced)[held]
+        errors = weighted_errors(fits, scaling(self.X[outside[held]]), y[held], weights)
+        return errors, np.packbits([fit.support for fit in fits], axis=1)
+
+    def _fit(self, item: tuple[int, Point]) -> Tuned:
+        fold, point = item
+        held = self.folds == fold
+        X, scaling = self._scaled(~held)
+        estimator = clone(self.estimator).set_params(**point).fit(X, self.y[~held])
+        predicted = estimator.predict(scaling(self.X[held])) if held.any() else self.y[:0]
+        return Tuned(estimator, scaling, point, predicted)
+
+
+def tune(estimator: Any, X: np.ndarray, y: np.ndarray, **settings: Any) -> Tuned:
+    """The estimator at its best point, fitted to all rows. The `settings` are those of a `Search`."""
+    return Search(estimator, X, y, np.zeros(len(y), int), **settings).run([EVERYTHING]).tuned[0]
+
+
+def support_of(estimator: Any) -> np.ndarray:
+    """Which features a fitted estimator uses, as far as it tells."""
+    if isinstance(estimator, Classifier):
+        return estimator.fitted().support
+    if hasattr(estimator, "get_support"):
+        return estimator.get_support()
+    if hasattr(estimator, "coef_"):
+        return np.atleast_2d(estimator.coef_).any(axis=0)
+    return np.ones(estimator.n_features_in_, bool)

@@ -1,0 +1,36 @@
+"""The options of selecting features from a table."""
+
+from dataclasses import dataclass
+
+from dwsc.options import DEFAULT_SEED, check_options, option
+from dwsc.validation.methods import METHODS
+
+TUNINGS = ("auto", "error", "balanced", "thesis")
+_HELD_OUT = "[default: chosen by held-out error]"
+
+
+@dataclass
+class SelectionSettings:
+    method: str = option("l2-l0", f"One of {', '.join(METHODS)}.", choices=tuple(METHODS), metavar="NAME")
+    folds: int = option(10, "Folds of the held-out error; 0 skips it.", between=(0, 10_000))
+    C: float | None = option(None, f"Weight of the loss.  {_HELD_OUT}")
+    D: float | None = option(None, f"Weight of the sparsity term of l2-l0 and l2-l1.  {_HELD_OUT}")
+    sparsity: float | None = option(
+        None, "Lambda of l1, fsv, quadratic-fsv, alignment and basis-pursuit.  [default: chosen; 0 for alignment]"
+    )
+    loss: str | None = option(
+        None, "hinge or logistic for l2-l0 and l2-l1; uniform or balanced for the linear programs.", metavar="NAME"
+    )
+    kernel: str | None = option(None, "The kernel of alignment and ranking.", choices=("gaussian", "chi2"))
+    degree: int | None = option(None, "Degree of the terms of basis-pursuit.", between=(1, 5))
+    tuning: str = option(
+        "auto",
+        "What chooses parameters: the error, or the balanced error, in which all classes count alike. auto balances "
+        "if a class has under a third of the largest's rows. thesis counts errors on one random half.",
+        choices=TUNINGS,
+    )
+    standardise: bool = option(True, "Scale each column inside each fold. Chi-squared kernels never do.")
+    seed: int = option(DEFAULT_SEED, "Seed of every random choice.", between=(0, 2**32 - 1))
+
+    def __post_init__(self) -> None:
+        check_options(self)
