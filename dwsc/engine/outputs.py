@@ -79,7 +79,10 @@ def inspect(path: Path) -> Found | None:
     edited = header["complete"] and store.was_edited(missing)
     draft = None if header["complete"] else BlockStore.open(store.draft_path)
     done = total - len(draft.missing() if draft else missing)
-    return Found(header["fingerprint"], done, total, header["complete"] and not missing, edited)
+    whole = (
+        header["complete"] and not missing and header["level_bytes"] == store.level_bytes(len(header["level_bytes"]))
+    )
+    return Found(header["fingerprint"], done, total, whole, edited)
 
 
 def _inspect_file(path: Path) -> Found:

@@ -29,9 +29,7 @@ class _Halving:
     coarser: zarr.Array
 
     def __call__(self, chunk: Box) -> None:
-        source, files = (
-            Box.of(2 * np.array(list(chunk.ranges))).clip(Box.whole(self.finer.shape)),
-            ChunkFiles.of(self.finer),
-        )
+        source = Box.of(2 * np.array(list(chunk.ranges))).clip(Box.whole(self.finer.shape))
+        files = ChunkFiles.of(self.finer)
         labels = files.read(source) if files else np.asarray(self.finer[source.slices])
         self.coarser[chunk.slices] = labels[::2, ::2, ::2]

@@ -115,7 +115,7 @@ def fill(recipe: Recipe, path: Path, plan: Plan, for_viewers: bool = True) -> Wr
     """
     store = BlockStore.open(path, recipe.identity) or BlockStore.create(path, recipe.layout, plan, recipe.identity)
     missing = store.missing()
-    if damaged := missing and read_header(path)["complete"]:
+    if damaged := read_header(path)["complete"]:
         store.set_complete(None)
     written, compute, step = Written(len(missing), len(store.blocks) - len(missing)), recipe.compute, recipe.step
     try:

@@ -125,7 +125,16 @@ class BlockStore:
 
     def set_complete(self, layout: Layout | None, levels: int = 1) -> None:
         """Make the store an image with this `layout` or, with None, a partial output again."""
-        omezarr.finish_store(zarr.open_group(store_at(self.path), mode="r+", zarr_format=3), layout, levels)
+        root = zarr.open_group(store_at(self.path), mode="r+", zarr_format=3)
+        omezarr.finish_store(root, layout, levels, {"level_bytes": self.level_bytes(levels - 1)})
+
+    def level_bytes(self, count: int) -> list[int]:
+        """The stored size of each coarser level, by which damage to one is found."""
+        listings = [
+            list_files(self.path / str(level)) if (self.path / str(level)).is_dir() else {}
+            for level in range(1, count + 1)
+        ]
+        return [sum(size for size, _ in listing.values()) for listing in listings]
 
     def _check_still_there(self) -> None:
         header = read_header(self.path)

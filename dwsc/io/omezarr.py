@@ -142,12 +142,11 @@ def create_levels(path: Path, voxels: zarr.Array) -> list[zarr.Array]:
     return levels
 
 
-def finish_store(root: zarr.Group, layout: Layout | None, levels: int = 1) -> None:
+def finish_store(root: zarr.Group, layout: Layout | None, levels: int, record: dict[str, Any]) -> None:
     """Make the store a complete OME image or, without a `layout`, a partial output again."""
     ours: Any = root.attrs["dwsc"]
-    root.attrs.put(
-        {"dwsc": {**ours, "complete": layout is not None}} | ({"ome": _ome(layout, levels)} if layout else {})
-    )
+    image = {"ome": _ome(layout, levels)} if layout else {}
+    root.attrs.put({"dwsc": {**ours, **record, "complete": layout is not None}, **image})
 
 
 def _ome(layout: Layout, levels: int) -> dict[str, Any]:

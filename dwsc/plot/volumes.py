@@ -38,6 +38,9 @@ def overlay(
     at, layout = at or centre_of(classes), classes.layout
     planes = _planes(classes, at, len(axes))
     shown = sorted({value for plane in planes for value in np.unique(plane).tolist()} - {0})
+    filling = max([0, *shown], key=lambda value: np.count_nonzero(planes[0] == value))
+    if layout.names.get(int(filling), "").casefold() == "background":  # as a model of scribbles has
+        shown = [value for value in shown if value != filling]
     order = sorted((layout.names.keys() | shown) - {0})
     colours = {value: np.divide(colour, 255) for value, colour in layout.colours.items()}
     key = {v: (layout.names.get(v, str(v)), colours.get(v, class_colour(order.index(v)))) for v in shown}

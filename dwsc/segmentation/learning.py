@@ -56,7 +56,7 @@ _PROBE = _Role("a texture test", Mix(interior=1), radius=8, effort=0.1)
 #: nearby texture alone tells the classes apart (the probe's Dice), the more often a sample's wider surroundings are
 #: swapped for another's. Each row has that Dice, then the swaps of the gate and of the fine network.
 _SWAPS: list[tuple[float, dict[int, float], dict[int, float]]] = [
-    (0.98, {4: 0.1, 16: 0.1}, {8: 0.1, 16: 0.1}),
+    (0.94, {4: 0.7}, {8: 0.3, 16: 0.1}),
     (0.75, {16: 0.1}, {8: 0.1, 16: 0.1}),
     (0.0, {}, {}),
 ]

@@ -178,3 +178,11 @@ def test_scans_that_agree_in_name_size_and_time_are_told_apart(segmenter, phanto
     segmenter.segment(tmp_path / "a/ct.nii", tmp_path / "labels.nii")
     with pytest.raises(dwsc.InputError, match="another input"):
         segmenter.segment(tmp_path / "b/ct.nii", tmp_path / "labels.nii")
+
+
+def test_a_damaged_coarser_level_is_made_again(segment, expected, tmp_path):
+    segment(output := tmp_path / "labels.zarr")
+    (output / "1/c/0/0/0").write_bytes(b"")
+    assert not status(output)["complete"]
+    assert segment(output) == (0, 18)
+    np.testing.assert_array_equal(zarr.open_group(output)["1"], expected[::2, ::2, ::2])

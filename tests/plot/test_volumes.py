@@ -23,7 +23,7 @@ def test_an_overlay_looks_the_same_however_the_scan_is_stored(phantom):
 
 def test_errors_are_tinted_by_kind_and_nothing_else_is(phantom):
     scan, truth = phantom
-    prediction = np.select([truth == 1, truth == 2], [0, 3], truth.values).astype(np.uint8)
+    prediction = np.select([truth == 1, truth == 2], [0, 3], truth.values.astype(int)).astype(np.uint8)
     tint = plot.errors(scan, prediction, truth, at=(23, 30, 40), axes=three())[0].images[1].get_array()
     np.testing.assert_array_equal(tint[..., 3] > 0, truth.isin([1, 2])[23])
     assert len(np.unique(tint.reshape(-1, 4), axis=0)) == 3
