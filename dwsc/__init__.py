@@ -17,7 +17,7 @@ _HOMES = {
     "texture_features": "segmentation.features",
     "write_volume": "engine.outputs",
 }
-_PACKAGES = ["plot", "selection", "validation"]
+_PACKAGES = ["plot", "selection", "signals", "validation", "wavelets"]
 __all__ = list(_HOMES)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dwsc.binning import quantile_edges
 from dwsc.boxes import Box, Shape
 from dwsc.engine.outputs import Recipe
 from dwsc.engine.tasks import run_tasks
@@ -17,7 +18,7 @@ from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.settings import FeatureSettings
 from dwsc.segmentation.working import WorkingView
 from dwsc.texture.channels import Bank, Channel, bank_of, reaches_of, steerable_channels
-from dwsc.texture.histograms import histograms_at, quantile_edges, responses_at
+from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.streaming import Reader
 
 if TYPE_CHECKING:

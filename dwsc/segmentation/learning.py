@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwsc.binning import quantile_edges
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.channel_selection import Budget, select_channels
 from dwsc.segmentation.examples import Examples, Site
@@ -17,7 +18,7 @@ from dwsc.segmentation.settings import TrainingSettings
 from dwsc.texture.cascade import GATE_LEVEL
 from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, steerable_channels
 from dwsc.texture.descent import Schedule, cumulative, fit_network
-from dwsc.texture.histograms import histograms_at, quantile_edges, responses_at
+from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.network import Network
 from dwsc.texture.streaming import Reader
 

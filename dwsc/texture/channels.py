@@ -11,7 +11,7 @@ import numpy as np
 
 from dwsc.boxes import Box
 from dwsc.compiled import constant, kernel
-from dwsc.texture.lanes import LANES, load, multiply_add, splat, store, store_bytes, where_above
+from dwsc.lanes import LANES, load, multiply_add, splat, store, store_bytes, where_above
 from dwsc.texture.pyramid import BLUR_REACH, blur
 from dwsc.texture.regions import Region
 from dwsc.texture.steerable import ORIENTATIONS, steering_weights

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from dwsc.compiled import kernel
+from dwsc.lanes import LANES, load, multiply_add, splat, store, where_above
 from dwsc.texture.channels import GREY, Bank, Channel, bank_of
-from dwsc.texture.lanes import LANES, load, multiply_add, splat, store, where_above
 from dwsc.texture.regions import Region
 from dwsc.texture.scorer import FusedScorer, in_lanes
 from dwsc.texture.steerable import ORIENTATIONS

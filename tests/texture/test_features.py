@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from dwsc.binning import quantile_edges
 from dwsc.boxes import Box
 from dwsc.texture.channels import GREY, Channel, bank_of, reaches_of, steerable_channels
-from dwsc.texture.histograms import histograms_at, quantile_edges, responses_at
+from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.pyramid import build_pyramid, footprints
 from dwsc.texture.regions import Region
 from dwsc.texture.resampling import antialiased_taps, centres, resample

@@ -1,4 +1,4 @@
-"""A numba type for 16 float32 values that move and compute as one.
+"""A numba type for 16 float32 (or float64) values that move and compute as one.
 
 LLVM maps it to whatever vector registers the CPU has. Every lane takes the same instructions, so a voxel's
 arithmetic never depends on its place in a loop. Arrays must be C-contiguous; positions count elements
@@ -17,24 +17,31 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 
 
-def aligned_empty(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line, so that no load of its whole lanes straddles two."""
-    spare = np.empty(math.prod(shape) + LANES, np.float32)
+def aligned_empty(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """An array that starts on a cache line, so that no load of its whole lanes straddles two."""
+    spare: np.ndarray = np.empty(math.prod(shape) + LANES, dtype)
     first = -spare.__array_interface__["data"][0] // spare.itemsize % LANES
     return spare[first : first - LANES].reshape(shape)
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, dtype: Any, element: Any) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype, self.vector = dtype, ir.VectorType(element, LANES)
 
 
-_lanes = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+_lanes, _doubles = _LanesType(types.float32, ir.FloatType()), _LanesType(types.float64, ir.DoubleType())
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+
+
+def _widened(wanted: Any, given: Any) -> Any:
+    """Lanes are float64 where an array or lanes among the operands are."""
+    double = any(getattr(operand, "dtype", None) == types.float64 for operand in given)
+    return _doubles if wanted is _lanes and double else wanted
 
 
 def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -45,7 +52,7 @@ def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]]
             operands = [
                 context.make_array(given)(context, builder, value).data
                 if wanted is types.Array
-                else context.cast(builder, value, given, wanted)
+                else context.cast(builder, value, given, _widened(wanted, signature.args[0]))
                 for value, given, wanted in zip(
                     cgutils.unpack_tuple(builder, packed[0]), signature.args[0], parameters, strict=True
                 )
@@ -54,7 +61,7 @@ def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]]
             return context.get_dummy_value() if result is types.none else value
 
         def typed(_context: Any, *given: Any) -> Any:
-            return result(types.StarArgTuple.from_types(given)), generate
+            return _widened(result, given)(types.StarArgTuple.from_types(given)), generate
 
         typed.__name__ = emit.__name__
         return intrinsic(typed)
@@ -68,12 +75,13 @@ def _address(builder: Any, data: Any, position: Any, vector: Any) -> Any:
 
 @_instruction(_lanes, types.Array, types.intp)
 def load(builder: Any, data: Any, position: Any) -> Any:
-    return builder.load(_address(builder, data, position, _FLOATS), align=4, typ=_FLOATS)
+    vector = ir.VectorType(data.type.pointee, LANES)
+    return builder.load(_address(builder, data, position, vector), align=4, typ=vector)
 
 
 @_instruction(types.none, types.Array, types.intp, _lanes)
 def store(builder: Any, data: Any, position: Any, value: Any) -> Any:
-    builder.store(value, _address(builder, data, position, _FLOATS), align=4)
+    builder.store(value, _address(builder, data, position, value.type), align=4)
 
 
 @_instruction(types.none, types.Array, types.intp, _lanes)
@@ -83,17 +91,22 @@ def store_bytes(builder: Any, data: Any, position: Any, value: Any) -> Any:
     builder.store(narrow, _address(builder, data, position, _BYTES), align=1)
 
 
-@_instruction(_lanes, types.float32)
-def splat(builder: Any, value: Any) -> Any:
-    """The same value in every lane."""
-    first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+def _repeat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+#: The same value in every lane.
+splat = _instruction(_lanes, types.float32)(_repeat)
+splat_double = _instruction(_doubles, types.float64)(_repeat)
 
 
 @_instruction(_lanes, _lanes, _lanes, _lanes)
 def multiply_add(builder: Any, a: Any, b: Any, addend: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-    fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+    kind = ir.FunctionType(a.type, [a.type] * 3)
+    fused = cgutils.get_or_insert_function(
+        builder.module, kind, f"llvm.fmuladd.v{LANES}{a.type.element.intrinsic_name}"
+    )
     return builder.call(fused, [a, b, addend])
 
 
@@ -104,7 +117,7 @@ def where_above(builder: Any, value: Any, threshold: Any, above: Any, otherwise:
 
 def _define_operator(symbol: Any, name: str) -> None:
     apply = _instruction(_lanes, _lanes, _lanes)(lambda builder, a, b: getattr(builder, name)(a, b))
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _lanes else None)
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b and isinstance(a, _LanesType) else None)
 
 
 for _symbols, _name in [("add iadd", "fadd"), ("sub isub", "fsub"), ("mul imul", "fmul")]:

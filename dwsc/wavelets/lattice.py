@@ -1,0 +1,62 @@
+"""Orthogonal filters of any even length as products of plane rotations (thesis 2.4 and 2.5)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dwsc.errors import InputError
+
+_TOLERANCE = 1e-6
+
+
+def lattice_filters(angles: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """The low-pass and high-pass taps (..., 2L + 2) of the free `angles` (..., L), in radians.
+
+    Every choice of angles gives an orthonormal pair with one vanishing moment, and each angle has period pi.
+
+    >>> lattice_filters([11 * np.pi / 12])[0].round(4)  # Daubechies 2
+    array([ 0.483 ,  0.8365,  0.2241, -0.1294])
+    """
+    free = np.atleast_1d(np.asarray(angles, np.float64))
+    if not np.isfinite(free).all():
+        raise InputError("Lattice angles must be finite numbers, in radians.")
+    last = np.pi / 4 - free.sum(axis=-1, keepdims=True)
+    low, gap = np.concatenate([np.cos(last), np.sin(last)], axis=-1), np.zeros((*free.shape[:-1], 2))
+    for angle in np.moveaxis(free, -1, 0)[::-1, ..., None]:
+        early, late = np.concatenate([low, gap], axis=-1), np.concatenate([gap, highpass_of(low)], axis=-1)
+        low = np.cos(angle) * early + np.sin(angle) * late
+    return low, highpass_of(low)
+
+
+def highpass_of(lowpass: np.ndarray) -> np.ndarray:
+    """The alternating flip along the last axis."""
+    return lowpass[..., ::-1] * np.resize([-1.0, 1.0], lowpass.shape[-1])
+
+
+def lattice_angles(lowpass: ArrayLike) -> np.ndarray:
+    """Angles in [0, pi) whose filter is the orthonormal `lowpass`. Some filters have several.
+
+    >>> lattice_angles(lattice_filters([1, 2])[0]).round(9)
+    array([1., 2.])
+    """
+    low = taps = np.asarray(lowpass, np.float64)
+    if taps.ndim != 1 or len(taps) % 2 or not abs(taps.sum() - np.sqrt(2)) < _TOLERANCE:
+        raise InputError("A low-pass filter needs an even number of taps that sum to sqrt(2). Pad or rescale it.")
+    angles = []
+    while len(low) > 2:
+        high = highpass_of(low)
+        surer = np.hypot(low[:2], high[:2]).argmax()
+        angles.append(np.arctan2(-high[surer], low[surer]) % np.pi)
+        low = (np.cos(angles[-1]) * low - np.sin(angles[-1]) * high)[:-2]
+    if (error := np.abs(lattice_filters(angles)[0] - taps).max()) > _TOLERANCE:
+        raise InputError(f"These taps are not orthonormal to enough digits: their lattice filter is {error:.1g} away.")
+    return np.array(angles)
+
+
+def angle_grid(axes: list[np.ndarray]) -> np.ndarray:
+    """Every combination of one angle from each of the `axes`, the last varying fastest: (points, angles)."""
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def equispaced(count: int) -> np.ndarray:
+    """`count` angles that cover one period."""
+    return np.pi * np.arange(count) / count
