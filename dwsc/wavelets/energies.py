@@ -16,7 +16,7 @@ from dwsc.wavelets.lattice import lattice_filters
 from dwsc.wavelets.stages import FiniteStage
 from dwsc.wavelets.transforms import checked, checked_levels, dwt, halved
 
-TRANSFORMS = ("decimated", "undecimated", "dual-tree")
+NORM_FORMS = ("decimated", "undecimated", "dual-tree")
 
 
 def band_energies(
@@ -25,7 +25,7 @@ def band_energies(
     levels: int | None = None,
     *,
     ndim: int = 1,
-    transform: str = "decimated",
+    form: str = "decimated",
     norm: str | float = "weighted-l2",
     pooled: bool = True,
 ) -> np.ndarray:
@@ -38,7 +38,7 @@ def band_energies(
     array([2., 0.])
     """
     values, levels = checked(x, levels, ndim)
-    norms = BandNorms(values.shape[-ndim:], levels, transform, norm, pooled)
+    norms = BandNorms(values.shape[-ndim:], levels, form, norm, pooled)
     rows = norms.of(values.reshape(-1, *norms.shape), [wavelet])[0].T
     return np.ascontiguousarray(rows).reshape(*values.shape[:-ndim], rows.shape[1])
 
@@ -49,14 +49,14 @@ class BandNorms:
 
     shape: tuple[int, ...]
     levels: int
-    transform: str = "decimated"
+    form: str = "decimated"
     norm: str | float = "weighted-l2"
     pooled: bool = True
 
     def __post_init__(self) -> None:
         checked_levels(self.shape, self.levels)
-        if self.transform not in TRANSFORMS:
-            raise InputError(f"transform is {self.transform!r}; choose from {', '.join(TRANSFORMS)}.")
+        if self.form not in NORM_FORMS:
+            raise InputError(f"form is {self.form!r}; choose from {', '.join(NORM_FORMS)}.")
         if not 0 < self.power < np.inf:
             raise InputError(f"norm is {self.norm!r}; choose weighted-l2, l2, or lp for a positive p, as l1.")
 
@@ -71,7 +71,7 @@ class BandNorms:
     def bands(self) -> int:
         """On one level."""
         ndim = len(self.shape)
-        return (2**ndim - 1) * (2 ** (ndim - 1) if self.transform == "dual-tree" else 1)
+        return (2**ndim - 1) * (2 ** (ndim - 1) if self.form == "dual-tree" else 1)
 
     @property
     def feature_levels(self) -> np.ndarray:
@@ -87,23 +87,23 @@ class BandNorms:
         sums = self._sums(signals, wavelets)
         if self.norm != "weighted-l2":
             return sums
-        halvings = self.feature_levels * (self.transform != "undecimated")
+        halvings = self.feature_levels * (self.form != "undecimated")
         sizes = np.array([math.prod(halved(self.shape, int(times))) for times in halvings])
         return sums / (sizes[:, None] * (self.bands if self.pooled else 1))
 
     def _sums(self, signals: np.ndarray, wavelets: Sequence[Wavelet] | np.ndarray) -> np.ndarray:
-        if self.power == 2 and self.transform == "undecimated" and (self.pooled or self.bands == 1):
+        if self.power == 2 and self.form == "undecimated" and (self.pooled or self.bands == 1):
             return self._from_spectra(signals, wavelets)
-        finite = self.power == 2 and self.transform == "decimated" and self.bands == 1
+        finite = self.power == 2 and self.form == "decimated" and self.bands == 1
         if finite and (taps := _common_taps(wavelets)) is not None:
             return decimated_energies(signals, taps, self.levels)
         return np.array([self._from_coefficients(signals, wavelet) for wavelet in wavelets])
 
     def _from_coefficients(self, signals: np.ndarray, wavelet: Wavelet) -> np.ndarray:
-        if self.transform == "dual-tree":
+        if self.form == "dual-tree":
             details = dualtree(signals, wavelet, self.levels, ndim=len(self.shape)).details
         else:
-            details = dwt(signals, wavelet, self.levels, ndim=len(self.shape), form=self.transform).details
+            details = dwt(signals, wavelet, self.levels, ndim=len(self.shape), form=self.form).details
         shape = len(signals), self.bands, -1
         sums = np.array([(np.abs(level) ** self.power).reshape(shape).sum(axis=2).T for level in details])
         return sums.sum(axis=1) if self.pooled else np.concatenate(sums)

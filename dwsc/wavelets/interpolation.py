@@ -39,11 +39,11 @@ class EnergyPolynomials:
         return cls(coefficients)
 
     def norms_on(self, axes: list[np.ndarray]) -> np.ndarray:
-        """(points of the grid with these `axes`, norms, signals). A norm near 0 is right to the root of rounding."""
+        """(norms, points of the grid with these `axes`, signals). A norm near 0 is right to the root of rounding."""
         bases = [_basis(axis, len(self.coefficients[-1])) for axis in axes]
         squares = np.array([_applied([basis[:, : len(own)] for basis in bases], own) for own in self.coefficients])
         np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
-        return squares.reshape(len(squares), -1, squares.shape[-1]).swapaxes(0, 1)
+        return squares.reshape(len(squares), -1, squares.shape[-1])
 
 
 def _basis(angles: np.ndarray, size: int) -> np.ndarray:

@@ -42,7 +42,7 @@ def _product(stages: list[Stage], n: int) -> np.ndarray:
 
 
 def shift_scatter(
-    signal: ArrayLike, wavelet: Wavelet, levels: int | None = None, *, transform: str = "dual-tree"
+    signal: ArrayLike, wavelet: Wavelet, levels: int | None = None, *, form: str = "dual-tree"
 ) -> np.ndarray:
     """The variance of each level's l2 norm over all cyclic shifts of a 1-D `signal`."""
     values = np.asarray(signal)
@@ -50,6 +50,6 @@ def shift_scatter(
         raise InputError(f"shift_scatter takes one signal, not an array of shape {values.shape}.")
     batches = np.array_split(np.arange(len(values)), len(values) // 256 + 1)
     shifted = (np.array([np.roll(values, shift) for shift in shifts]) for shifts in batches)
-    return np.concatenate([band_energies(x, wavelet, levels, transform=transform, norm="l2") for x in shifted]).var(
+    return np.concatenate([band_energies(x, wavelet, levels, form=form, norm="l2") for x in shifted]).var(
         axis=0
     )

@@ -94,7 +94,7 @@ def test_table_3_5(wavelet, dual, low, high):
 
 
 @pytest.mark.parametrize(
-    ("wavelet", "transform", "printed"),
+    ("wavelet", "form", "printed"),
     [
         ("haar", "decimated", [0.25, 0.25, 0.38, 0.69, 1.3, 2.7, 5.3]),
         ("db3", "decimated", [0.012, 0.041, 0.094, 0.18, 0.36, 0.61, 4.1]),
@@ -109,6 +109,6 @@ def test_table_3_5(wavelet, dual, low, high):
         ("ideal", "dual-tree", [0] * 7),
     ],
 )
-def test_table_3_4(wavelet, transform, printed):
-    scatter = shift_scatter(np.repeat([0, 1], 128), wavelet, transform=transform)
+def test_table_3_4(wavelet, form, printed):
+    scatter = shift_scatter(np.repeat([0, 1], 128), wavelet, form=form)
     assert_allclose(scatter, [*printed, printed[-1]], rtol=0.04, atol=1e-25)

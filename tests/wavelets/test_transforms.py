@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from dwsc import InputError
 from dwsc.wavelets import band_energies, dualtree, dwt, idualtree, idwt
-from dwsc.wavelets.energies import TRANSFORMS, BandNorms
+from dwsc.wavelets.energies import NORM_FORMS, BandNorms
 from dwsc.wavelets.interpolation import EnergyPolynomials
 from dwsc.wavelets.lattice import angle_grid
 from dwsc.wavelets.transforms import FORMS
@@ -64,7 +64,7 @@ def test_standard_and_undecimated_forms_agree_with_pywavelets():
     separable = pywt.fswavedecn(np.roll(x, -2, (0, 1)), "db2", "periodization", levels=2)
     assert_allclose(dwt(x, "db2", 2, ndim=2, form="standard").details[1], np.roll(separable[2, 1], 2, (0, 1)))
     stationary = pywt.swt(x, "db3", 3, trim_approx=True)[:0:-1]
-    assert_allclose(band_energies(x, "db3", 3, transform="undecimated", norm=1), np.abs(stationary).sum(axis=2).T)
+    assert_allclose(band_energies(x, "db3", 3, form="undecimated", norm=1), np.abs(stationary).sum(axis=2).T)
 
 
 @pytest.mark.parametrize("shape", [(8,), (151,), (384,), (12, 17)])
@@ -75,13 +75,13 @@ def test_band_energies_are_the_norms_of_the_coefficients(shape, wavelet, form):
     levels = [level.reshape(19, -1) for level in dwt(x, wavelet, ndim=ndim, form=form).details]
     expected = {"weighted-l2": lambda d: np.sqrt((d**2).mean(axis=1)), "l2": lambda d: np.linalg.norm(d, axis=1)}
     for norm, take in (expected | {1.5: lambda d: np.linalg.norm(d, 1.5, axis=1)}).items():
-        assert_allclose(band_energies(x, wavelet, ndim=ndim, transform=form, norm=norm).T, [*map(take, levels)])
+        assert_allclose(band_energies(x, wavelet, ndim=ndim, form=form, norm=norm).T, [*map(take, levels)])
 
 
 def test_undecimated_energy_is_the_mean_over_shifts():
     x = noise(32)
     shifted = band_energies([np.roll(x, shift) for shift in range(32)], (1, 2), norm="l2") ** 2
-    undecimated = band_energies(x, (1, 2), transform="undecimated", norm="l2") ** 2
+    undecimated = band_energies(x, (1, 2), form="undecimated", norm="l2") ** 2
     assert_allclose(shifted.mean(axis=0), undecimated / 2 ** np.arange(1, 6))
 
 
@@ -89,16 +89,16 @@ def test_undecimated_energy_is_the_mean_over_shifts():
 def test_complex_bands_tell_the_diagonals_apart(wavelet):
     rows, columns = np.indices((64, 64)) * 2 * np.pi * 6 / 64
     gratings = np.cos([rows + columns, rows - columns])
-    norms = band_energies(gratings, wavelet, 3, ndim=2, transform="dual-tree", pooled=False)[:, 16:]
+    norms = band_energies(gratings, wavelet, 3, ndim=2, form="dual-tree", pooled=False)[:, 16:]
     assert norms[0, 0] > 8 * norms[0, 1]
     assert norms[1, 1] > 8 * norms[1, 0]
 
 
-@pytest.mark.parametrize("transform", TRANSFORMS)
+@pytest.mark.parametrize("form", NORM_FORMS)
 @pytest.mark.parametrize(("shape", "levels", "count"), [((22,), 3, 2), ((8, 6), 2, 1), ((8,), 1, 3)])
-def test_interpolated_norms_are_exact(transform, shape, levels, count):
-    x, norms, axes = noise(3, *shape), BandNorms(shape, levels, transform), list(noise(count, 3))
-    assert_allclose(EnergyPolynomials.fit(norms, x, count).norms_on(axes), norms.of(x, angle_grid(axes)), atol=1e-11)
+def test_interpolated_norms_are_exact(form, shape, levels, count):
+    x, norms, axes = noise(3, *shape), BandNorms(shape, levels, form), list(noise(count, 3))
+    assert_allclose(EnergyPolynomials.fit(norms, x, count).norms_on(axes).swapaxes(0, 1), norms.of(x, angle_grid(axes)), atol=1e-11)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_interpolated_norms_are_exact(transform, shape, levels, count):
         ({"levels": 5}, "allow 1 to 4"),
         ({"ndim": 2}, "1 to 1"),
         ({"norm": "max"}, "weighted-l2"),
-        ({"transform": "packet"}, "dual-tree"),
+        ({"form": "packet"}, "dual-tree"),
     ],
 )
 def test_bad_settings_are_named(settings, message):

@@ -1,0 +1,184 @@
+"""Fitting the default model: to a sample that fits in memory, then if need be to all records, chunk by chunk."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dwsc.engine.tasks import run_tasks
+from dwsc.io.signals import Signals, Span
+from dwsc.selection.grid import fit_row
+from dwsc.signals.bands import levels_for, offered_bands
+from dwsc.signals.criteria import ClassSums
+from dwsc.signals.features import PRIOR, BandFeatures
+from dwsc.signals.inputs import stratified_sample
+from dwsc.signals.ridge import fit_ridge, gram_of, indicators, solve_ridge
+from dwsc.wavelets.energies import BandNorms
+from dwsc.wavelets.filters import Wavelet, finite_taps
+from dwsc.wavelets.lattice import angle_grid, equispaced, lattice_filters
+
+MOST_IN_MEMORY = 6000  # records, whose kernel matrix takes 290 MB
+_FEATURE_VALUES = 8e7
+_PROBED_RECORDS, _PROBED_VALUES = 128, 2**23
+_TUNING_RECORDS, _SELECTING_RECORDS = 800, 2000
+_STREAMED_FEATURES, _STREAMING_TASKS = 2048, 32
+_ADAPTING_SHAPE = {1: (2048,), 2: (64, 64)}
+_ADAPTING_GRID = 16
+_LEAST_DEVIATION = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class BandModel:
+    """scores = ((the `used` features - means) * scales)' weights + intercepts
+
+    `shares` is the part of the training scores' variance that each used feature carries.
+    """
+
+    features: BandFeatures
+    used: np.ndarray
+    means: np.ndarray
+    scales: np.ndarray
+    weights: np.ndarray
+    intercepts: np.ndarray
+    shares: np.ndarray
+    penalty: float
+    sharpness: float
+
+    def inputs(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """(used features, records)."""
+        features = self.features(values, lengths)
+        features = features if len(self.used) == len(features) else features[self.used]
+        features -= self.means[:, None]
+        features *= self.scales[:, None]
+        return features
+
+    def scores(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return self.inputs(values, lengths).T @ self.weights + self.intercepts
+
+
+@dataclass(frozen=True)
+class Learner:
+    wavelets: tuple[Wavelet, ...]
+    adapted: int
+    levels: int | None
+    max_features: int | None
+    seed: int
+
+    def fit(self, signals: Signals, classes: np.ndarray) -> BandModel:
+        [(model, sampled)] = run_tasks("Fitting", partial(self._fit_sample, signals, classes), [self.seed])
+        return _refit_to_all(model, signals, classes) if sampled else model
+
+    def _fit_sample(self, signals: Signals, classes: np.ndarray, seed: int) -> tuple[BandModel, bool]:
+        """A model, and whether it has seen only some of the signals."""
+        rng, count = np.random.default_rng(seed), len(signals)
+        rows = stratified_sample(classes, MOST_IN_MEMORY, rng)
+        signals, classes = signals.take(rows).loaded(), classes[rows]
+        features = self._fit_features(signals, classes, rng)
+        rows = stratified_sample(classes, int(_FEATURE_VALUES / len(features)), rng)
+        signals, classes = signals.take(rows), classes[rows]
+
+        inputs = np.empty((len(features), len(rows)), np.float32)
+        for chunk in signals.chunks():
+            inputs[:, chunk[0] : chunk[-1] + 1] = features(*signals.read(chunk))
+        means, scales = _standardise(inputs)
+        used, targets = np.arange(len(inputs)), indicators(classes, classes.max() + 1)
+        solve = partial(fit_ridge, targets=targets, tuned_on=stratified_sample(classes, _TUNING_RECORDS, rng))
+        if len(rows) < count:
+            used = _strongest(solve(inputs)[0], _STREAMED_FEATURES)
+        if self.max_features is not None and self.max_features < len(used):
+            some = stratified_sample(classes, _SELECTING_RECORDS, rng)
+            used = used[_selected(inputs[np.ix_(used, some)].T, classes[some], self.max_features)]
+        if len(used) < len(inputs):
+            inputs = inputs[used]
+            scales = scales[used] * _to_unit_norm(inputs)
+        weights, intercepts, tuning = solve(inputs)
+        shares = (weights * (inputs @ (inputs.T @ weights))).sum(axis=1)
+        kept, places = np.unique(used // PRIOR.size, return_inverse=True)
+        renumbered = places * PRIOR.size + used % PRIOR.size
+        model = BandModel(features.only(kept), renumbered, means[used], scales, weights, intercepts, shares, *tuning)
+        return model, len(rows) < count
+
+    def _fit_features(self, signals: Signals, classes: np.ndarray, rng: np.random.Generator) -> BandFeatures:
+        size = signals.channels * np.prod(signals.shape)
+        rows = stratified_sample(classes, min(_PROBED_RECORDS, _PROBED_VALUES // size), rng)
+        values, lengths = signals.read(rows)
+        levels = self.levels or levels_for(min(*signals.shape, int(np.median(lengths))))
+        lowpasses = [finite_taps(wavelet)[0] for wavelet in self.wavelets]
+        lowpasses += [_adapted(values, classes[rows], levels, count + 1) for count in range(self.adapted)]
+        bands = offered_bands(signals.channels, len(lowpasses), levels, len(signals.shape), rng)
+        return BandFeatures.fit(values, lengths, lowpasses, bands, rng)
+
+
+def _adapted(values: np.ndarray, classes: np.ndarray, levels: int, n_angles: int) -> np.ndarray:
+    """The lattice filter whose standardised log energies have the greatest Fisher ratio."""
+    values = values[(..., *map(slice, _ADAPTING_SHAPE[values.ndim - 2]))]
+    shape, angles = values.shape[2:], angle_grid([equispaced(_ADAPTING_GRID)] * n_angles)
+    if min(shape) < 2:
+        return lattice_filters(angles[0])[0]
+    flat = values.reshape(-1, *shape)
+    filled = np.nan_to_num(flat - np.nanmean(flat, axis=tuple(range(1, flat.ndim)), keepdims=True))
+    norms = BandNorms(shape, min(levels, (min(shape) - 1).bit_length()), "undecimated")
+    energies = norms.powers(filled / (np.abs(filled).max() or 1), angles)
+    logs = np.log(energies + 1e-12).reshape(len(angles), norms.levels, len(values), -1).transpose(1, 3, 0, 2)
+    logs = (logs - logs.mean(axis=-1, keepdims=True)) / (logs.std(axis=-1, keepdims=True) + _LEAST_DEVIATION)
+    ratios = ClassSums.of(logs.reshape(-1, len(angles), len(values)), classes, classes.max() + 1).fisher()
+    return lattice_filters(angles[ratios.argmax()])[0]
+
+
+def _standardise(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centre the features in place, with variances in the proportions of PRIOR. Returns their means and scales."""
+    means = inputs.mean(axis=1)
+    inputs -= means[:, None]
+    deviations = np.sqrt(np.einsum("fr,fr->f", inputs, inputs) / inputs.shape[1])
+    scales = np.resize(np.sqrt(PRIOR), len(inputs)).astype(np.float32) / (deviations + _LEAST_DEVIATION)
+    inputs *= scales[:, None]
+    return means, scales * _to_unit_norm(inputs)
+
+
+def _to_unit_norm(inputs: np.ndarray) -> np.float32:
+    """Scale in place so that the records' mean squared norm is 1. Returns the factor."""
+    factor = np.float32(np.sqrt(inputs.shape[1] / max(np.einsum("fr,fr->f", inputs, inputs).sum(), 1.0)))
+    inputs *= factor
+    return factor
+
+
+def _strongest(weights: np.ndarray, count: int) -> np.ndarray:
+    return np.sort(np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")[:count])
+
+
+def _selected(X: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
+    """The columns of a sparse logistic model whose penalty falls until it uses `count`; the strongest, if more."""
+    X = X / X.std(axis=0).max(initial=1e-12)
+    entry = np.abs(X.T @ (indicators(classes, classes.max() + 1) / 2)).max() / len(X)
+    for share in 0.5 ** np.arange(1, 9):
+        [fit] = fit_row(X, classes, len(X) / 10, [entry * share * len(X) / 10], penalty="l1", loss="logistic", tol=1e-2)
+        if fit.support.sum() >= count:
+            break
+    return _strongest(fit.coef.T, int(np.clip(fit.support.sum(), 1, count)))
+
+
+def _refit_to_all(model: BandModel, signals: Signals, classes: np.ndarray) -> BandModel:
+    """The exact ridge solution on every record, from sums of products."""
+    size, spans = len(model.used) + 1, signals.spans(_STREAMING_TASKS)
+    sums = run_tasks("Summing over all signals", partial(_products, model, signals, classes), spans)
+    upper = np.zeros((size, size), order="F")
+    upper[np.triu_indices(size)] = sum(triangle.astype(np.float64) for triangle, _ in sums)
+    moments = sum(moment for _, moment in sums)
+    [solution] = run_tasks("Solving", partial(_solve, upper, moments), [model.penalty])
+    weights = solution[:-1].astype(np.float32)
+    return replace(model, weights=weights, intercepts=solution[-1], shares=(weights * moments[:-1]).sum(axis=1))
+
+
+def _solve(upper: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray:
+    return solve_ridge(upper.copy(), moments, penalty)
+
+
+def _products(model: BandModel, signals: Signals, classes: np.ndarray, span: Span) -> list[np.ndarray]:
+    """Over a `span`, the upper triangle of Z Z' and Z targets, where Z is the inputs and a row of ones."""
+    size = len(model.used) + 1
+    upper, moments = np.zeros((size, size), order="F"), np.zeros((size, len(model.intercepts)))
+    for rows in signals.chunks(span):
+        inputs = np.vstack([model.inputs(*signals.read(rows)), np.ones(len(rows), np.float32)])
+        upper += gram_of(inputs.T)
+        moments += inputs @ indicators(classes[rows], moments.shape[1]).astype(np.float32)
+    return [upper[np.triu_indices(size)].astype(np.float32), moments]
