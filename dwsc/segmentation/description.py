@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dwsc.segmentation.model import Rule, VoxelModel
-from dwsc.texture.channels import GREY, Channel
+from dwsc.texture.channels import Channel, orientation_name
 
 
 def describe_model(model: VoxelModel, report: dict[str, Any]) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def describe_model(model: VoxelModel, report: dict[str, Any]) -> dict[str, Any]:
     ]
     channels, selected = model.network.channels, model.network.selected
     levels, orientations, by_channel = channels[:, 0], channels[:, 2], selected.sum(axis=1)
-    kinds = ["grey" if orientation == GREY else str(orientation) for orientation in orientations]
+    kinds = list(map(orientation_name, orientations))
     return {
         "classes": classes,
         "held_out_by": report["held_out_by"],

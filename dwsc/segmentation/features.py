@@ -28,11 +28,11 @@ _CHUNKS = (16, 64, 64)
 _EDGE_BLOCKS, _EDGE_SAMPLES = 8, 40_000
 
 
-def texture_features(scan: Any, model: Any = None, **settings: int) -> "DataArray":
+def texture_features(scan: Any, model: Any = None, **settings: Any) -> "DataArray":
     """Lazy features (feature, z, y, x), with coordinates for each one's level, orientation (-1: grey) and bin.
 
     With a fitted Segmenter as `model`, these are the features that it selected, at its spacing and in its bins.
-    Without one, the `settings` are `levels`, `bins`, `window` and `seed`, and the bins are quantiles of this scan
+    Without one, the `settings` are `bank`, `levels`, `bins`, `window` and `seed`, and the bins are quantiles of this scan
     alone, so the features of two scans cannot be compared.
     """
     from dwsc.io.arrays import lazy_array
@@ -44,7 +44,7 @@ def texture_features(scan: Any, model: Any = None, **settings: int) -> "DataArra
 
 def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> Recipe:
     if segmenter is None:
-        channels = np.array(steerable_channels(settings.levels, settings.window))
+        channels = np.array(steerable_channels(settings.levels, settings.window, settings.bank))
         view = WorkingView(scan, None, GreyMap(missing=summarise(scan).least))
         edges = _own_edges(view, bank_of(channels), settings)
         wanted = np.ones((len(channels), settings.bins), bool)

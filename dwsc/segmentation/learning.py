@@ -89,7 +89,9 @@ class CascadeLearner:
     @property
     def channels(self) -> np.ndarray:
         levels = self.settings.levels
-        channels = dict.fromkeys(steerable_channels(levels, self.settings.window) + context_channels(levels))
+        channels = dict.fromkeys(
+            steerable_channels(levels, self.settings.window, self.settings.bank) + context_channels(levels)
+        )
         return np.array(sorted(channels, key=lambda channel: channel.radius))
 
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:

@@ -9,6 +9,11 @@ from dwsc.options import DEFAULT_SEED, check_options, option
 
 @dataclass
 class FeatureSettings:
+    bank: str = option(
+        "steerable",
+        "The filters: second derivatives in 16 directions, or the 7 detail bands of a wavelet.",
+        choices=("steerable", "haar", "db2", "db3", "sym4"),
+    )
     levels: int = option(4, "Levels of the pyramid.", between=(1, 6))
     bins: int = option(10, "Bins of each local histogram.", between=(2, 64))
     window: int = option(3, "Odd width of a histogram's window, in samples of its level.", between=(1, 9))

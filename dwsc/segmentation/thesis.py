@@ -34,7 +34,7 @@ class ThesisLearner:
 
     @property
     def channels(self) -> np.ndarray:
-        return np.array(steerable_channels(self.settings.levels, self.settings.window))
+        return np.array(steerable_channels(self.settings.levels, self.settings.window, self.settings.bank))
 
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         if len(examples.values) > _MOST_CLASSES:

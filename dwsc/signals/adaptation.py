@@ -44,7 +44,13 @@ def criterion_landscape(
 
 
 def adapt_wavelet(
-    X: Any, y: ArrayLike, criterion: str = "centre-distance", *, search: str = "auto", polish: str | None = None, **settings: Any
+    X: Any,
+    y: ArrayLike,
+    criterion: str = "centre-distance",
+    *,
+    search: str = "auto",
+    polish: str | None = None,
+    **settings: Any,
 ) -> Optimum:
     """The best `angles`, the criterion's `value` there, and the number of `evaluations` that it took.
 
@@ -56,11 +62,15 @@ def adapt_wavelet(
     landscape = _landscape(X, y, criterion=criterion, **settings)
     n_angles, sign = landscape.settings.n_angles, landscape.sign
     cheap = criterion in FROM_SUMS or len(landscape.signals) <= _MOST_SOLVED_EVERYWHERE
-    if search == "landscape" or (search == "auto" and (n_angles == 1 or (n_angles == 2 and landscape.interpolates and cheap))):
+    if search == "landscape" or (
+        search == "auto" and (n_angles == 1 or (n_angles == 2 and landscape.interpolates and cheap))
+    ):
         values = landscape.on_grid()
         angles, evaluations = angle_grid(landscape.axes)[(sign * values).argmax()], values.size
     else:
-        angles, _, evaluations = grid_search(lambda points: sign * landscape.at(points), n_angles, start=16 if n_angles <= 3 else 8)
+        angles, _, evaluations = grid_search(
+            lambda points: sign * landscape.at(points), n_angles, start=16 if n_angles <= 3 else 8
+        )
     if polish:
         [(angles, further)] = run_tasks("Polishing", partial(_polished, landscape, polish), [angles])
         evaluations += further
@@ -68,7 +78,14 @@ def adapt_wavelet(
 
 
 def select_wavelets(
-    X: Any, y: ArrayLike, *, resolution: int = 8, n_angles: int = 2, sparsity: float | None = None, ndim: int | None = None, **settings: Any
+    X: Any,
+    y: ArrayLike,
+    *,
+    resolution: int = 8,
+    n_angles: int = 2,
+    sparsity: float | None = None,
+    ndim: int | None = None,
+    **settings: Any,
 ) -> np.ndarray:
     """The few wavelets of a grid whose band norms a linear classifier needs: (wavelets, angles).
 

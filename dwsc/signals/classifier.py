@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
-from dwsc.io.signals import Signals, Span
+from dwsc.io.signals.collection import Signals, Span
 from dwsc.options import DEFAULT_SEED
 from dwsc.signals.bands import MAX_LEVELS, Band
 from dwsc.signals.features import PRIOR
@@ -82,7 +82,9 @@ class WaveletHistogramClassifier(ClassifierMixin, SignalEstimator):
         """
         rate, model = rate or self.rate_ or 1, self.model_
         totals: dict[tuple, float] = {}
-        for row, share in zip(model.features.bands.tolist(), np.bincount(model.used // PRIOR.size, model.shares), strict=True):
+        for row, share in zip(
+            model.features.bands.tolist(), np.bincount(model.used // PRIOR.size, model.shares), strict=True
+        ):
             key = row[0], *Band(*row).frequencies
             totals[key] = totals.get(key, 0.0) + float(share / (model.shares.sum() or 1))
         return [
@@ -106,7 +108,9 @@ class WaveletHistogramClassifier(ClassifierMixin, SignalEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         signals = self._like_training(X)
-        return np.concatenate(run_tasks("Classifying", partial(_scores, self.model_, self.ragged_, signals), signals.spans()))
+        return np.concatenate(
+            run_tasks("Classifying", partial(_scores, self.model_, self.ragged_, signals), signals.spans())
+        )
 
 
 def _is_ragged(signals: Signals, span: Span) -> bool:

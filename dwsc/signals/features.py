@@ -10,7 +10,15 @@ from dwsc.binning import quantile_edges
 from dwsc.signals.bands import DIRECTIONS, MAX_LEVELS, Band, Kind
 from dwsc.signals.filtering import EDGES, PARTS, SUMS, Program, part_sizes
 
-STATISTICS = (*(f"above edge {k + 1}" for k in range(EDGES)), "energy", "evenness", "skew", "roughness", "crossings", "runs")
+STATISTICS = (
+    *(f"above edge {k + 1}" for k in range(EDGES)),
+    "energy",
+    "evenness",
+    "skew",
+    "roughness",
+    "crossings",
+    "runs",
+)
 #: The prior variance of each weight of a band, (whole and thirds, statistics). A third's features are noisier.
 PRIOR = np.outer([1] + [1 / PARTS**2] * PARTS, [1] * EDGES + [1, 2, 1, 3, 2, 2])
 _PROBES, _EDGE_SAMPLES = 64, 2048
@@ -42,7 +50,12 @@ class BandFeatures:
 
     @classmethod
     def fit(
-        cls, values: np.ndarray, lengths: np.ndarray, lowpasses: list[np.ndarray], bands: np.ndarray, rng: np.random.Generator
+        cls,
+        values: np.ndarray,
+        lengths: np.ndarray,
+        lowpasses: list[np.ndarray],
+        bands: np.ndarray,
+        rng: np.random.Generator,
     ) -> "BandFeatures":
         """Put the edges at the quantiles of each band in these signals, (records, channels, *samples)."""
         centres, spreads = np.array([_centre_and_spread(channel, rng) for channel in values.swapaxes(0, 1)]).T

@@ -133,7 +133,9 @@ def _convolve(
 
 
 @kernel
-def _sum_up(values: np.ndarray, start: int, stop: int, edges: np.ndarray, out: np.ndarray, at: int, stride: int) -> None:
+def _sum_up(
+    values: np.ndarray, start: int, stop: int, edges: np.ndarray, out: np.ndarray, at: int, stride: int
+) -> None:
     """Eight counters with names of their own stay in registers."""
     zero, one, tiny = splat(0), splat(1), splat(_ZERO)
     n0 = n1 = n2 = n3 = n4 = n5 = n6 = n7 = squares = sizes = cubes = steps = crossings = run = ages = zero

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from dwsc.errors import InputError
-from dwsc.io.signals import Signals, padded, standard_shape
+from dwsc.io.signals.collection import Signals, padded, standard_shape
 from dwsc.svm.base import FLOATS, number_classes
 
 _ARRAYS: dict[str, Any] = {"dtype": FLOATS, "allow_nd": True, "ensure_all_finite": False}

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from dwsc.engine.tasks import run_tasks
-from dwsc.io.signals import Signals, Span
+from dwsc.io.signals.collection import Signals, Span
 from dwsc.signals.criteria import FROM_SUMS, MINIMISED, ClassSums, kernel_criterion
 from dwsc.signals.norms import SignalNorms
 from dwsc.signals.settings import CriterionSettings
@@ -39,7 +39,9 @@ class Landscape:
     def __post_init__(self) -> None:
         if self.settings.criterion not in FROM_SUMS:
             remedy = "Take a sample, or use centre-distance or fisher"
-            check_size(f"The criterion {self.settings.criterion}", len(self.signals), MAX_KERNEL_SIGNALS, "signals", remedy)
+            check_size(
+                f"The criterion {self.settings.criterion}", len(self.signals), MAX_KERNEL_SIGNALS, "signals", remedy
+            )
 
     @property
     def sign(self) -> int:
@@ -94,7 +96,9 @@ class Landscape:
 
     def _kernel_values(self, angles: Angles) -> np.ndarray:
         sources = [self._features(rows, angles) for rows in self.signals.chunks(most=_SIGNALS_AT_ONCE)]
-        judge = partial(kernel_criterion, self.settings.criterion, classes=self.classes, sigma=self.settings.sigma, C=self.C)
+        judge = partial(
+            kernel_criterion, self.settings.criterion, classes=self.classes, sigma=self.settings.sigma, C=self.C
+        )
         pieces = (np.concatenate([features(piece) for features in sources], axis=2) for piece in _pieces(angles))
         return np.array([judge(features) for piece in pieces for features in piece.transpose(1, 2, 0)])
 

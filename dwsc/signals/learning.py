@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dwsc.engine.tasks import run_tasks
-from dwsc.io.signals import Signals, Span
+from dwsc.io.signals.collection import Signals, Span
 from dwsc.selection.grid import fit_row
 from dwsc.signals.bands import levels_for, offered_bands
 from dwsc.signals.criteria import ClassSums

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwsc.io.signals import Signals
+from dwsc.io.signals.collection import Signals
 from dwsc.signals.settings import NormSettings
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.filters import Wavelet

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
-from dwsc.io.signals import Signals
+from dwsc.io.signals.collection import Signals
 from dwsc.options import values_of
 from dwsc.signals.adaptation import adapt_wavelet
 from dwsc.signals.criteria import kernel_width
@@ -72,7 +72,12 @@ class WaveletFeatures(TransformerMixin, SignalEstimator):
         bands = self.norms_.bands
         within = [""] if bands.pooled or bands.bands == 1 else [f"_band{band + 1}" for band in range(bands.bands)]
         channels = [""] if self.channels_ == 1 else [f"channel{channel + 1}_" for channel in range(self.channels_)]
-        names = [f"{channel}level{level + 1}{band}" for channel in channels for level in range(bands.levels) for band in within]
+        names = [
+            f"{channel}level{level + 1}{band}"
+            for channel in channels
+            for level in range(bands.levels)
+            for band in within
+        ]
         return np.array(names, object)
 
 
@@ -128,7 +133,9 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
         self.norms_, self.wavelet_ = _norms_of(signals, settings), self.wavelet
         if _is_adapted(self.wavelet):
             options = values_of(CriterionSettings, self) | {"search": self.search, "polish": self.polish}
-            self.wavelet_ = adapt_wavelet(signals, classes, C=self.C if self.C and self.C < np.inf else 1.0, **options).angles
+            self.wavelet_ = adapt_wavelet(
+                signals, classes, C=self.C if self.C and self.C < np.inf else 1.0, **options
+            ).angles
         features = _features(self.norms_, self.wavelet_, signals)
         svm = KernelSVC(self.C, sigma=self.sigma or kernel_width(features), random_state=self.random_state)
         self.svm_ = svm.fit(features, classes)

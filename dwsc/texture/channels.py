@@ -14,10 +14,12 @@ from dwsc.compiled import constant, kernel
 from dwsc.lanes import LANES, load, multiply_add, splat, store, store_bytes, where_above
 from dwsc.texture.pyramid import BLUR_REACH, blur
 from dwsc.texture.regions import Region
+from dwsc.texture.separable import FILTERS, detail_bands, reach_of
 from dwsc.texture.steerable import ORIENTATIONS, steering_weights
 from dwsc.texture.streaming import Reader
 
 GREY = -1
+FIRST_WAVELET = len(ORIENTATIONS)
 
 
 class Channel(NamedTuple):
@@ -25,6 +27,7 @@ class Channel(NamedTuple):
 
     With an `orientation` (a row of ORIENTATIONS) it is that second derivative of the level's blur. With GREY
     it is the level's value (dz, dy, dx) samples away, less the value at the centre if it is `relative`.
+    Orientations from FIRST_WAVELET on number the separable wavelet FILTERS, which act on the level itself.
     """
 
     level: int
@@ -44,7 +47,7 @@ class Channel(NamedTuple):
     @property
     def kind(self) -> str:
         if self.orientation != GREY:
-            return f"orientation {self.orientation}"
+            return orientation_name(self.orientation, "orientation ")
         place = f" at {self.dz},{self.dy},{self.dx}" if self.dz or self.dy or self.dx else ""
         return ("contrast" if self.relative else "grey") + place
 
@@ -53,10 +56,17 @@ class Channel(NamedTuple):
         return f"level {self.level} window {self.window} {self.kind}"
 
 
-def steerable_channels(levels: int = 4, window: int = 3) -> list[Channel]:
-    """The grey value, then every orientation on each level: 65 channels by default."""
-    steered = [Channel(level, window, k) for level in range(levels) for k in range(len(ORIENTATIONS))]
-    return [Channel(0, window), *steered]
+def orientation_name(orientation: int, prefix: str = "") -> str:
+    if orientation >= FIRST_WAVELET:
+        return " ".join(FILTERS[orientation - FIRST_WAVELET])
+    return "grey" if orientation == GREY else f"{prefix}{orientation}"
+
+
+def steerable_channels(levels: int = 4, window: int = 3, bank: str = "steerable") -> list[Channel]:
+    """The grey value, then every filter of the `bank` on each level: 65 channels by default, and 29 for a wavelet."""
+    banks = ["steerable"] * len(ORIENTATIONS) + [wavelet for wavelet, _ in FILTERS]
+    filters = [orientation for orientation, name in enumerate(banks) if name == bank]
+    return [Channel(0, window), *(Channel(level, window, k) for level in range(levels) for k in filters)]
 
 
 #: Level, neighbours of a cube (its centre, 6 faces, 8 corners too, or all 26), distance, and whether relative.
@@ -96,19 +106,20 @@ class Patch(NamedTuple):
 
 @dataclass(frozen=True)
 class Band:
-    """Channels that share a level and a window. `members` are their places in the full list, steered first."""
+    """Channels that share a level and a window. `members` are their places in the full list, kind by kind."""
 
     level: int
     window: int
     members: np.ndarray
     steering: np.ndarray
     offsets: np.ndarray  # (dz, dy, dx, relative) of each grey channel
+    separable: tuple[int, ...]  # the number of each wavelet filter
 
     @cached_property
     def reach(self) -> int:
         """How many samples around a sample its features read."""
         filters = np.abs(self.offsets[:, :3]).max(initial=BLUR_REACH + 1 if len(self.steering) else 0)
-        return int(filters) + self.window // 2
+        return max([int(filters), *map(reach_of, self.separable)]) + self.window // 2
 
     def responses(self, patch: Patch, region: Region) -> np.ndarray:
         """Filter values, shape (members, samples)."""
@@ -127,6 +138,19 @@ class Band:
         grey = patch.grey, _position(region.box, patch.grey_box), self.offsets
         blurred = patch.blurred, _position(region.box, patch.blurred_box), self.steering
         _filter(region.runs, *grey, *blurred, edges, constant(edges.shape[1]), *outputs)
+        if self.separable:
+            # Once filtered, each band is read as a grey channel that lies further along z.
+            box = _with_spare_lanes(region.box).grow(max(map(reach_of, self.separable)))
+            stack = detail_bands(patch.grey[box.within(patch.grey_box)], self.separable)
+            offsets = np.outer(range(len(self.separable)), (box.shape[0], 0, 0, 0))
+            edges, *own = (rows[-len(self.separable) :] for rows in (edges, *outputs))
+            bands = stack, _position(region.box, box), offsets
+            _filter(region.runs, *bands, stack, 0, self.steering[:0], edges, constant(edges.shape[1]), *own)
+
+
+def _with_spare_lanes(box: Box) -> Box:
+    """The last lanes of a run read past its end."""
+    return box.along(2, box.start[2], box.stop[2] + LANES - 1)
 
 
 def _position(box: Box, outer: Box) -> int:
@@ -137,7 +161,7 @@ def _position(box: Box, outer: Box) -> int:
 
 def read_patch(level: Reader, bands: Sequence[Band], box: Box) -> Patch:
     """All that `bands` of one level need for the features in `box`."""
-    box = box.along(2, box.start[2], box.stop[2] + LANES - 1)  # the last lanes of a run read past its end
+    box = _with_spare_lanes(box)
     grey_box = box.grow(max(band.reach for band in bands))
     grey = level(grey_box)
     steered = [band.window // 2 + 1 for band in bands if len(band.steering)]
@@ -157,10 +181,12 @@ def bank_of(channels: Sequence[Channel] | np.ndarray) -> Bank:
     bank: Bank = [[] for _ in range(table[:, 0].max(initial=0) + 1)]
     for level, window in np.unique(table[:, :2], axis=0).tolist():
         members = np.flatnonzero((table[:, :2] == (level, window)).all(axis=1))
-        steered, grey = members[table[members, 2] != GREY], members[table[members, 2] == GREY]
+        kinds = np.digitize(table[members, 2], [0, FIRST_WAVELET])
+        grey, steered, separable = (members[kinds == kind] for kind in range(3))
         steering = steering_weights(ORIENTATIONS[table[steered, 2]])
         offsets = np.ascontiguousarray(table[grey, 3:])
-        bank[level].append(Band(level, window, np.concatenate([steered, grey]), steering, offsets))
+        numbers = tuple((table[separable, 2] - FIRST_WAVELET).tolist())
+        bank[level].append(Band(level, window, np.concatenate([steered, grey, separable]), steering, offsets, numbers))
     return bank
 
 
@@ -214,9 +240,9 @@ def _filter(
             for k in range(len(offsets)):
                 value = load(grey, i + moves[k]) - (load(grey, i) if offsets[k, 3] else splat(0))
                 store(values, (len(steering) + k) * LANES, value)
-            for k in range(len(responses)):
+            for k in range(min(len(responses), len(values))):
                 store(responses, k * responses.shape[1] + first + step, load(values, k * LANES))
-            for k in range(len(bins)):
+            for k in range(min(len(bins), len(values))):
                 value, count = load(values, k * LANES), splat(0)
                 for edge in range(len(edge_count)):
                     count = where_above(value, splat(edges[k, edge]), splat(edge + 1), count)

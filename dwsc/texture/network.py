@@ -8,13 +8,13 @@ import numpy as np
 
 from dwsc.compiled import kernel
 from dwsc.lanes import LANES, load, multiply_add, splat, store, where_above
-from dwsc.texture.channels import GREY, Bank, Channel, bank_of
+from dwsc.texture.channels import FIRST_WAVELET, GREY, Bank, Channel, bank_of
 from dwsc.texture.regions import Region
 from dwsc.texture.scorer import FusedScorer, in_lanes
-from dwsc.texture.steerable import ORIENTATIONS
+from dwsc.texture.separable import FILTERS
 from dwsc.texture.streaming import Reader
 
-_CHANNEL_BOUNDS = Channel(0, 1, GREY, -16, -16, -16, 0), Channel(5, 9, len(ORIENTATIONS) - 1, 16, 16, 16, 1)
+_CHANNEL_BOUNDS = Channel(0, 1, GREY, -16, -16, -16, 0), Channel(5, 9, FIRST_WAVELET + len(FILTERS) - 1, 16, 16, 16, 1)
 
 
 @dataclass(frozen=True, eq=False)

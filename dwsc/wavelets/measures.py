@@ -50,6 +50,4 @@ def shift_scatter(
         raise InputError(f"shift_scatter takes one signal, not an array of shape {values.shape}.")
     batches = np.array_split(np.arange(len(values)), len(values) // 256 + 1)
     shifted = (np.array([np.roll(values, shift) for shift in shifts]) for shifts in batches)
-    return np.concatenate([band_energies(x, wavelet, levels, form=form, norm="l2") for x in shifted]).var(
-        axis=0
-    )
+    return np.concatenate([band_energies(x, wavelet, levels, form=form, norm="l2") for x in shifted]).var(axis=0)

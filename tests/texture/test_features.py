@@ -4,21 +4,24 @@ import itertools
 
 import numpy as np
 import pytest
+import pywt
 from scipy import ndimage
 
 from dwsc.binning import quantile_edges
 from dwsc.boxes import Box
-from dwsc.texture.channels import GREY, Channel, bank_of, reaches_of, steerable_channels
+from dwsc.texture.channels import FIRST_WAVELET, GREY, Channel, bank_of, reaches_of, steerable_channels
 from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.pyramid import build_pyramid, footprints
 from dwsc.texture.regions import Region
 from dwsc.texture.resampling import antialiased_taps, centres, resample
 from dwsc.texture.scorer import FusedScorer
+from dwsc.texture.separable import FILTERS
 from dwsc.texture.steerable import ORIENTATIONS
 from dwsc.texture.streaming import Stream
 
 PAD = 12
 CONTEXT = [Channel(0, 1), Channel(0, 1, 3), Channel(1, 1, GREY, 0, -1, 2, 1), Channel(2, 3, GREY, -6, 0, 5)]
+CONTEXT += steerable_channels(2, 3, "db3")[1::2] + steerable_channels(1, 1, "haar")[2::2]
 
 
 def stream_of(volume, axis=0):
@@ -49,6 +52,11 @@ def plain_response(volume, channel):
     level = np.pad(level, PAD, mode="edge")
     if channel.orientation == GREY:
         return np.roll(level, (-channel.dz, -channel.dy, -channel.dx), (0, 1, 2)) - channel.relative * level
+    if channel.orientation >= FIRST_WAVELET:
+        name, passes = FILTERS[channel.orientation - FIRST_WAVELET]
+        for axis, letter in enumerate(passes):
+            level = ndimage.convolve1d(level, pywt.Wavelet(name).filter_bank["LH".index(letter)], axis) / 2**0.5
+        return level
     blurred, u = plain_blur(level), ORIENTATIONS[channel.orientation]
 
     def hessian(i, j):

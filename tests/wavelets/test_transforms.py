@@ -98,7 +98,9 @@ def test_complex_bands_tell_the_diagonals_apart(wavelet):
 @pytest.mark.parametrize(("shape", "levels", "count"), [((22,), 3, 2), ((8, 6), 2, 1), ((8,), 1, 3)])
 def test_interpolated_norms_are_exact(form, shape, levels, count):
     x, norms, axes = noise(3, *shape), BandNorms(shape, levels, form), list(noise(count, 3))
-    assert_allclose(EnergyPolynomials.fit(norms, x, count).norms_on(axes).swapaxes(0, 1), norms.of(x, angle_grid(axes)), atol=1e-11)
+    assert_allclose(
+        EnergyPolynomials.fit(norms, x, count).norms_on(axes).swapaxes(0, 1), norms.of(x, angle_grid(axes)), atol=1e-11
+    )
 
 
 @pytest.mark.parametrize(

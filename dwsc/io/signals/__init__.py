@@ -1,0 +1,1 @@
+"""Collections of signals and texture patches, as people store them."""

@@ -1,0 +1,80 @@
+"""Finding the labels, IDs and groups among the named columns or arrays that come with signals."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dwsc.errors import InputError, reading
+from dwsc.io.signals.settings import SignalReading
+from dwsc.options import flag_of
+
+#: For each field of a collection, the option that names it and the names that it otherwise goes by.
+ROLES = {
+    "labels": ("target", ("label", "labels", "class", "target", "y")),
+    "ids": ("id_column", ("id", "ids", "record", "record_id", "name", "file", "filename", "")),
+    "groups": ("groups", ("group", "groups")),
+}
+
+
+def names_of_roles(available: Collection[str], settings: SignalReading, source: Path) -> dict[str, str]:
+    """Which of the `available` names holds each field, in any letter case. A field may be in a file of its own instead."""
+    by_key = {name.strip().casefold(): name for name in available}
+    found = {}
+    for role, (option, usual) in ROLES.items():
+        given = getattr(settings, option)
+        if given is None:
+            found |= {role: by_key[key] for key in reversed(usual) if key in by_key}
+        elif given.strip().casefold() in by_key:
+            found[role] = by_key[given.strip().casefold()]
+        elif not Path(given).is_file():
+            known = (
+                f" Its names include {', '.join(list(available)[:4] + list(available)[4:][-2:])}." if available else ""
+            )
+            raise InputError(
+                f"{source} has nothing named {given!r}, nor is that a file.{known} Check {flag_of(option)}."
+            )
+    return found
+
+
+def fields_of(named: Mapping[str, Any], settings: SignalReading, source: Path) -> dict[str, np.ndarray]:
+    names, fields = names_of_roles(list(named), settings, source), {}
+    for role, (option, _) in ROLES.items():
+        if role in names:
+            fields[role] = np.asarray(named[names[role]][:])
+        elif given := getattr(settings, option):
+            fields[role] = _read_list(Path(given))
+    return fields
+
+
+def _read_list(path: Path) -> np.ndarray:
+    with reading(path, "a list with one entry a line"):
+        if path.suffix.lower() == ".npy":
+            return np.load(path)
+        return np.array([line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()])
+
+
+def plain(values: np.ndarray) -> np.ndarray:
+    """A flat array of integers, or else of text."""
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.dtype.kind in "iu":
+        return values
+    return values.astype(str) if values.dtype.kind == "S" else np.array(values.tolist(), str)
+
+
+def as_labels(values: np.ndarray) -> np.ndarray:
+    """Whole numbers become integers however they are spelled, so that 1 and 1.0 are one class.
+
+    >>> as_labels(np.array(["1.0e+00", " -1"])).tolist(), as_labels(np.array(["a ", "1"])).tolist()
+    ([1, -1], ['a', '1'])
+    """
+    labels = plain(values)
+    if labels.dtype.kind in "iu":
+        return labels
+    try:
+        numbers = labels.astype(float)
+    except ValueError:
+        return np.strings.strip(labels)
+    whole = (numbers == np.round(numbers)) & (np.abs(numbers) < 2**53)
+    return numbers.astype(np.int64) if whole.all() else np.strings.strip(labels)

@@ -1,0 +1,95 @@
+"""Which reader a collection of signals needs."""
+
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dwsc.errors import InputError
+from dwsc.io.signals.collection import Signals
+from dwsc.io.signals.fields import as_labels, plain
+from dwsc.io.signals.folders import RECORD_ENDINGS, files_below
+from dwsc.io.signals.settings import SignalReading
+from dwsc.locations import is_remote, locate
+from dwsc.options import check_options
+
+_TABLES = (".tsv", ".csv", ".txt", ".parquet", ".tsv.gz", ".csv.gz", ".txt.gz")
+_READERS = {
+    **dict.fromkeys(_TABLES, ("rows", "read_rows")),
+    ".ts": ("ts", "read_ts"),
+    ".npz": ("arrays", "read_npz"),
+    ".npy": ("arrays", "read_npy"),
+    ".zarr": ("arrays", "read_zarr"),
+    **dict.fromkeys(RECORD_ENDINGS, ("folders", "read_folder")),
+}
+_FILES_GLANCED_AT = 200
+_NO_LABEL = ("", "nan", "None", "<NA>", "?")
+
+
+def open_signals(path: Any, *, length: int | None = None, **settings: Any) -> Signals:
+    """The collection in a table, a .ts, .npy or .npz file, a zarr store, or folders of WAV files or images by class.
+
+    The signal estimators take it as X, and its `labels` as y. The `settings` are `target`, `id_column`, `groups`, `rate`
+    and `ndim`, as for `dwsc signals train`. Rows of exactly `length` numbers, without a header, have no labels.
+    """
+    path, reading = locate(path), SignalReading(**settings)
+    check_options(reading)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if not (ending := _ending_of(path)):
+        raise InputError(f"{path} is not a known kind of signals. Use a folder, or one of {', '.join(_READERS)}.")
+    if is_remote(path) and ending != ".zarr":
+        raise InputError(f"{path} is not a zarr store, and only those are read from URLs. Download it first.")
+    module, name = _READERS[ending]
+    hint = {"length": length} if ending in _TABLES else {}
+    fields = getattr(import_module(f"dwsc.io.signals.{module}"), name)(path, reading, **hint)
+    if "labels" in fields:
+        labels = as_labels(fields["labels"])
+        fields["labels"] = None if _is_unlabelled(labels).all() else labels
+    fields |= {role: plain(fields[role]) for role in ("ids", "groups") if role in fields}
+    return Signals(**fields | {"rate": reading.rate or fields.get("rate")}, source=path)
+
+
+def _is_unlabelled(labels: np.ndarray) -> np.ndarray:
+    return np.isin(labels, _NO_LABEL) if labels.dtype.kind == "U" else np.zeros(len(labels), bool)
+
+
+def holds_signals(path: Path) -> bool:
+    """Whether `path` is plainly a collection. A bare array, or TIFF files, could also be a volume."""
+    ending = _ending_of(path)
+    if ending == ".zarr":
+        from dwsc.io.signals.arrays import header_of
+
+        return bool(header_of(path))
+    if path.is_dir() and not is_remote(path):
+        endings = [file.suffix.lower() for file in islice(files_below(path), _FILES_GLANCED_AT)]
+        return 2 * sum(end in RECORD_ENDINGS and not end.startswith(".tif") for end in endings) > len(endings)
+    return ending in (*_TABLES, ".ts", ".npz", ".wav")
+
+
+def _ending_of(path: Path) -> str:
+    if path.is_dir():
+        return ".zarr" if any((path / mark).is_file() for mark in ("zarr.json", ".zgroup", ".zarray")) else ".wav"
+    return next((ending for ending in _READERS if path.name.lower().endswith(ending)), "")
+
+
+def require_labels(signals: Signals) -> Signals:
+    """`signals`, if every one has a label and there are classes to learn."""
+    if signals.labels is None:
+        raise InputError(
+            f"{signals.source} has no labels. Name their column, array or file with --target, or put records that are "
+            "files in a folder for each class."
+        )
+    if (missing := _is_unlabelled(signals.labels)).any():
+        raise InputError(
+            f"{signals.source}: record {signals.names[missing.argmax()]} has no label. Add it, or remove the record."
+        )
+    count = len(np.unique(signals.labels))
+    if count == 1 or count > max(len(signals) // 2, 20):
+        raise InputError(
+            f"{signals.source} has {count:,} distinct label{'s' * (count > 1)} for {len(signals):,} signals, so there are no classes to tell "
+            "apart. Name the labels with --target; without a header they come first in each row."
+        )
+    return signals

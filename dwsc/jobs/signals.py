@@ -1,0 +1,145 @@
+"""Learning from collections of signals and texture patches."""
+
+import dataclasses
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dwsc.errors import InputError
+from dwsc.io.signals.settings import SignalReading
+from dwsc.jobs.shared import OUTPUT_FLAGS, Writes, fit_once
+from dwsc.options import DEFAULT_SEED, argument, flag_of, option, required, values_of
+from dwsc.signals.settings import CriterionSettings
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+@dataclass
+class SignalData(SignalReading):
+    data: Path = argument("DATA")
+
+    def open(self, length: int | None = None) -> Any:
+        from dwsc.io.signals.opening import open_signals
+
+        return open_signals(self.data, length=length, **values_of(SignalReading, self))
+
+    def open_labelled(self) -> Any:
+        from dwsc.io.signals.opening import require_labels
+
+        return require_labels(self.open())
+
+    @property
+    def inputs(self) -> list[Path]:
+        lists = [Path(name) for name in (self.target, self.id_column, self.groups) if name]
+        return [self.data, *filter(Path.is_file, lists)]
+
+
+@dataclass
+class SignalMethod:
+    output: Path = required("The model file to write.", flags=OUTPUT_FLAGS, metavar="MODEL")
+    method: str = option(
+        "histogram",
+        "histogram is a linear model on the band histograms of several wavelets. thesis is a Gaussian SVM on the band "
+        "norms of one adapted wavelet, and takes the options from --form to --sigma.",
+        choices=("histogram", "thesis"),
+    )
+    folds: int = option(5, "Folds of the held-out score; 0 skips it.", between=(0, 100))
+    max_features: int | None = option(None, "Select at most this many features.  [default: all]", between=(1, 10**6))
+    seed: int = option(DEFAULT_SEED, "Seed of every random choice.", between=(0, 2**32 - 1))
+
+
+@dataclass
+class TrainSignals(Writes, CriterionSettings, SignalData, SignalMethod):
+    """Learn to classify signals or texture patches.
+
+    DATA is a table with a record a row (.tsv, .csv, .parquet), a .ts, .npy or .npz file, a zarr store, or a folder that
+    has a folder of WAV files or images for each class.
+    """
+
+    def run(self) -> dict:
+        from dwsc.fingerprints import fingerprint
+        from dwsc.signals.held_out import held_out_report
+
+        estimator, signals = self._estimator(), self.open_labelled()
+
+        def fit() -> Any:
+            estimator.fit(signals, signals.labels)
+            estimator.held_out_ = held_out_report(estimator, signals, self.folds, self.seed)
+            return estimator
+
+        identity = fingerprint(
+            self.method, estimator.get_params(), self.folds, signals, signals.labels, signals.groups, signals.rate
+        )
+        model = fit_once(fit, self.output, identity, self.inputs, self.overwrite)
+        return {"output": str(self.output), **model.describe()}
+
+    def _estimator(self) -> Any:
+        from dwsc import signals
+
+        estimator = (signals.AdaptiveWaveletSVC if self.method == "thesis" else signals.WaveletHistogramClassifier)()
+        options = values_of(CriterionSettings, self) | {"max_features": self.max_features}
+        for field in dataclasses.fields(self):
+            if (
+                field.name in options.keys() - estimator.get_params().keys()
+                and options.pop(field.name) != field.default
+            ):
+                raise InputError(f"{flag_of(field.name)} does not apply to --method {self.method}. Leave it out.")
+        return estimator.set_params(**options, random_state=self.seed)
+
+
+@dataclass
+class MapSignals(Writes, CriterionSettings, SignalData):
+    """Map how well each lattice wavelet separates the classes, and give the best."""
+
+    output: Path | None = option(
+        None, "Write the map as a picture (.png, .svg, .pdf) or a table (.csv).", flags=OUTPUT_FLAGS
+    )
+
+    def run(self) -> dict:
+        from dwsc.engine.destinations import check_destination, write_bytes
+        from dwsc.signals import criterion_landscape
+        from dwsc.wavelets.lattice import lattice_filters
+
+        if self.output:
+            check_destination(self.output, self.inputs)
+            if self.output.suffix.lower() not in (".csv", *_PICTURES):
+                raise InputError(
+                    f"{self.output} is not a picture or a table. End it in {', '.join(_PICTURES)} or .csv."
+                )
+        signals = self.open_labelled()
+        landscape = criterion_landscape(signals, signals.labels, **values_of(CriterionSettings, self))
+        if self.output:
+            write_bytes(self.output, _rendered(landscape, self.output.suffix.lower()), self.overwrite)
+        best = landscape[getattr(landscape, f"arg{landscape.goal}")(...)]
+        angles = [float(best[name]) for name in landscape.dims]
+        return {
+            **({"output": str(self.output)} if self.output else {}),
+            "criterion": self.criterion,
+            "goal": landscape.goal,
+            "best": _finite(best.item()),
+            "haar": _finite(landscape.values.flat[0].item()),
+            "angles": angles,
+            "lowpass": lattice_filters(angles)[0].tolist(),
+        }
+
+
+def _finite(value: float) -> float | None:
+    """JSON has no infinity, which is the bound where no margin exists."""
+    return value if value < float("inf") else None
+
+
+def _rendered(landscape: Any, ending: str) -> bytes:
+    if ending == ".csv":
+        return landscape.to_series().to_csv().encode()
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    from dwsc.plot import landscape as plot_landscape
+
+    figure, content = Figure(figsize=(6, 4.8), layout="constrained"), io.BytesIO()
+    plot_landscape(landscape, figure.add_subplot())
+    undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+    with rc_context({"svg.hashsalt": "dwsc"}):  # equal maps make equal files
+        figure.savefig(content, format=ending[1:], dpi=130, metadata=undated.get(ending))
+    return content.getvalue()

@@ -1,0 +1,76 @@
+"""Copying a collection into a zarr store, a chunk of whole records at a time."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from dwsc.engine.destinations import check_destination, claim, locked, remove
+from dwsc.engine.outputs import staging_of
+from dwsc.engine.tasks import resuming, run_tasks
+from dwsc.errors import InputError
+from dwsc.fingerprints import fingerprint
+from dwsc.io.signals.arrays import FORMAT_VERSION, HEADER, header_of
+from dwsc.io.signals.collection import Signals, Span
+from dwsc.io.stores import store_at
+from dwsc.locations import is_remote, locate
+
+
+def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> None:
+    """Write the arrays X (records, channels, *samples), y, ids and groups. Running it again does only what is missing."""
+    path = locate(path)
+    if path.suffix.lower() != ".zarr":
+        raise InputError(f"{path} is not named as a zarr store. Signals are written to a name that ends in .zarr.")
+    check_destination(path, [] if isinstance(signals.source, str) else [signals.source])
+    columns = {"y": signals.labels, "ids": signals.ids, "groups": signals.groups}
+    identity = fingerprint(signals, columns, signals.rate)
+    with locked(path):
+        found = header_of(path)
+        if path.exists() and found.get("fingerprint") != identity:
+            is_store = bool(found) or (path / "zarr.json").is_file() or (path / ".zgroup").is_file()
+            claim(path, "holds something else", overwrite, is_store)
+        elif found.get("complete") and not overwrite:
+            return
+        draft = path if is_remote(path) else staging_of(path)  # at a URL nothing can be renamed
+        if header_of(draft).get("fingerprint") != identity:
+            _create(draft, signals, columns, identity)
+        root, header = zarr.open_group(store_at(draft), mode="r+"), header_of(draft)
+        try:
+            with resuming(path):
+                run_tasks(
+                    "Writing",
+                    partial(_write, signals, draft if is_remote(draft) else draft.absolute(), header["run"]),
+                    signals.spans(),
+                )
+        except InputError:
+            remove(draft)
+            raise
+        root.attrs[HEADER] = header | {"complete": True}
+        if draft != path:
+            remove(path)
+            draft.rename(path)
+
+
+def _create(path: Path, signals: Signals, columns: dict[str, np.ndarray | None], identity: str) -> None:
+    """`run` tells this store's tasks from those of an earlier one."""
+    header = {"format": FORMAT_VERSION, "fingerprint": identity, "run": os.urandom(8).hex(), "complete": False}
+    root = zarr.create_group(store_at(path), overwrite=True, attributes={HEADER: header, "rate": signals.rate})
+    record, dtype = (signals.channels, *signals.shape), signals.read(np.arange(1))[0].dtype
+    # A chunk that goes missing then reads as NaN, which is refused, and never as silence.
+    root.create_array(
+        "X", shape=(len(signals), *record), chunks=(signals.chunk_rows, *record), dtype=dtype, fill_value=np.nan
+    )
+    for name, column in columns.items():
+        if column is not None:
+            kind = str if column.dtype.kind == "U" else column.dtype
+            root.create_array(name, shape=column.shape, dtype=kind, config={"write_empty_chunks": True})[:] = column
+
+
+def _write(signals: Signals, path: Path, run: str, span: Span) -> bool:
+    values = zarr.open_array(store_at(path), path="X", mode="r+")
+    for rows in signals.chunks(span):
+        values[rows[0] : rows[-1] + 1] = signals.read(rows)[0]
+    return True
