@@ -12,10 +12,12 @@ _HOMES = {
     "WorkError": "errors",
     "Segmenter": "segmentation.segmenter",
     "load_model": "models.file",
+    "open_signals": "io.signals.opening",
     "open_volume": "io.arrays",
     "save_model": "models.file",
     "score": "segmentation.scoring",
     "texture_features": "segmentation.features",
+    "write_signals": "signals.storing",
     "write_volume": "engine.outputs",
 }
 _PACKAGES = ["plot", "selection", "signals", "validation", "wavelets"]

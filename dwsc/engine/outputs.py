@@ -1,12 +1,13 @@
 """Computing a volume into a file or store, so that running again is safe."""
 
-import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 
 from dwsc.boxes import Box
 from dwsc.engine.destinations import appearing_whole, check_destination, claim, locked, remove
@@ -15,8 +16,11 @@ from dwsc.engine.records import BlockStore, Plan, read_header
 from dwsc.engine.tasks import current_engine
 from dwsc.fingerprints import fingerprint
 from dwsc.io import omezarr
-from dwsc.io.formats import ZARR, format_of, open_any, suffix_of
+from dwsc.io.endings import ZARR, kind_of, module_of, suffix_of
+from dwsc.io.folders import is_store
+from dwsc.io.formats import open_any
 from dwsc.io.volume import Volume
+from dwsc.io.writing import check_storable, output_suffix, storable, write_file
 from dwsc.locations import beside, is_remote, locate
 
 _SMALL_BYTES = 2**26
@@ -80,9 +84,13 @@ def inspect(path: Path) -> Found | None:
 
 def _inspect_file(path: Path) -> Found:
     try:
-        volume = open_any(path)
-        maker, identity, blocks, _ = volume.stamp.split()
-        edited = volume.stamp != _stamp(identity, volume, int(blocks))
+        if kind_of(path) == "dicom":  # its voxels may not read back as they were, so it has a checksum of its own
+            stamp, edited = module_of("dicom.writing").read_stamp(path)
+            maker, identity, blocks, _ = stamp.split()
+        else:
+            volume = open_any(path)
+            maker, identity, blocks, _ = volume.stamp.split()
+            edited = volume.stamp != _stamp(identity, volume, int(blocks))
     except ValueError:
         return Found()
     return Found(identity, int(blocks), int(blocks), not edited, edited) if maker == "dwsc" else Found()
@@ -91,7 +99,7 @@ def _inspect_file(path: Path) -> Found:
 def _stamp(identity: str, volume: Volume, blocks: int) -> str:
     checksum = 0
     for slab in volume.slabs():
-        checksum = zlib.crc32(slab.data, checksum)
+        checksum = isal_zlib.crc32(slab.data, checksum)
     return f"dwsc {identity} {blocks} {checksum:08x}"
 
 
@@ -109,7 +117,7 @@ class Output:
 
     def __init__(self, path: Any, identity: str, inputs: Iterable[Path], overwrite: bool, outdated: str = "") -> None:
         self.path, self._identity, self._overwrite, self._outdated = locate(path), identity, overwrite, outdated
-        self.suffix = suffix_of(self.path)
+        self.suffix = output_suffix(self.path)
         check_destination(self.path, inputs)
         self.finished, _ = self._look()
 
@@ -125,10 +133,11 @@ class Output:
                 "has changed since dwsc wrote it" if found.edited else "comes from another input, model or settings"
             )
         allowed = self._overwrite or (found.identity == self._outdated != "" and not found.edited)
-        claim(self.path, reason, allowed, is_store=self.suffix == ZARR and omezarr.is_store(self.path))
+        claim(self.path, reason, allowed, is_store=self.suffix == ZARR and is_store(self.path))
         return None, True
 
     def write(self, recipe: Recipe, block_shape: Any = None) -> Written:
+        check_storable(self.path, recipe.layout, recipe.inputs)
         with current_engine():
             plan, staging = recipe.plan(block_shape), staging_of(self.path)
             with locked(self.path):
@@ -145,9 +154,12 @@ class Output:
         if recipe.count_blocks(plan) == 1 and recipe.estimate()["output_megabytes"] * 1e6 <= _SMALL_BYTES:
             volume, written = recipe.in_memory(), Written(1, 0)
         else:
-            written, volume = fill(recipe, staging, plan), omezarr.open_file(staging)
+            written, volume = fill(recipe, staging, plan, for_viewers=False), omezarr.open_file(staging)
+        volume = storable(
+            replace(volume, layout=recipe.layout, paths=recipe.inputs, name=f"The result for {self.path}"), self.path
+        )
         with appearing_whole(self.path) as temporary:
-            format_of(self.suffix).write_file(volume, temporary, _stamp(recipe.identity, volume, sum(written)))
+            write_file(volume, temporary, self.suffix, _stamp(recipe.identity, volume, sum(written)))
         return written
 
     def _replace_store(self, recipe: Recipe, plan: Plan, staging: Path) -> Written:

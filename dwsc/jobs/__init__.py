@@ -8,7 +8,9 @@ from typing import Any
 
 from dwsc.jobs.demo import Demo
 from dwsc.jobs.files import Run
-from dwsc.jobs.segmentation import Features, Score, Segment, Train
+from dwsc.jobs.segment import Segment
+from dwsc.jobs.segmentation import Features, Score, Train
+from dwsc.jobs.signals import MapSignals, TrainSignals
 from dwsc.jobs.storage import Info, Ingest, Status
 
 #: By the words of their commands.
@@ -19,6 +21,8 @@ JOBS: dict[str, Any] = {
     "score": Score,
     "ingest": Ingest,
     "features": Features,
+    "signals train": TrainSignals,
+    "signals landscape": MapSignals,
     "run": Run,
     "status": Status,
     "info": Info,

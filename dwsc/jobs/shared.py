@@ -16,11 +16,24 @@ OUTPUT_FLAGS = ("-o", "--output")
 @dataclass
 class Reads:
     voxel_size: str | None = option(None, "Spacing of files that store none, as 5um or 2,0.7,0.7mm.", metavar="SIZE")
+    series: str | None = option(None, "The series of a DICOM study, by description, number or UID.", metavar="RULE")
 
 
 @dataclass
 class Writes:
     overwrite: bool = option(False, "Replace an output that comes from something else.")
+
+
+@dataclass
+class Reports(Writes):
+    report: Path | None = option(None, "Also write a self-contained HTML report.", metavar="FILE.html")
+
+    def check_report(self, paths: Iterable[Path]) -> None:
+        """Refuse, before any work, a report in the place of one of `paths` or of someone's file."""
+        if self.report:
+            from dwsc.report.page import check_report
+
+            check_report(self.report, paths, self.overwrite)
 
 
 def fit_once(fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool) -> Any:

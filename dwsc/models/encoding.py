@@ -13,6 +13,13 @@ KINDS = {
     "Intensities": "dwsc.segmentation.intensities",
     "Rule": "dwsc.segmentation.model",
     "Network": "dwsc.texture.network",
+    "AdaptiveWaveletSVC": "dwsc.signals",
+    "WaveletFeatures": "dwsc.signals",
+    "WaveletHistogramClassifier": "dwsc.signals",
+    "BandModel": "dwsc.signals.learning",
+    "BandFeatures": "dwsc.signals.features",
+    "SignalNorms": "dwsc.signals.norms",
+    "BandNorms": "dwsc.wavelets.energies",
     "L2L0SVC": "dwsc.selection",
     "L2L1SVC": "dwsc.selection",
 }

@@ -79,7 +79,8 @@ class SignalEstimator(BaseEstimator):
 
     def _described(self) -> dict[str, Any]:
         lengths = "any" if self.ragged_ else list(self.shape_)
-        return {"labels": self.classes_.tolist(), "channels": self.channels_, "shape": lengths, "rate": self.rate_}
+        classes = getattr(self, "held_out_", {"classes": self.classes_.tolist()})  # the command adds that report
+        return {**classes, "channels": self.channels_, "samples": lengths, "rate": self.rate_}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from dwsc.options import flag_of
 #: For each field of a collection, the option that names it and the names that it otherwise goes by.
 ROLES = {
     "labels": ("target", ("label", "labels", "class", "target", "y")),
-    "ids": ("id_column", ("id", "ids", "record", "record_id", "name", "file", "filename", "")),
+    "ids": ("id_column", ("id", "ids", "record", "record_id", "name", "file", "filename", "", "unnamed: 0")),
     "groups": ("groups", ("group", "groups")),
 }
 
