@@ -11,6 +11,12 @@ _DETAILS = {"affine", "selected", "by_scan"}
 _LABELS = {
     "dice": "Dice",
     "held_out_dice": "held-out Dice",
+    "held_out_accuracy": "held-out accuracy",
+    "held_out_recall": "held-out recall",
+    "low_hz": "from Hz",
+    "high_hz": "to Hz",
+    "low_cycles": "from cycles/sample",
+    "high_cycles": "to cycles/sample",
     "mean_dice": "mean Dice",
     "hausdorff95": "95% Hausdorff (mm)",
     "mean_hausdorff95": "mean 95% Hausdorff (mm)",

@@ -18,7 +18,10 @@ def main() -> None:
     """Learn to label large CT volumes from few examples. Start with: dwsc demo"""
 
 
-_GROUPS = {"": main, "signals": _InOrder("signals", help="Classify signals and texture patches by their wavelet bands.")}
+_GROUPS = {
+    "": main,
+    "signals": _InOrder("signals", help="Classify signals and texture patches by their wavelet bands."),
+}
 
 for _words, _job in JOBS.items():
     _group, _, _name = _words.rpartition(" ")

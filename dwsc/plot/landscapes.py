@@ -3,26 +3,25 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+
+from dwsc.plot.drawing import new_axes
 
 
-def landscape(values: Any, ax: Any = None) -> Any:
+def landscape(values: Any, axes: Axes | None = None) -> Axes:
     """Draw what `criterion_landscape` gives, with a mark on the best wavelet.
 
     With more than two angles, a point shows the best value over the others.
     """
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.gca()
-    goal = values.attrs["goal"]
+    axes, goal = axes or new_axes(), values.attrs["goal"]
     shown = getattr(values.where(np.isfinite(values)), goal)(values.dims[2:], keep_attrs=True)
     if shown.ndim == 1:
-        shown.plot(ax=ax)
+        shown.plot(ax=axes)
     else:
         shown.plot.imshow(
-            x=shown.dims[0], ax=ax, cmap="viridis" if goal == "max" else "viridis_r", robust=goal == "min"
+            x=shown.dims[0], ax=axes, cmap="viridis" if goal == "max" else "viridis_r", robust=goal == "min"
         )
     best = values[getattr(values, f"arg{goal}")(...)]
-    ax.plot(best[shown.dims[0]], best if shown.ndim == 1 else best[shown.dims[1]], "r+", markersize=12, clip_on=False)
-    ax.set_title(f"Best {values.name}: {best.item():.4g}")
-    return ax
+    axes.plot(best[shown.dims[0]], best if shown.ndim == 1 else best[shown.dims[1]], "r+", markersize=12, clip_on=False)
+    axes.set_title(f"Best {values.name}: {best.item():.4g}")
+    return axes

@@ -17,10 +17,11 @@ from dwsc.signals.bands import MAX_LEVELS, Band
 from dwsc.signals.features import PRIOR
 from dwsc.signals.inputs import SignalEstimator, labelled
 from dwsc.signals.learning import BandModel, Learner
+from dwsc.summaries import Displayed
 from dwsc.wavelets.filters import Wavelet
 
 
-class WaveletHistogramClassifier(ClassifierMixin, SignalEstimator):
+class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
     """A linear model on histograms and energies of undecimated wavelet bands, over a signal and each third of it.
 
     - `wavelets`: finite ones, by name or as lattice angles. `adapted` more are fitted to the classes, with 4 and 6 taps.
@@ -78,9 +79,11 @@ class WaveletHistogramClassifier(ClassifierMixin, SignalEstimator):
     def band_importances(self, rate: float | None = None) -> list[dict[str, Any]]:
         """Each channel's ranges of frequencies, by falling `share` of the variance of the training scores.
 
-        `low` and `high` are in Hz if the `rate` is given or was stored with the signals, and else in cycles a sample.
+        A range is `low_hz` to `high_hz` if the `rate` is given or came with the signals, and else `low_cycles` to
+        `high_cycles`, in cycles a sample. Ranges overlap, since some bands are wide.
         """
-        rate, model = rate or self.rate_ or 1, self.model_
+        rate, model = rate or self.rate_, self.model_
+        unit, scale = ("hz", rate) if rate else ("cycles", 1)
         totals: dict[tuple, float] = {}
         for row, share in zip(
             model.features.bands.tolist(), np.bincount(model.used // PRIOR.size, model.shares), strict=True
@@ -88,7 +91,7 @@ class WaveletHistogramClassifier(ClassifierMixin, SignalEstimator):
             key = row[0], *Band(*row).frequencies
             totals[key] = totals.get(key, 0.0) + float(share / (model.shares.sum() or 1))
         return [
-            {"channel": channel + 1, "low": low * rate, "high": high * rate, "share": share}
+            {"channel": channel + 1, f"low_{unit}": low * scale, f"high_{unit}": high * scale, "share": share}
             for (channel, low, high), share in sorted(totals.items(), key=lambda item: -item[1])
         ]
 

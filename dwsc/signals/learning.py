@@ -53,7 +53,8 @@ class BandModel:
         return features
 
     def scores(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return self.inputs(values, lengths).T @ self.weights + self.intercepts
+        # Summed in float64, a score does not depend on which records come with it.
+        return self.inputs(values, lengths).T @ self.weights.astype(np.float64) + self.intercepts
 
 
 @dataclass(frozen=True)

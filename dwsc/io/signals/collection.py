@@ -132,7 +132,13 @@ class Signals:
         return values, lengths
 
     def describe(self) -> dict[str, Any]:
-        facts = {"kind": "signals", "signals": len(self), "channels": self.channels, "shape": list(self.shape), "rate": self.rate}
+        facts = {
+            "kind": "signals",
+            "signals": len(self),
+            "channels": self.channels,
+            "shape": list(self.shape),
+            "rate": self.rate,
+        }
         if self.labels is None:
             return facts
         classes, counts = np.unique(self.labels, return_counts=True)
