@@ -20,7 +20,7 @@ _HOMES = {
     "write_signals": "signals.storing",
     "write_volume": "engine.outputs",
 }
-_PACKAGES = ["plot", "selection", "signals", "validation", "wavelets"]
+_PACKAGES = ["plot", "selection", "signals", "svm", "validation", "wavelets"]
 __all__ = list(_HOMES)
 
 

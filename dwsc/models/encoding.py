@@ -20,6 +20,8 @@ KINDS = {
     "BandFeatures": "dwsc.signals.features",
     "SignalNorms": "dwsc.signals.norms",
     "BandNorms": "dwsc.wavelets.energies",
+    "EnclosingBall": "dwsc.svm",
+    "KernelSVC": "dwsc.svm",
     "L2L0SVC": "dwsc.selection",
     "L2L1SVC": "dwsc.selection",
 }
