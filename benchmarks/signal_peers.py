@@ -1,4 +1,4 @@
-"""Run in a peer's own environment by signal_speed.py: answers each line of standard input, a .npz file, with a JSON line."""
+"""signal_speed.py runs this in a peer's environment. Each line of input names a .npz file, and gets a JSON line."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Wavelet filters for volumes beside the steerable ones: abdomen, with every 8th slice labelled and the others scored."""
+"""Wavelet filters beside the steerable ones: abdomen, with every 8th slice labelled and the others scored."""
 
 import sys
 

@@ -32,8 +32,8 @@ def texture_features(scan: Any, model: Any = None, **settings: Any) -> "DataArra
     """Lazy features (feature, z, y, x), with coordinates for each one's level, orientation (-1: grey) and bin.
 
     With a fitted Segmenter as `model`, these are the features that it selected, at its spacing and in its bins.
-    Without one, the `settings` are `bank`, `levels`, `bins`, `window` and `seed`, and the bins are quantiles of this scan
-    alone, so the features of two scans cannot be compared.
+    Without one, the `settings` are `bank`, `levels`, `bins`, `window` and `seed`, and the bins are quantiles of this
+    scan alone, so the features of two scans cannot be compared.
     """
     from dwsc.io.arrays import lazy_array
 

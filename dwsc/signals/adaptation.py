@@ -45,7 +45,7 @@ def criterion_landscape(
 
 def adapt_wavelet(
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None,
     criterion: str = "centre-distance",
     *,
     search: str = "auto",
@@ -106,7 +106,7 @@ def select_wavelets(
     return angles[selector.get_support().reshape(len(angles), -1).any(axis=1)]
 
 
-def _landscape(X: Any, y: ArrayLike, ndim: int | None = None, C: float = 1.0, **options: Any) -> Landscape:
+def _landscape(X: Any, y: ArrayLike | None, ndim: int | None = None, C: float = 1.0, **options: Any) -> Landscape:
     check_positive("C", C)
     settings = CriterionSettings(**options)
     signals, _, classes = labelled(X, y, ndim)

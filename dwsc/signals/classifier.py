@@ -24,7 +24,7 @@ from dwsc.wavelets.filters import Wavelet
 class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
     """A linear model on histograms and energies of undecimated wavelet bands, over a signal and each third of it.
 
-    - `wavelets`: finite ones, by name or as lattice angles. `adapted` more are fitted to the classes, with 4 and 6 taps.
+    - `wavelets`: finite ones, by name or as lattice angles. `adapted` more, of 4 and 6 taps, are fitted to y.
     - `levels`: by default two fewer than the bits of the length, and at most 12.
     - `max_features`: keep at most this many, chosen by a sparse logistic model. Unused bands are not computed.
     - `ndim`: 1 or 2, where three axes could be channels or images.

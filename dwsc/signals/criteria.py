@@ -32,7 +32,7 @@ class ClassSums:
 
     def centre_distance(self) -> np.ndarray:
         pairs = list(itertools.combinations(np.moveaxis(self.sums / self.counts, -1, 0), 2))
-        return sum(np.linalg.norm(first - second, axis=0) for first, second in pairs) / len(pairs)
+        return np.mean([np.linalg.norm(first - second, axis=0) for first, second in pairs], axis=0)
 
     def fisher(self) -> np.ndarray:
         """The scatter of the class centres over the scatter around them."""

@@ -37,7 +37,7 @@ def labelled(X: Any, y: ArrayLike | None, ndim: int | None) -> tuple[Signals, np
 
 
 def stratified_sample(classes: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """About `size` ascending rows. The classes keep their proportions, but none falls below a fifth of an even share."""
+    """About `size` ascending rows. Classes keep their proportions, but none falls below a fifth of an even share."""
     if len(classes) <= size:
         return np.arange(len(classes))
     counts = np.bincount(classes)

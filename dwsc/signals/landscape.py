@@ -79,7 +79,7 @@ class Landscape:
         parts = run_tasks("Judging wavelets", self._class_sums, list(itertools.product(batches, spans)))
         values = []
         for first in range(0, len(parts), len(spans)):
-            sums, squares = map(sum, zip(*parts[first : first + len(spans)], strict=True))
+            sums, squares = (np.sum(own, axis=0) for own in zip(*parts[first : first + len(spans)], strict=True))
             total = ClassSums(sums, squares, np.bincount(self.classes))
             values.append(total.fisher() if self.settings.criterion == "fisher" else total.centre_distance())
         return np.concatenate(values)

@@ -1,5 +1,6 @@
 """Fitting the default model: to a sample that fits in memory, then if need be to all records, chunk by chunk."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from dwsc.signals.ridge import fit_ridge, gram_of, indicators, solve_ridge
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.filters import Wavelet, finite_taps
 from dwsc.wavelets.lattice import angle_grid, equispaced, lattice_filters
+from dwsc.wavelets.transforms import cropped
 
 MOST_IN_MEMORY = 6000  # records, whose kernel matrix takes 290 MB
 _FEATURE_VALUES = 8e7
@@ -100,7 +102,7 @@ class Learner:
         return model, len(rows) < count
 
     def _fit_features(self, signals: Signals, classes: np.ndarray, rng: np.random.Generator) -> BandFeatures:
-        size = signals.channels * np.prod(signals.shape)
+        size = signals.channels * math.prod(signals.shape)
         rows = stratified_sample(classes, min(_PROBED_RECORDS, _PROBED_VALUES // size), rng)
         values, lengths = signals.read(rows)
         levels = self.levels or levels_for(min(*signals.shape, int(np.median(lengths))))
@@ -112,7 +114,7 @@ class Learner:
 
 def _adapted(values: np.ndarray, classes: np.ndarray, levels: int, n_angles: int) -> np.ndarray:
     """The lattice filter whose standardised log energies have the greatest Fisher ratio."""
-    values = values[(..., *map(slice, _ADAPTING_SHAPE[values.ndim - 2]))]
+    values = cropped(values, _ADAPTING_SHAPE[values.ndim - 2])
     shape, angles = values.shape[2:], angle_grid([equispaced(_ADAPTING_GRID)] * n_angles)
     if min(shape) < 2:
         return lattice_filters(angles[0])[0]
@@ -164,7 +166,7 @@ def _refit_to_all(model: BandModel, signals: Signals, classes: np.ndarray) -> Ba
     sums = run_tasks("Summing over all signals", partial(_products, model, signals, classes), spans)
     upper = np.zeros((size, size), order="F")
     upper[np.triu_indices(size)] = sum(triangle.astype(np.float64) for triangle, _ in sums)
-    moments = sum(moment for _, moment in sums)
+    moments = np.sum([moment for _, moment in sums], axis=0)
     [solution] = run_tasks("Solving", partial(_solve, upper, moments), [model.penalty])
     weights = solution[:-1].astype(np.float32)
     return replace(model, weights=weights, intercepts=solution[-1], shares=(weights * moments[:-1]).sum(axis=1))

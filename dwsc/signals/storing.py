@@ -20,7 +20,7 @@ from dwsc.locations import is_remote, locate
 
 
 def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> None:
-    """Write the arrays X (records, channels, *samples), y, ids and groups. Running it again does only what is missing."""
+    """Write the arrays X (records, channels, *samples), y, ids and groups. Running it again resumes."""
     path = locate(path)
     if path.suffix.lower() != ".zarr":
         raise InputError(f"{path} is not named as a zarr store. Signals are written to a name that ends in .zarr.")

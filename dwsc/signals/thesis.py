@@ -132,10 +132,9 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
         settings = NormSettings(**values_of(NormSettings, self))
         self.norms_, self.wavelet_ = _norms_of(signals, settings), self.wavelet
         if _is_adapted(self.wavelet):
-            options = values_of(CriterionSettings, self) | {"search": self.search, "polish": self.polish}
-            self.wavelet_ = adapt_wavelet(
-                signals, classes, C=self.C if self.C and self.C < np.inf else 1.0, **options
-            ).angles
+            soft = 1.0 if self.C in (None, np.inf) else self.C  # for the soft radius-margin bound
+            options = values_of(CriterionSettings, self) | {"C": soft}
+            self.wavelet_ = adapt_wavelet(signals, classes, search=self.search, polish=self.polish, **options).angles
         features = _features(self.norms_, self.wavelet_, signals)
         svm = KernelSVC(self.C, sigma=self.sigma or kernel_width(features), random_state=self.random_state)
         self.svm_ = svm.fit(features, classes)

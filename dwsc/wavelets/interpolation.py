@@ -4,10 +4,12 @@ A tap is a trigonometric polynomial of degree 1 in each doubled angle, so the en
 one of degree 2 j m, and 4 j m + 1 equispaced samples an angle determine it.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from dwsc.compiled import kernel
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.lattice import angle_grid, equispaced
 
@@ -41,16 +43,24 @@ class EnergyPolynomials:
     def norms_on(self, axes: list[np.ndarray]) -> np.ndarray:
         """(norms, points of the grid with these `axes`, signals). A norm near 0 is right to the root of rounding."""
         bases = [_basis(axis, len(self.coefficients[-1])) for axis in axes]
-        squares = np.array([_applied([basis[:, : len(own)] for basis in bases], own) for own in self.coefficients])
-        np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
-        return squares.reshape(len(squares), -1, squares.shape[-1])
+        norms = np.empty((len(self.coefficients), math.prod(map(len, axes)), self.coefficients[0].shape[-1]))
+        for own, out in zip(self.coefficients, norms, strict=True):
+            _roots(_applied([basis[:, : len(own)] for basis in bases], own).ravel(), out.ravel())
+        return norms
+
+
+@kernel
+def _roots(squares: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = np.sqrt(squares[i] if squares[i] > 0 else 0.0)
 
 
 def _basis(angles: np.ndarray, size: int) -> np.ndarray:
     """1, then sqrt2 (cos, sin) of 2t, of 4t and so on: (angles, size)."""
-    column = np.arange(size)
-    waves = np.cos(np.outer(angles, 2 * ((column + 1) // 2)) - np.pi / 2 * (column % 2 == 0))
-    return np.where(column, np.sqrt(2) * waves, 1)
+    waves = np.vander(np.exp(2j * angles), size // 2 + 1, increasing=True)
+    basis = np.sqrt(2) * waves.view(np.float64)[:, 1:]
+    basis[:, 0] = 1
+    return basis
 
 
 def _applied(matrices: list[np.ndarray], values: np.ndarray) -> np.ndarray:

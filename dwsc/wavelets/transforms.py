@@ -120,6 +120,11 @@ def halved(shape: Sequence[int], times: int) -> tuple[int, ...]:
     return tuple(-(-size >> times) for size in shape)
 
 
+def cropped(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """At most `shape` of the last axes."""
+    return x[(slice(None),) * (x.ndim - len(shape)) + tuple(map(slice, shape))]
+
+
 def analyse(x: np.ndarray, trees: Sequence[Tree], levels: int, decimated: bool = True) -> Iterator[np.ndarray]:
     """Each level's bands (2^ndim, ...), with a tree for each transformed axis. The first is the low-pass."""
     ndim = len(trees)
@@ -142,7 +147,7 @@ def synthesise(
         x = np.concatenate([x[None], details[level]], dtype=np.float64).reshape(*[2] * ndim, *x.shape)
         for axis in range(-ndim, 0):
             x = trees[axis].at(level).merge(x, axis, 0 if decimated else 1 << level)
-        x = x[(..., *map(slice, halved(shape, level if decimated else 0)))]
+        x = cropped(x, halved(shape, level if decimated else 0))
     return x
 
 

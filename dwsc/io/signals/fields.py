@@ -19,13 +19,14 @@ ROLES = {
 
 
 def names_of_roles(available: Collection[str], settings: SignalReading, source: Path) -> dict[str, str]:
-    """Which of the `available` names holds each field, in any letter case. A field may be in a file of its own instead."""
+    """Which of the `available` names holds each field, in any letter case. One may be a file instead."""
     by_key = {name.strip().casefold(): name for name in available}
-    found = {}
+    found: dict[str, str] = {}
     for role, (option, usual) in ROLES.items():
         given = getattr(settings, option)
         if given is None:
-            found |= {role: by_key[key] for key in reversed(usual) if key in by_key}
+            if present := [by_key[key] for key in usual if key in by_key]:
+                found[role] = present[0]
         elif given.strip().casefold() in by_key:
             found[role] = by_key[given.strip().casefold()]
         elif not Path(given).is_file():

@@ -35,7 +35,7 @@ def files_below(folder: Path) -> Iterator[Path]:
 
 
 def read_folder(path: Path, settings: SignalReading) -> dict[str, Any]:
-    """Records are named by their path in the folder, and labelled by the first folder of that path. One file will do."""
+    """Records are named by their path in the folder, and labelled by its first folder. One file will do."""
     top, files = (path, list(files_below(path))) if path.is_dir() else (path.parent, [path])
     records = [file for file in files if file.suffix.lower() in RECORD_ENDINGS]
     if not records:
@@ -48,7 +48,8 @@ def read_folder(path: Path, settings: SignalReading) -> dict[str, Any]:
         values, own_rate = _read(file)
         if _form(values, own_rate) != _form(first, rate):
             raise InputError(
-                f"{file} has {_form(values, own_rate)}, but {records[0]} has {_form(first, rate)}. Convert them to one form."
+                f"{file} has {_form(values, own_rate)}, but {records[0]} has {_form(first, rate)}. "
+                "Convert them to one form."
             )
         length = max(length, values.shape[-1])
     places = [file.relative_to(top) for file in records]

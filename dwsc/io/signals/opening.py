@@ -31,8 +31,8 @@ _NO_LABEL = ("", "nan", "None", "<NA>", "?")
 def open_signals(path: Any, *, length: int | None = None, **settings: Any) -> Signals:
     """The collection in a table, a .ts, .npy or .npz file, a zarr store, or folders of WAV files or images by class.
 
-    The signal estimators take it as X, and its `labels` as y. The `settings` are `target`, `id_column`, `groups`, `rate`
-    and `ndim`, as for `dwsc signals train`. Rows of exactly `length` numbers, without a header, have no labels.
+    The signal estimators take it as X, and its `labels` as y. The `settings` are `target`, `id_column`, `groups`,
+    `rate` and `ndim`, as for `dwsc signals train`. Without a header, rows of just `length` numbers have no labels.
     """
     path, reading = locate(path), SignalReading(**settings)
     check_options(reading)
@@ -89,7 +89,8 @@ def require_labels(signals: Signals) -> Signals:
     count = len(np.unique(signals.labels))
     if count == 1 or count > max(len(signals) // 2, 20):
         raise InputError(
-            f"{signals.source} has {count:,} distinct label{'s' * (count > 1)} for {len(signals):,} signals, so there are no classes to tell "
-            "apart. Name the labels with --target; without a header they come first in each row."
+            f"{signals.source} has {count:,} distinct label{'s' * (count > 1)} for {len(signals):,} signals, "
+            "so there are no classes to tell apart. "
+            "Name the labels with --target; without a header they come first in each row."
         )
     return signals

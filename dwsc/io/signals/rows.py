@@ -35,14 +35,7 @@ def read_rows(path: Path, settings: SignalReading, length: int | None = None) ->
     else:
         table = _read_text(path, settings, length)
     roles = names_of_roles(list(table), settings, path)
-    fields = fields_of(
-        {
-            name: table[name].to_numpy(na_value="") if table[name].hasnans else table[name].to_numpy()
-            for name in roles.values()
-        },
-        settings,
-        path,
-    )
+    fields = fields_of({name: table[name].to_numpy(object, na_value="") for name in roles.values()}, settings, path)
     return {"values": _samples(table.drop(columns=list(roles.values())), path), **fields}
 
 
@@ -67,16 +60,23 @@ def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.Da
         raise InputError(f"{path} has a header and no records. Give one record a row.")
     names = first if named else [str(place) for place in range(max(line.count(mark) for line in rows) + 1)]
     names = [name or (f"Unnamed: {place}" if place else "") for place, name in enumerate(names)]
-    if twice := [name for name in set(names) if names.count(name) > 1] if len(set(names)) < len(names) else []:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path} has several columns named {twice[0]!r}. Rename or remove one.")
     text = list(names_of_roles(names, settings, path).values()) if named else []
     decimal = "," if mark != "," and any(re.search(r"\d,\d", line) for line in rows[:100]) else "."
     with reading(path, "a table"), warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         table = pd.read_csv(
-            io.StringIO("\n".join(rows)), sep=mark, names=names, index_col=False, decimal=decimal, skipinitialspace=True,
-            dtype=dict.fromkeys(text, str), keep_default_na=False, low_memory=False,
+            io.StringIO("\n".join(rows)),
+            sep=mark,
+            names=names,
+            index_col=False,
+            decimal=decimal,
+            skipinitialspace=True,
+            dtype=dict.fromkeys(text, str),
+            keep_default_na=False,
+            low_memory=False,
             na_values={name: _MISSING for name in names if name not in text},
-        )  # fmt: skip
+        )
     table = table.iloc[:, : np.flatnonzero(table.notna().any()).max(initial=0) + 1]  # a separator may end each line
     return table if named else _with_label_named(table, settings, length)
 
@@ -117,13 +117,8 @@ def _with_label_named(table: pd.DataFrame, settings: SignalReading, length: int 
 
 
 def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
-    """Where nearly all names are one stem and a number, those columns are the samples, in the order of their numbers."""
-    nested = (
-        [name for name in table if isinstance(table[name].iloc[0], np.ndarray)]
-        if 0 < len(table) and table.shape[1] < 600
-        else []
-    )
-    if nested:
+    """Where nearly all names are one stem and a number, those columns are the samples, in that order."""
+    if len(table) and (nested := [name for name, cell in table.iloc[0].items() if isinstance(cell, np.ndarray)]):
         with reading(path, "lists of samples"):
             return padded([np.array(list(row), float) for row in table[nested].to_numpy()], path)
     parts = {name: re.fullmatch(r"(\D*)(\d+)", name) for name in table}
@@ -136,7 +131,7 @@ def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         wrong = table[name].notna() & ~table[name].astype(str).map(_is_number, na_action="ignore").astype(bool)
         raise InputError(
-            f"{path}: row {wrong.argmax() + 1} has {table[name].iloc[wrong.argmax()]!r} in column {name}, which is not a "
-            "sample. Correct it, or name the column with --target, --id-column or --groups."
+            f"{path}: row {wrong.argmax() + 1} has {table[name].iloc[wrong.argmax()]!r} in column {name}, "
+            "which is not a sample. Correct it, or name the column with --target, --id-column or --groups."
         )
     return np.ascontiguousarray(table.to_numpy(float, na_value=np.nan))[:, None]
