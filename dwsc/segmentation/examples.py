@@ -19,6 +19,7 @@ from dwsc.io.geometry import parse_spacing
 from dwsc.io.volume import Colour, Volume
 from dwsc.segmentation.intensities import Intensities, summarise_for_training
 from dwsc.segmentation.labels import (
+    BLOCK_SHAPE,
     MAX_CLASSES,
     UNKNOWN,
     Survey,
