@@ -75,7 +75,9 @@ def rotations():
 def adaptation():
     gait, ages = load(SIGNALS / "gait_young_middle_384.tsv")
     rows = []
-    for name, model in models(REAL).items():
+    shallow = {f"{name}, 4 levels": model for name, model in models(REAL[:3], levels=4).items() if "decimated" in name}
+    fisher = {"decimated adapted by Fisher ratio": AdaptiveWaveletSVC(criterion="fisher")}
+    for name, model in (shallow | fisher | models(REAL)).items():
         rows.append([name, float(100 * np.mean(cross_val_predict(model, gait, ages, cv=LeaveOneOut()) != ages))])
         for pair in PAIRS:
             rows[-1].append(error(model.fit(*texture_rows(pair, slice(32))), *texture_rows(pair, slice(32, None))))

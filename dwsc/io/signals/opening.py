@@ -86,7 +86,15 @@ def require_labels(signals: Signals) -> Signals:
         raise InputError(
             f"{signals.source}: record {signals.names[missing.argmax()]} has no label. Add it, or remove the record."
         )
-    count = len(np.unique(signals.labels))
+    spellings: dict[str, str] = {}
+    for label in map(str, np.unique(signals.labels)):
+        # Single letters often do differ by case, as the codes of heartbeats do.
+        other = spellings.setdefault(label.casefold().rstrip(".") if len(label) > 1 else label, label)
+        if other != label:
+            raise InputError(
+                f"{signals.source} has the labels {other!r} and {label!r}. Spell them alike, or further apart."
+            )
+    count = len(spellings)
     if count == 1 or count > max(len(signals) // 2, 20):
         raise InputError(
             f"{signals.source} has {count:,} distinct label{'s' * (count > 1)} for {len(signals):,} signals, "

@@ -1,0 +1,162 @@
+"""One collection, saved in each way that people do, and read back."""
+
+import gzip
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy.io import wavfile
+
+from dwsc import InputError, open_signals, write_signals
+from dwsc.io.signals.opening import require_labels
+
+X = np.random.default_rng(0).normal(size=(6, 12)).round(3)
+Y = np.array([1, -1] * 3)
+IDS = [f"00{number}" for number in range(6)]
+TABLE = pd.DataFrame(X).add_prefix("t").assign(Label=Y, ID=IDS)
+BARE = pd.DataFrame(np.c_[Y, X])
+
+
+def everything(signals):
+    return signals.read(np.arange(len(signals)))[0]
+
+
+def ts_text(records, labels):
+    lines = [
+        ":".join([*(",".join(map(str, row)) for row in record), str(y)])
+        for record, y in zip(records, labels, strict=True)
+    ]
+    return "# about\n@classLabel true 1 -1\n@data\n" + "\n".join(lines)
+
+
+def save_zarr(path, **options):
+    root = zarr.create_group(path, **options)
+    root.create_array("X", data=X, chunks=(4, 5))
+    root.create_array("y", data=Y)
+
+
+WRITERS = {
+    "ucr.tsv": lambda path: BARE.to_csv(path, sep="\t", header=False, index=False),
+    "ucr.TSV.gz": lambda path: path.write_bytes(
+        gzip.compress(BARE.to_csv(sep="\t", header=False, index=False).encode())
+    ),
+    "spaces.txt": lambda path: np.savetxt(path, BARE, "%16.7e"),
+    "numbered.csv": lambda path: pd.DataFrame(X).assign(label=Y).to_csv(path),
+    "times.csv": lambda path: pd.DataFrame(X, columns=np.arange(12) / 250).assign(label=Y).to_csv(path, index=False),
+    "ids.csv": lambda path: TABLE.assign(subject="a").to_csv(path, index=False),
+    "ids-sorted.csv": lambda path: TABLE.sort_index(axis=1).to_csv(path, index=False),
+    "ids-excel.csv": lambda path: path.write_text(
+        "\ufeffMy beats;;\n\n" + TABLE.to_csv(sep=";", decimal=",", index=False) + ";;;\n"
+    ),
+    "ids.parquet": lambda path: TABLE.set_index("ID").to_parquet(path),
+    "lists.parquet": lambda path: pd.DataFrame({"signal": list(X), "class": Y}).to_parquet(path),
+    "a.ts": lambda path: path.write_text(ts_text(X[:, None], Y)),
+    "ids.npz": lambda path: np.savez(path, X=X, y=Y * 1.0, ids=IDS),
+    "v3.zarr": save_zarr,
+    "v2.zarr": lambda path: save_zarr(path, zarr_format=2),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_form_gives_the_same_collection_and_store(name, tmp_path):
+    if name.endswith(".parquet"):
+        pytest.importorskip("pyarrow")
+    WRITERS[name](tmp_path / name)
+    write_signals(open_signals(tmp_path / name, rate=250), tmp_path / "copy.zarr")
+    for signals in map(open_signals, [tmp_path / name, tmp_path / "copy.zarr"]):
+        assert_allclose(everything(pickle.loads(pickle.dumps(signals))), X[:, None], strict=True)
+        assert_allclose(signals.read(np.array([1, 4, 5]))[0][:, 0], X[[1, 4, 5]])
+        assert_array_equal(signals.labels, Y, strict=True)
+        assert not name.startswith("ids") or signals.names.tolist() == IDS
+    assert signals.rate == 250
+
+
+def test_a_bare_array_takes_its_labels_from_another_file(tmp_path):
+    np.save(tmp_path / "X.npy", np.asfortranarray(X.reshape(6, 2, 6)))
+    (tmp_path / "y.txt").write_text("a\nb\n\n" * 3)
+    signals = open_signals(tmp_path / "X.npy", target=str(tmp_path / "y.txt"))
+    assert_array_equal(everything(signals), X.reshape(6, 2, 6))
+    assert signals.labels.tolist() == ["a", "b"] * 3
+    assert open_signals(tmp_path / "X.npy", ndim=2).shape == (2, 6)
+    with pytest.raises(InputError, match=r"no labels.*--target"):
+        require_labels(open_signals(tmp_path / "X.npy"))
+
+
+def test_the_expected_length_tells_whether_rows_have_labels(tmp_path):
+    np.savetxt(tmp_path / "bare.csv", X, delimiter=",")
+    np.savetxt(tmp_path / "short.csv", np.c_[Y, X[:, 1:]], delimiter=",")
+    bare, short = (open_signals(tmp_path / name, length=12) for name in ("bare.csv", "short.csv"))
+    assert (bare.labels, bare.shape, short.shape) == (None, (12,), (11,))
+
+
+def test_ragged_channels(tmp_path):
+    (tmp_path / "a.ts").write_text(ts_text([X[:2, :5], X[2:4]], Y[:2]))
+    values, lengths = open_signals(tmp_path / "a.ts").read(np.arange(2))
+    assert lengths.tolist() == [5, 12]
+    assert_array_equal(values[0, :, :5], X[:2, :5])
+
+
+def test_folders_of_sounds(tmp_path):
+    for name, samples in {"a/1.wav": np.int16([16384] * 9), "b/2.WAV": np.uint8([192] * 5), "b/.3.wav": X}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        wavfile.write(tmp_path / name, 8000, samples)
+    signals = open_signals(tmp_path)
+    assert (signals.ids.tolist(), signals.labels.tolist(), signals.rate) == (["a/1.wav", "b/2.WAV"], ["a", "b"], 8000)
+    assert_allclose(everything(signals)[:, 0], [[0.5] * 9, [0.5] * 5 + [np.nan] * 4], atol=1e-4)
+    wavfile.write(tmp_path / "b/4.wav", 4000, X[0])
+    with pytest.raises(InputError, match=r"4.wav has 1 channel at 4000 Hz, but .* at 8000 Hz"):
+        open_signals(tmp_path)
+
+
+def test_folders_of_images(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(9, 11, 3), dtype=np.uint8)
+    (tmp_path / "a").mkdir()
+    Image.fromarray(pixels).save(tmp_path / "a/1.png")
+    assert_allclose(everything(open_signals(tmp_path))[0], pixels.transpose(2, 0, 1) / 255, atol=1e-6)
+    Image.fromarray(pixels[1:]).save(tmp_path / "a/2.png")
+    with pytest.raises(InputError, match="8 x 11 pixels"):
+        open_signals(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "", "is empty"),
+        ("a.csv", "label,t1,t2\n", "no records"),
+        ("a.csv", "1,0.5,0.1,3\n2,0.5,oops,4\n", "row 2 has 'oops'"),
+        ("a.csv", "label,t1,t2\na,1,2\nb,1,2,3\n", "cannot be read as a table"),
+        ("a.csv", "label,t1,t2\na,1,2\n,1,3\n", "record 2 has no label"),
+        ("a.csv", "label,t1,t1\na,1,2\n", "several columns named 't1'"),
+        ("a.csv", "label,t1,t2\na,1,2\na,1,3\n", "1 distinct label"),
+        ("a.csv", "label,t1,t2\nill,1,2\nIll,1,3\n", "'Ill' and 'ill'"),
+        ("a.ts", "@data\n1,x,3\n", "line 2"),
+        ("a.ts", "@timeStamps true\n@data\n(0,1)\n", "time stamps"),
+        ("a.npz", "not an archive", "cannot be read"),
+        ("a.mat", "", "not a known kind"),
+    ],
+)
+def test_bad_files_are_explained(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        require_labels(open_signals(tmp_path / name))
+
+
+def test_a_store_is_replaced_only_on_request_and_its_damage_is_found(tmp_path):
+    store = tmp_path / "s.zarr"
+    for name, values in (("first.npy", X), ("second.npy", -X)):
+        np.save(tmp_path / name, values)
+    for _ in range(2):
+        write_signals(open_signals(tmp_path / "first.npy"), store)
+    with pytest.raises(InputError, match="--overwrite"):
+        write_signals(open_signals(tmp_path / "second.npy"), store)
+    with pytest.raises(InputError, match="overlaps the input"):
+        write_signals(open_signals(store), store, overwrite=True)
+    write_signals(open_signals(tmp_path / "second.npy"), store, overwrite=True)
+    assert_array_equal(everything(open_signals(store))[:, 0], -X)
+    (store / "X/c/0/0/0").unlink()
+    with pytest.raises(InputError, match="missing"):
+        everything(open_signals(store))
