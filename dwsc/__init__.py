@@ -12,13 +12,15 @@ _HOMES = {
     "WorkError": "errors",
     "Segmenter": "segmentation.segmenter",
     "load_model": "models.file",
+    "open_signals": "io.signals.opening",
     "open_volume": "io.arrays",
     "save_model": "models.file",
     "score": "segmentation.scoring",
     "texture_features": "segmentation.features",
+    "write_signals": "signals.storing",
     "write_volume": "engine.outputs",
 }
-_PACKAGES = ["plot", "selection", "svm", "validation"]
+_PACKAGES = ["plot", "selection", "signals", "svm", "validation", "wavelets"]
 __all__ = list(_HOMES)
 
 

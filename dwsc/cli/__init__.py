@@ -18,5 +18,13 @@ def main() -> None:
     """Learn to label large CT volumes from few examples. Start with: dwsc demo"""
 
 
-for _name, _job in JOBS.items():
-    main.add_command(command_for(_name, _job))
+_GROUPS = {
+    "": main,
+    "signals": _InOrder("signals", help="Classify signals and texture patches by their wavelet bands."),
+}
+
+for _words, _job in JOBS.items():
+    _group, _, _name = _words.rpartition(" ")
+    if _group:
+        main.add_command(_GROUPS[_group])
+    _GROUPS[_group].add_command(command_for(_name, _job))

@@ -10,6 +10,7 @@ from dwsc.jobs.demo import Demo
 from dwsc.jobs.files import Run
 from dwsc.jobs.segment import Segment
 from dwsc.jobs.segmentation import Features, Score, Train
+from dwsc.jobs.signals import MapSignals, TrainSignals
 from dwsc.jobs.storage import Info, Ingest, Status
 
 #: By the words of their commands.
@@ -20,6 +21,8 @@ JOBS: dict[str, Any] = {
     "score": Score,
     "ingest": Ingest,
     "features": Features,
+    "signals train": TrainSignals,
+    "signals landscape": MapSignals,
     "run": Run,
     "status": Status,
     "info": Info,

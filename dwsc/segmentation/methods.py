@@ -47,7 +47,7 @@ class MethodLearner:
 
     @property
     def channels(self) -> np.ndarray:
-        return np.array(steerable_channels(self.settings.levels, self.settings.window))
+        return np.array(steerable_channels(self.settings.levels, self.settings.window, self.settings.bank))
 
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         method, seed, is_thesis = self.settings.method, self.settings.seed, self.settings.preset == "thesis"
