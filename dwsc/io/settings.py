@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from dwsc.options import option
 
@@ -15,4 +16,24 @@ class Matching:
         "refuse",
         "Where structures overlap, the first or the last in --classes (or else in the file) wins.",
         choices=("refuse", "first", "last"),
+    )
+
+
+@dataclass
+class TableLayout:
+    features_in_rows: bool = option(
+        False, "The table has a feature a row, named in its first column, and a sample a column."
+    )
+
+
+@dataclass
+class TableReading(TableLayout):
+    target: str | None = option(None, "The column of labels.  [default: label, class, target or y]", metavar="COLUMN")
+    id_column: str | None = option(None, "The column that names each row.  [default: id or sample]", metavar="COLUMN")
+    groups: str | None = option(
+        None, "The column of groups, such as patients, that are held out together.", metavar="COLUMN"
+    )
+    exclude: Sequence[str] = option((), "Columns that are not features, as age,site or 'meta_*'.", metavar="LIST")
+    labels: Path | None = option(
+        None, "A second table with the IDs, the target and any groups, in any order of rows.", metavar="TABLE"
     )

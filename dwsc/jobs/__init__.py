@@ -8,10 +8,12 @@ from typing import Any
 
 from dwsc.jobs.demo import Demo
 from dwsc.jobs.files import Run
+from dwsc.jobs.predict import Predict
 from dwsc.jobs.segment import Segment
 from dwsc.jobs.segmentation import Features, Score, Train
 from dwsc.jobs.signals import MapSignals, TrainSignals
 from dwsc.jobs.storage import Info, Ingest, Status
+from dwsc.jobs.tables import Select
 
 #: By the words of their commands.
 JOBS: dict[str, Any] = {
@@ -21,8 +23,10 @@ JOBS: dict[str, Any] = {
     "score": Score,
     "ingest": Ingest,
     "features": Features,
+    "select": Select,
     "signals train": TrainSignals,
     "signals landscape": MapSignals,
+    "predict": Predict,
     "run": Run,
     "status": Status,
     "info": Info,

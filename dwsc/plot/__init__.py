@@ -2,6 +2,15 @@
 
 from dwsc.plot.features import kernel_pca, selected_features
 from dwsc.plot.landscapes import landscape
+from dwsc.plot.validation import selection_frequency, validation_grid
 from dwsc.plot.volumes import errors, overlay
 
-__all__ = ["errors", "kernel_pca", "landscape", "overlay", "selected_features"]
+__all__ = [
+    "errors",
+    "kernel_pca",
+    "landscape",
+    "overlay",
+    "selected_features",
+    "selection_frequency",
+    "validation_grid",
+]

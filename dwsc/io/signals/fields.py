@@ -8,11 +8,12 @@ import numpy as np
 
 from dwsc.errors import InputError, reading
 from dwsc.io.signals.settings import SignalReading
+from dwsc.io.targets import TARGET_NAMES
 from dwsc.options import flag_of
 
 #: For each field of a collection, the option that names it and the names that it otherwise goes by.
 ROLES = {
-    "labels": ("target", ("label", "labels", "class", "target", "y")),
+    "labels": ("target", TARGET_NAMES),
     "ids": ("id_column", ("id", "ids", "record", "record_id", "name", "file", "filename", "", "unnamed: 0")),
     "groups": ("groups", ("group", "groups")),
 }
@@ -54,28 +55,3 @@ def _read_list(path: Path) -> np.ndarray:
         if path.suffix.lower() == ".npy":
             return np.load(path)
         return np.array([line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()])
-
-
-def plain(values: np.ndarray) -> np.ndarray:
-    """A flat array of integers, or else of text."""
-    values = values[:, 0] if values.shape[1:] == (1,) else values
-    if values.dtype.kind in "iu":
-        return values
-    return values.astype(str) if values.dtype.kind == "S" else np.array(values.tolist(), str)
-
-
-def as_labels(values: np.ndarray) -> np.ndarray:
-    """Whole numbers become integers however they are spelled, so that 1 and 1.0 are one class.
-
-    >>> as_labels(np.array(["1.0e+00", " -1"])).tolist(), as_labels(np.array(["a ", "1"])).tolist()
-    ([1, -1], ['a', '1'])
-    """
-    labels = plain(values)
-    if labels.dtype.kind in "iu":
-        return labels
-    try:
-        numbers = labels.astype(float)
-    except ValueError:
-        return np.strings.strip(labels)
-    whole = (numbers == np.round(numbers)) & (np.abs(numbers) < 2**53)
-    return numbers.astype(np.int64) if whole.all() else np.strings.strip(labels)

@@ -5,13 +5,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals
-from dwsc.io.signals.fields import as_labels, plain
 from dwsc.io.signals.folders import RECORD_ENDINGS, files_below
 from dwsc.io.signals.settings import SignalReading
+from dwsc.io.targets import as_labels, check_labels, is_unlabelled, plain
 from dwsc.locations import is_remote, locate
 from dwsc.options import check_options
 
@@ -25,7 +23,6 @@ _READERS = {
     **dict.fromkeys(RECORD_ENDINGS, ("folders", "read_folder")),
 }
 _FILES_GLANCED_AT = 200
-_NO_LABEL = ("", "nan", "None", "<NA>", "?")
 
 
 def open_signals(path: Any, *, length: int | None = None, **settings: Any) -> Signals:
@@ -47,13 +44,9 @@ def open_signals(path: Any, *, length: int | None = None, **settings: Any) -> Si
     fields = getattr(import_module(f"dwsc.io.signals.{module}"), name)(path, reading, **hint)
     if "labels" in fields:
         labels = as_labels(fields["labels"])
-        fields["labels"] = None if _is_unlabelled(labels).all() else labels
+        fields["labels"] = None if is_unlabelled(labels).all() else labels
     fields |= {role: plain(fields[role]) for role in ("ids", "groups") if role in fields}
     return Signals(**fields | {"rate": reading.rate or fields.get("rate")}, source=path)
-
-
-def _is_unlabelled(labels: np.ndarray) -> np.ndarray:
-    return np.isin(labels, _NO_LABEL) if labels.dtype.kind == "U" else np.zeros(len(labels), bool)
 
 
 def holds_signals(path: Path) -> bool:
@@ -82,23 +75,5 @@ def require_labels(signals: Signals) -> Signals:
             f"{signals.source} has no labels. Name their column, array or file with --target, or put records that are "
             "files in a folder for each class."
         )
-    if (missing := _is_unlabelled(signals.labels)).any():
-        raise InputError(
-            f"{signals.source}: record {signals.names[missing.argmax()]} has no label. Add it, or remove the record."
-        )
-    spellings: dict[str, str] = {}
-    for label in map(str, np.unique(signals.labels)):
-        # Single letters often do differ by case, as the codes of heartbeats do.
-        other = spellings.setdefault(label.casefold().rstrip(".") if len(label) > 1 else label, label)
-        if other != label:
-            raise InputError(
-                f"{signals.source} has the labels {other!r} and {label!r}. Spell them alike, or further apart."
-            )
-    count = len(spellings)
-    if count == 1 or count > max(len(signals) // 2, 20):
-        raise InputError(
-            f"{signals.source} has {count:,} distinct label{'s' * (count > 1)} for {len(signals):,} signals, "
-            "so there are no classes to tell apart. "
-            "Name the labels with --target; without a header they come first in each row."
-        )
+    check_labels(signals.labels, signals.names, signals.source, "; without a header they come first in each row")
     return signals

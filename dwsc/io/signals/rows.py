@@ -1,11 +1,7 @@
 """Tables with a record a row: UCR's, which have the label first and no header, and those with named columns."""
 
-import csv
-import gzip
-import io
 import logging
 import re
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -13,91 +9,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dwsc.errors import InputError, import_extra, reading
+from dwsc.errors import InputError, reading
+from dwsc.io.delimited import MISSING, Lines, is_number, read_parquet
 from dwsc.io.signals.collection import padded
 from dwsc.io.signals.fields import ROLES, fields_of, names_of_roles
 from dwsc.io.signals.settings import SignalReading
 
 log = logging.getLogger(__name__)
-_MISSING = ["", "?", "NA", "N/A", "NaN", "nan", "NAN", "null", "NULL", "#N/A"]
 _ROLE_NAMES = {name for _, usual in ROLES.values() for name in usual}
 
 
 def read_rows(path: Path, settings: SignalReading, length: int | None = None) -> dict[str, Any]:
     """Without a header, rows have a label unless they have just `length` numbers."""
-    if path.suffix.lower() == ".parquet":
-        import_extra("pyarrow", "parquet", path)
-        with reading(path, "Parquet"):
-            table = pd.read_parquet(path)
-        table = table.rename(columns=str)
-        if not isinstance(table.index, pd.RangeIndex):
-            table = table.reset_index(names=table.index.name or "")
-    else:
-        table = _read_text(path, settings, length)
+    table = read_parquet(path) if path.suffix.lower() == ".parquet" else _read_text(path, settings, length)
     roles = names_of_roles(list(table), settings, path)
     fields = fields_of({name: table[name].to_numpy(object, na_value="") for name in roles.values()}, settings, path)
     return {"values": _samples(table.drop(columns=list(roles.values())), path), **fields}
 
 
 def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.DataFrame:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, "a table in UTF-8"), opener(path, "rt", encoding="utf-8-sig") as file:
-        lines = [line.strip("\n ") for line in file if line.strip(' \t\n,;|"') and not line.startswith("#")]
-    if not lines:
-        raise InputError(f"{path} is empty. Give one record a row.")
-    mark = max("\t;|", key=lambda mark: sum(mark in line for line in lines))
-    if 2 * sum(mark in line for line in lines) < len(lines):
-        mark = "," if any("," in line for line in lines) else " "
-
-    def cells(line: str) -> list[str]:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))]
-
-    while len(lines) > 1 and _is_title(cells(lines[0])):
-        del lines[0]
-    named = _is_header(first := cells(lines[0]))
-    rows = lines[named:]
-    if not rows:
-        raise InputError(f"{path} has a header and no records. Give one record a row.")
-    names = first if named else [str(place) for place in range(max(line.count(mark) for line in rows) + 1)]
-    names = [name or (f"Unnamed: {place}" if place else "") for place, name in enumerate(names)]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{path} has several columns named {twice[0]!r}. Rename or remove one.")
-    text = list(names_of_roles(names, settings, path).values()) if named else []
-    decimal = "," if mark != "," and any(re.search(r"\d,\d", line) for line in rows[:100]) else "."
-    with reading(path, "a table"), warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-        table = pd.read_csv(
-            io.StringIO("\n".join(rows)),
-            sep=mark,
-            names=names,
-            index_col=False,
-            decimal=decimal,
-            skipinitialspace=True,
-            dtype=dict.fromkeys(text, str),
-            keep_default_na=False,
-            low_memory=False,
-            na_values={name: _MISSING for name in names if name not in text},
-        )
+    text = Lines.read(path)
+    while len(text.lines) > 1 and _is_title(text.cells(text.lines[0])):
+        text = text.after(1)
+    named = _is_header(first := text.cells(text.lines[0]))
+    table = text.after(1).frame(first, names_of_roles(first, settings, path).values()) if named else text.frame()
     table = table.iloc[:, : np.flatnonzero(table.notna().any()).max(initial=0) + 1]  # a separator may end each line
     return table if named else _with_label_named(table, settings, length)
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True
-
-
 def _is_title(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    return len(filled) <= 2 and not _is_number(filled[0]) and filled[0].casefold() not in _ROLE_NAMES
+    return len(filled) <= 2 and not is_number(filled[0]) and filled[0].casefold() not in _ROLE_NAMES
 
 
 def _is_header(cells: list[str]) -> bool:
     """Names, or times in even steps beside a known name, or the numbers of the columns."""
-    numbers = np.array([float(cell.replace(",", ".")) for cell in cells if _is_number(cell)])
-    words = [cell for cell in cells if cell not in _MISSING and not _is_number(cell)]
+    numbers = np.array([float(cell.replace(",", ".")) for cell in cells if is_number(cell)])
+    words = [cell for cell in cells if cell not in MISSING and not is_number(cell)]
     if len(words) > len(numbers):
         return True
     steps = np.diff(numbers)
@@ -129,7 +77,7 @@ def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
             log.info("%s: these columns are not samples, and are left out: %s.", path, ", ".join(others))
         table = table[sorted(numbers, key=numbers.__getitem__)]
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        wrong = table[name].notna() & ~table[name].astype(str).map(_is_number, na_action="ignore").astype(bool)
+        wrong = table[name].notna() & ~table[name].astype(str).map(is_number, na_action="ignore").astype(bool)
         raise InputError(
             f"{path}: row {wrong.argmax() + 1} has {table[name].iloc[wrong.argmax()]!r} in column {name}, "
             "which is not a sample. Correct it, or name the column with --target, --id-column or --groups."
