@@ -16,6 +16,7 @@ from dwsc.engine.outputs import inspect, staging_of
 from dwsc.engine.tasks import journal_of
 from dwsc.errors import InputError
 from dwsc.io.endings import is_named_as_volume
+from dwsc.io.signals.arrays import header_of
 
 MANIFEST = "manifest.json"
 _LIBRARIES = ("numpy", "numba", "dask", "zarr")
@@ -66,6 +67,8 @@ def status(output: Path) -> dict[str, Any]:
     """`done` of `total` blocks, a batch's scans or the tasks towards another file, and whether it is `complete`."""
     if manifest := read_manifest(output):
         return _batch_status(output, manifest)
+    if header := header_of(staging_of(output)) or header_of(output):  # a store of signals
+        return {"unit": "files", "done": int(header["complete"]), "total": 1, "complete": header["complete"]}
     if is_named_as_volume(output):
         found = inspect(staging_of(output))
         found = found._replace(complete=False) if found else inspect(output)

@@ -30,13 +30,13 @@ def is_dicom(path: Path) -> bool:
     return start[128:] == b"DICM" or (start.startswith(first_tags) and path.suffix not in (".raw", ".img"))
 
 
-def _entries(folder: Path) -> list[Path]:
+def visible_entries(folder: Path) -> list[Path]:
     with reading(folder, "a folder"):
         return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=str)
 
 
 def dicom_files(folder: Path, nested: bool = True) -> Iterator[Path]:
-    entries = _entries(folder)
+    entries = visible_entries(folder)
     yield from filter(is_dicom, entries)
     for entry in entries if nested else ():
         if entry.is_dir() and not is_store(entry) and not folder.resolve().is_relative_to(entry.resolve()):
@@ -51,7 +51,7 @@ def dicom_folders_near(folder: Path) -> Iterator[Path]:
         for place in waiting:
             if os.access(place, os.R_OK | os.X_OK) and not is_store(place):
                 yield place
-                waiting += [entry for entry in _entries(place) if entry.is_dir() and entry != but]
+                waiting += [entry for entry in visible_entries(place) if entry.is_dir() and entry != but]
 
     yield from islice(below(folder), _MOST_FOLDERS_NEAR)
     if folder.parent != folder.parent.parent:
@@ -60,7 +60,7 @@ def dicom_folders_near(folder: Path) -> Iterator[Path]:
 
 def named_files(folder: Path) -> list[Path]:
     """The volumes in a folder that are known by their endings, with slice_9 before slice_10."""
-    named = [path for path in _entries(folder) if kind_of(path) not in (None, "dicom")]
+    named = [path for path in visible_entries(folder) if kind_of(path) not in (None, "dicom")]
     return natsorted(named, key=stem_of, alg=ns.IGNORECASE)
 
 
@@ -103,7 +103,7 @@ def volumes_in(folder: Path) -> dict[str, Path]:
     """The volumes directly in a folder, by `stem_of`. Empty if `folder` is itself a volume."""
     if not folder.is_dir() or is_store(folder) or kind_of(folder) == "omezarr":
         return {}
-    named, others = named_files(folder), [path for path in _entries(folder) if kind_of(path) in (None, "dicom")]
+    named, others = named_files(folder), [path for path in visible_entries(folder) if kind_of(path) in (None, "dicom")]
     kinds = {path: _quietly(_kind_of_folder, path) for path in others if path.is_dir() and not _holds_results(path)}
     dicom = [path for path in others if kinds.get(path) == "dicom" or _quietly(is_dicom, path)]
     if _quietly(_are_slices, named) or (dicom and module_of("dicom.study").is_one_study(dicom)):

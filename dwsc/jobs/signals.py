@@ -41,11 +41,12 @@ class SignalMethod:
     method: str = option(
         "histogram",
         "histogram is a linear model on the band histograms of several wavelets. thesis is a Gaussian SVM on the band "
-        "norms of one adapted wavelet, and takes the options from --form to --sigma.",
+        "norms of one adapted wavelet, and takes --wavelet and the options from --form to --sigma.",
         choices=("histogram", "thesis"),
     )
     folds: int = option(5, "Folds of the held-out score; 0 skips it.", between=(0, 100))
     max_features: int | None = option(None, "Select at most this many features.  [default: all]", between=(1, 10**6))
+    wavelet: str = option("adapted", "The thesis method's wavelet, as db3 or, for the dual tree, kingsbury14.")
     seed: int = option(DEFAULT_SEED, "Seed of every random choice.", between=(0, 2**32 - 1))
 
 
@@ -78,7 +79,7 @@ class TrainSignals(Writes, CriterionSettings, SignalData, SignalMethod):
         from dwsc import signals
 
         estimator = (signals.AdaptiveWaveletSVC if self.method == "thesis" else signals.WaveletHistogramClassifier)()
-        options = values_of(CriterionSettings, self) | {"max_features": self.max_features}
+        options = values_of(CriterionSettings, self) | {"max_features": self.max_features, "wavelet": self.wavelet}
         for field in dataclasses.fields(self):
             if (
                 field.name in options.keys() - estimator.get_params().keys()

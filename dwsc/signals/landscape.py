@@ -1,6 +1,7 @@
 """A criterion at many lattice angles, in tasks over batches of angles and of signals."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +21,7 @@ MAX_POINTS = 2**21
 MAX_KERNEL_SIGNALS = 2000
 _SIGNALS_AT_ONCE, _SIGNAL_TASKS = 64, 16
 _POINTS_AT_ONCE, _POINTS_A_TASK = 512, 2048
+_MOST_SUMS = 2**26  # that the tasks return together
 _MOST_SAMPLED = 2**16  # filters whose energies are held for one batch of signals
 
 #: Some points as (points, angles), or all those of a grid as a list of its axes.
@@ -75,7 +77,10 @@ class Landscape:
     def _evaluate(self, batches: list[Angles]) -> np.ndarray:
         if self.settings.criterion not in FROM_SUMS:
             return np.concatenate(run_tasks("Judging wavelets", self._kernel_values, batches))
-        spans = self.signals.spans(_SIGNAL_TASKS)
+        points = sum(len(batch) if isinstance(batch, np.ndarray) else math.prod(map(len, batch)) for batch in batches)
+        size = points * self.signals.channels * self.norms.bands.levels * int(self.classes.max() + 1)
+        check_size("A landscape", size, _MOST_SUMS, "sums (points x norms x classes)", "Lower --resolution or --levels")
+        spans = self.signals.spans(min(_SIGNAL_TASKS, _MOST_SUMS // size))
         parts = run_tasks("Judging wavelets", self._class_sums, list(itertools.product(batches, spans)))
         values = []
         for first in range(0, len(parts), len(spans)):
@@ -117,5 +122,5 @@ def _pieces(angles: Angles, size: int = _POINTS_AT_ONCE) -> Iterator[Angles]:
         yield from np.split(angles, range(size, len(angles), size))
     else:
         first, *others = angles
-        step = max(size // int(np.prod([len(axis) for axis in others])), 1)
+        step = max(size // math.prod(map(len, others)), 1)
         yield from ([part, *others] for part in np.split(first, range(step, len(first), step)))

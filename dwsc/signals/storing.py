@@ -13,10 +13,11 @@ from dwsc.engine.outputs import staging_of
 from dwsc.engine.tasks import resuming, run_tasks
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
+from dwsc.io.folders import is_store
 from dwsc.io.signals.arrays import FORMAT_VERSION, HEADER, header_of
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.io.stores import store_at
-from dwsc.locations import is_remote, locate
+from dwsc.locations import is_remote, list_files, locate
 
 
 def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> None:
@@ -29,13 +30,15 @@ def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> No
     identity = fingerprint(signals, columns, signals.rate)
     with locked(path):
         found = header_of(path)
-        if path.exists() and found.get("fingerprint") != identity:
-            is_store = bool(found) or (path / "zarr.json").is_file() or (path / ".zgroup").is_file()
-            claim(path, "holds something else", overwrite, is_store)
-        elif found.get("complete") and not overwrite:
-            return
+        if found.get("fingerprint") != identity:
+            if path.exists():
+                claim(path, "holds something else", overwrite, is_store(path))
+        elif found["complete"]:
+            if found["files"] == _sizes(path):
+                return
+            claim(path, "has changed since dwsc wrote it", overwrite, is_store=True)
         draft = path if is_remote(path) else staging_of(path)  # at a URL nothing can be renamed
-        if header_of(draft).get("fingerprint") != identity:
+        if header_of(draft).get("fingerprint") != identity or header_of(draft)["complete"]:
             _create(draft, signals, columns, identity)
         root, header = zarr.open_group(store_at(draft), mode="r+"), header_of(draft)
         try:
@@ -48,7 +51,7 @@ def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> No
         except InputError:
             remove(draft)
             raise
-        root.attrs[HEADER] = header | {"complete": True}
+        root.attrs[HEADER] = header | {"complete": True, "files": _sizes(draft)}
         if draft != path:
             remove(path)
             draft.rename(path)
@@ -67,6 +70,12 @@ def _create(path: Path, signals: Signals, columns: dict[str, np.ndarray | None],
         if column is not None:
             kind = str if column.dtype.kind == "U" else column.dtype
             root.create_array(name, shape=column.shape, dtype=kind, config={"write_empty_chunks": True})[:] = column
+
+
+def _sizes(path: Path) -> str:
+    """A digest of the arrays' files that copying the store does not change."""
+    files = {name.partition("/")[2]: size for name, (size, _) in list_files(path).items()}
+    return fingerprint({name: size for name, size in files.items() if "/" in name})
 
 
 def _write(signals: Signals, path: Path, run: str, span: Span) -> bool:

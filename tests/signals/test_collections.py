@@ -160,3 +160,5 @@ def test_a_store_is_replaced_only_on_request_and_its_damage_is_found(tmp_path):
     (store / "X/c/0/0/0").unlink()
     with pytest.raises(InputError, match="missing"):
         everything(open_signals(store))
+    with pytest.raises(InputError, match="has changed"):
+        write_signals(open_signals(tmp_path / "second.npy"), store)

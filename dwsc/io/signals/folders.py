@@ -10,6 +10,7 @@ import numpy as np
 
 from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint_files
+from dwsc.io.folders import visible_entries
 from dwsc.io.signals.collection import padded
 from dwsc.io.signals.fields import fields_of
 from dwsc.io.signals.settings import SignalReading
@@ -29,9 +30,8 @@ class RecordFiles:
 
 
 def files_below(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith((".", "__MACOSX")):
-            yield from files_below(path) if path.is_dir() else [path]
+    for path in visible_entries(folder):
+        yield from files_below(path) if path.is_dir() else [path]
 
 
 def read_folder(path: Path, settings: SignalReading) -> dict[str, Any]:

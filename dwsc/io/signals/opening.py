@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dwsc.errors import InputError
+from dwsc.io.folders import is_store
 from dwsc.io.signals.collection import Signals
 from dwsc.io.signals.fields import as_labels, plain
 from dwsc.io.signals.folders import RECORD_ENDINGS, files_below
@@ -71,7 +72,7 @@ def holds_signals(path: Path) -> bool:
 
 def _ending_of(path: Path) -> str:
     if path.is_dir():
-        return ".zarr" if any((path / mark).is_file() for mark in ("zarr.json", ".zgroup", ".zarray")) else ".wav"
+        return ".zarr" if is_store(path) else ".wav"
     return next((ending for ending in _READERS if path.name.lower().endswith(ending)), "")
 
 
