@@ -15,6 +15,13 @@ KINDS = {
     "Network": "dwsc.texture.network",
     "EnclosingBall": "dwsc.svm",
     "KernelSVC": "dwsc.svm",
+    "AlignmentSelector": "dwsc.selection",
+    "BasisPursuitClassifier": "dwsc.selection",
+    "FSV": "dwsc.selection",
+    "L1SVC": "dwsc.selection",
+    "QuadraticFSV": "dwsc.selection",
+    "RankingSelector": "dwsc.selection",
+    "RLP": "dwsc.selection",
     "L2L0SVC": "dwsc.selection",
     "L2L1SVC": "dwsc.selection",
 }

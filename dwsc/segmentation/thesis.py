@@ -11,7 +11,7 @@ from dwsc.segmentation.learning import fit_edges, model_of
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.sampling import Draw, Mix, sample
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.selection.linear import with_reference_class
+from dwsc.svm.scores import with_reference_class
 from dwsc.texture.channels import bank_of, steerable_channels
 from dwsc.texture.histograms import histograms_at
 from dwsc.texture.network import Network

@@ -1,18 +1,21 @@
-"""Embedded feature selection: linear classifiers whose penalty switches features off.
+"""Embedded feature selection: classifiers whose training switches features off.
 
 The estimators load on first use, so that `dwsc.selection.grid` does not pay for importing scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from dwsc.lazy import on_first_use
 
-if TYPE_CHECKING:
-    from dwsc.selection.estimators import L2L0SVC, L2L1SVC
-
-__all__ = ["L2L0SVC", "L2L1SVC"]
-
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module("dwsc.selection.estimators"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+_HOMES = {
+    "AlignmentSelector": "kernel_selectors",
+    "BasisPursuitClassifier": "pursuit",
+    "FSV": "lp_selectors",
+    "L1SVC": "lp_selectors",
+    "L2L0SVC": "doubly_regularised",
+    "L2L1SVC": "doubly_regularised",
+    "QuadraticFSV": "lp_selectors",
+    "RLP": "lp_selectors",
+    "RankingSelector": "kernel_selectors",
+    "basis_pursuit_path": "path",
+}
+__all__ = list(_HOMES)
+__getattr__ = on_first_use(__name__, _HOMES)

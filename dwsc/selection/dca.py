@@ -8,8 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dwsc.selection.linear import LinearFit
+from dwsc.selection.subproblem import Minimiser
+
 STEEPNESS = 5.0
 SETTLED_WITHIN = 1e-5
+MAX_STEPS = 500
+STARTS = {"ones": 1.0, "zeros": 0.0}
 
 
 def smooth_count(magnitudes: np.ndarray) -> float:
@@ -38,3 +43,21 @@ def iterate(
         if np.all(np.abs(current - previous) <= within * np.maximum(1, previous)):
             return n_steps, True
     return max_steps, False
+
+
+def fit_l1(solver: Minimiser, l1_weights: np.ndarray) -> LinearFit:
+    """The minimum under a weighted l1 penalty, which takes one step."""
+    solver.minimise(l1_weights)
+    return _result(solver, 1, True)
+
+
+def fit_count(solver: Minimiser, price: float, start: np.ndarray, max_steps: int) -> LinearFit:
+    """A local minimum under the penalty `price` P(v)."""
+    if price == 0:
+        return fit_l1(solver, np.zeros(len(start)))
+    return _result(solver, *iterate(lambda v: solver.minimise(price * count_slopes(v)), start, max_steps))
+
+
+def _result(solver: Minimiser, n_steps: int, settled: bool) -> LinearFit:
+    coef, intercept, gap = solver.solution()
+    return LinearFit(coef, intercept, n_steps, gap, converged=settled and gap <= solver.tol)

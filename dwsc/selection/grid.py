@@ -1,23 +1,26 @@
 """Fitting a row of the (C, D) grid with warm starts, and choosing a point of the grid."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from dwsc.errors import InputError
 from dwsc.selection import dca
+from dwsc.selection.groups import Groups
 from dwsc.selection.hinge import HingeSolver
-from dwsc.selection.linear import LinearFit, with_reference_class
+from dwsc.selection.linear import LinearFit
 from dwsc.selection.logistic import LogisticSolver
 from dwsc.selection.subproblem import Solver, Trail
+from dwsc.svm.checks import SOLVERS, check_choice, check_positive, check_size
+from dwsc.svm.scores import with_reference_class
 
 __all__ = ["DEFAULT_TOL", "THESIS_C", "THESIS_D", "LinearFit", "best_point", "fit_row"]
 
 THESIS_C = tuple(np.exp(np.arange(0, 11)).tolist())
 THESIS_D = tuple(np.exp(np.arange(5, -6, -1)).tolist())
 DEFAULT_TOL = 1e-8
-STARTS = {"ones": 1.0, "zeros": 0.0}
+MAX_HINGE_CLASSES = 12
 
 Numbers = Sequence[float] | np.ndarray
 
@@ -31,7 +34,7 @@ def fit_row(
     penalty: str = "l0",
     loss: str = "hinge",
     start: str = "ones",
-    max_steps: int = 500,
+    max_steps: int = dca.MAX_STEPS,
     tol: float = DEFAULT_TOL,
     solver: str = "tuned",
 ) -> list[LinearFit]:
@@ -52,13 +55,15 @@ def fit_row(
     X, y = np.asarray(X), np.asarray(y)
     _check_data(X, y)
     _check_numbers(C, Ds, max_steps, tol)
-    _check_choice("penalty", penalty, ("l0", "l1"))
-    _check_choice("loss", loss, ("hinge", "logistic"))
-    _check_choice("start", start, STARTS)
-    _check_choice("solver", solver, ("tuned", "cvxpy"))
+    check_choice("penalty", penalty, ("l0", "l1"))
+    check_choice("loss", loss, ("hinge", "logistic"))
+    check_choice("start", start, dca.STARTS)
+    check_choice("solver", solver, SOLVERS)
+    if loss == "hinge":
+        check_size("The hinge loss", y.max() + 1, MAX_HINGE_CLASSES, "classes", 'Use loss="logistic"')
 
     trail = Trail(_make_solver(X, y.astype(np.intp), C / len(X), tol, loss, solver))
-    fits = [_fit_point(trail, D, penalty, np.full(X.shape[1], STARTS[start]), max_steps) for D in Ds]
+    fits = [_fit_point(trail, D, penalty, np.full(X.shape[1], dca.STARTS[start]), max_steps) for D in Ds]
     if loss == "logistic" and y.max() > 1:
         return [
             replace(fit, coef=with_reference_class(fit.coef), intercept=with_reference_class(fit.intercept))
@@ -88,19 +93,15 @@ def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, 
     if solver == "cvxpy":
         from dwsc.selection.oracle import CvxpySolver
 
-        return CvxpySolver(X, y, c, tol, loss)
+        return CvxpySolver(X, y, c, tol, loss, Groups.from_labels(None, X.shape[1]))
     return HingeSolver(X, y, c, tol) if loss == "hinge" else LogisticSolver(X, y, c, tol)
 
 
 def _fit_point(trail: Trail, D: float, penalty: str, start: np.ndarray, max_steps: int) -> LinearFit:
     trail.rewind()
-    if penalty == "l1" or D == 0:
-        trail.minimise(np.full(len(start), float(D)))
-        n_steps, settled = 1, True
-    else:
-        n_steps, settled = dca.iterate(lambda v: trail.minimise(D * dca.count_slopes(v)), start, max_steps)
-    coef, intercept, gap = trail.solver.solution()
-    return LinearFit(coef, intercept, n_steps, gap, converged=settled and gap <= trail.solver.tol)
+    if penalty == "l1":
+        return dca.fit_l1(trail, np.full(len(start), float(D)))
+    return dca.fit_count(trail, D, start, max_steps)
 
 
 def _check_data(X: np.ndarray, y: np.ndarray) -> None:
@@ -118,16 +119,10 @@ def _check_data(X: np.ndarray, y: np.ndarray) -> None:
 
 
 def _check_numbers(C: float, Ds: Numbers, max_steps: int, tol: float) -> None:
-    for name, value in (("C", C), ("tol", tol)):
-        if not 0 < value < np.inf:
-            raise InputError(f"{name} must be positive and finite, but is {value}")
+    check_positive("C", C)
+    check_positive("tol", tol)
     for D in Ds:
         if not 0 <= D < np.inf:
             raise InputError(f"D must be finite and at least 0, but is {D}")
     if max_steps < 1:
         raise InputError(f"max_steps must be at least 1, but is {max_steps}")
-
-
-def _check_choice(name: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, but is {value!r}")

@@ -8,6 +8,7 @@ import numpy as np
 from dwsc.selection.face import Face, Point, newton_step
 from dwsc.selection.pivoting import pivot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
+from dwsc.svm.scores import class_signs
 
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
 JITTER = 1e-7
@@ -15,12 +16,6 @@ JITTER = 1e-7
 ON_MARGIN = 1e-11
 PIVOTS_PER_CALL = 64
 MAX_PIVOTS_PER_UNKNOWN = 100
-
-
-def class_signs(y: np.ndarray) -> np.ndarray:
-    """(n_scores, n) of +-1: class 1 against class 0, or with more classes each against the rest."""
-    classes = np.arange(y.max() + 1) if y.max() > 1 else np.array([1])
-    return np.where(y == classes[:, None], 1.0, -1.0)
 
 
 def central_intercept(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:

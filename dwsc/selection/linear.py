@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwsc.svm.scores import by_class
+
 SELECTED_ABOVE = 1e-8
 
 
@@ -28,9 +30,4 @@ class LinearFit:
     def class_scores(self, X: np.ndarray) -> np.ndarray:
         """(n, n_classes) scores whose argmax is the prediction. A float32 X is not widened."""
         scores = X @ self.coef.T.astype(np.result_type(X.dtype, np.float32)) + self.intercept
-        return with_reference_class(scores.T).T if len(self.coef) == 1 else scores
-
-
-def with_reference_class(rows: np.ndarray) -> np.ndarray:
-    """Put the zero row of class 0 before the rows of the other classes."""
-    return np.concatenate([np.zeros_like(rows[:1]), rows])
+        return by_class(scores)

@@ -17,8 +17,8 @@ class Solution(NamedTuple):
     gap: float  # duality gap, as a fraction of the objective
 
 
-class Solver(Protocol):
-    """Holds X, y and c, and starts each solve where the one before ended."""
+class Minimiser(Protocol):
+    """Holds a convex problem but for its l1 weights, and starts each solve where the one before ended."""
 
     tol: float  # the largest gap that counts as solved
 
@@ -28,6 +28,8 @@ class Solver(Protocol):
     def solution(self) -> Solution:
         """The result of the last `minimise`."""
 
+
+class Solver(Minimiser, Protocol):
     def fork(self) -> Self:
         """A solver that goes on from the same state without disturbing this one."""
 
@@ -42,7 +44,7 @@ class Trail:
     STEPS_KEPT = 2
 
     def __init__(self, solver: Solver) -> None:
-        self.solver = solver
+        self.solver, self.tol = solver, solver.tol
         self.kept: dict[int, Solver] = {}
         self.step = 0
 
@@ -58,6 +60,9 @@ class Trail:
             self.kept[self.step] = self.solver.fork()
         self.step += 1
         return result
+
+    def solution(self) -> Solution:
+        return self.solver.solution()
 
 
 def magnitudes(coef: np.ndarray) -> np.ndarray:
@@ -79,3 +84,8 @@ def penalty_conjugate(pull: np.ndarray, l1_weights: np.ndarray) -> float:
     n_clipped = np.arange(1, len(pull) + 1)[:, None]
     level = np.max((largest_first.cumsum(axis=0) - l1_weights) / n_clipped, axis=0, initial=0)
     return float(np.sum(np.minimum(largest_first, level) ** 2) / 2)
+
+
+def relative_gap(primal: float, dual: float) -> float:
+    """The duality gap as a fraction of the objective, or of 0.001 if that is less: it may be 0."""
+    return float(abs(primal - dual) / max(primal, 1e-3))

@@ -1,14 +1,14 @@
 """What every classifier shares: validation, the grid of its open parameters, and its fitted attributes."""
 
 import dataclasses
-import itertools
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dwsc.errors import InputError
 from dwsc.svm.scores import Fit
-from dwsc.svm.tuning import error_weights, first_best, has_rare_class, held_out_masks, weighted_errors
+from dwsc.svm.tuning import best_point, error_weights, grid_rows, has_rare_class, held_out_masks, weighted_errors
 
 FLOATS = [np.float64, np.float32]
 #: A value for each parameter that can be chosen by held-out error.
@@ -24,24 +24,35 @@ Point = dict[str, Any]
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Subclasses supply `fit_row`. Each field of the fit that it returns becomes an attribute, as `coef_`."""
+    """Subclasses supply `_fit_points`. Each field of a fit that it returns becomes an attribute, as `coef_`."""
 
     _fit_type: ClassVar[Any]
-    #: What is tried for a parameter that is None. Ties go to earlier values, and earlier parameters decide first.
+    #: What is tried for a parameter that is None, as `grid` gives it.
     _candidates: ClassVar[dict[str, tuple]] = {}
-    #: The parameter that stays fixed along a row of the grid.
-    _row_parameter: ClassVar[str | None] = None
     random_state: int | None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from X, (n, d), as it is: scale it beforehand if its columns differ in size."""
-        samples, labels = validate_data(self, X, y, dtype=FLOATS)
-        self.classes_, classes = number_classes(labels)
-        point = self._choose(samples, classes)
-        [fit] = self.fit_row(samples, classes, [point])
-        vars(self).update({f"{name}_": value for name, value in (point | vars(fit)).items()})
-        warn_unless_converged(self)
+        samples, classes = self._take(X, y)
+        point = self._given() | self._choose(samples, classes)
+        [fit] = self._fit_points(samples, classes, [point])
+        warn_unless_converged(self._keep(point, fit))
         return self
+
+    def grid(self, X: ArrayLike) -> dict[str, Sequence]:
+        """The candidates of each parameter that is None. Earlier ones win ties, and the last key runs along a row."""
+        return {name: values for name, values in self._candidates.items() if getattr(self, name) is None}
+
+    def fit_row(self, X: ArrayLike, y: ArrayLike, row: Point) -> list[Self]:
+        """A fitted clone for each value of the grid's last key, with its other keys as in `row`.
+
+        The fits share their work. None of them warns: see their `converged_`.
+        """
+        template = clone(self)
+        samples, classes = template._take(X, y)
+        points = self._points(self.grid(samples), row)
+        fits = self._fit_points(samples, classes, points)
+        return [copy(template).set_params(**point)._keep(point, fit) for point, fit in zip(points, fits, strict=True)]
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """(n, n_classes) scores, or for two classes (n,) that are positive for `classes_[1]`."""
@@ -52,24 +63,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The class of the highest score; the first of them in a tie."""
         best = self._class_scores(X).argmax(axis=1)
         return self.classes_[best]
-
-    def fit_row(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> Sequence[Fit]:
-        """A fit for each point of one row of the grid, sharing work between them. y holds the classes 0..K-1."""
-        raise NotImplementedError
-
-    def axes(self) -> dict[str, tuple]:
-        """The values of each parameter on the grid."""
-        given = {name: getattr(self, name) for name in self._candidates}
-        return {name: self._candidates[name] if value is None else (value,) for name, value in given.items()}
-
-    def grid(self) -> tuple[list[Point], list[list[int]]]:
-        """The points, in the order in which they win ties, and the numbers of the points in each row."""
-        axes = self.axes()
-        points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-        rows: dict[Any, list[int]] = {}
-        for number, point in enumerate(points):
-            rows.setdefault(self._row_parameter and point[self._row_parameter], []).append(number)
-        return points, list(rows.values())
 
     def fitted(self) -> Any:
         """The fitted state as plain arrays, which scores rows without checking them."""
@@ -82,16 +75,38 @@ class Classifier(ClassifierMixin, BaseEstimator):
         parameters = self.get_params()
         return type(self).__name__, {name: np.array(value, object).tolist() for name, value in parameters.items()}
 
+    def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> Sequence[Fit]:
+        """A fit for each of the points, which differ in one parameter. y holds the classes 0..K-1."""
+        raise NotImplementedError
+
+    def _take(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        samples, labels = validate_data(self, X, y, dtype=FLOATS)
+        self.classes_, classes = number_classes(labels)
+        return samples, classes
+
+    def _keep(self, point: Point, fit: Fit) -> Self:
+        vars(self).update({f"{name}_": value for name, value in (point | vars(fit)).items()})
+        return self
+
+    def _given(self) -> Point:
+        return {name: getattr(self, name) for name in self._candidates}
+
+    def _points(self, grid: dict[str, Sequence], row: Point) -> list[Point]:
+        if not grid:
+            return [self._given()]
+        last = list(grid)[-1]
+        return [self._given() | row | {last: value} for value in grid[last]]
+
     def _choose(self, X: np.ndarray, y: np.ndarray) -> Point:
-        points, rows = self.grid()
-        errors = np.zeros(len(points))
-        if len(points) > 1:
-            masks = held_out_masks(y, self.random_state)
-            weights = error_weights(y, masks, has_rare_class(y))
-            for held, row in itertools.product(masks, rows):
-                fits = self.fit_row(X[~held], y[~held], [points[number] for number in row])
-                errors[row] += weighted_errors(fits, X[held], y[held], weights[held])
-        return points[first_best(errors)]
+        if not (grid := self.grid(X)):
+            return {}
+        masks, rows = held_out_masks(y, self.random_state), grid_rows(grid)
+        weights = error_weights(y, masks, has_rare_class(y))
+        errors = np.zeros((len(rows), len(list(grid.values())[-1])))
+        for held in masks:
+            kept, tested = (X[~held], y[~held]), (X[held], y[held], weights[held])
+            errors += [weighted_errors(self._fit_points(*kept, self._points(grid, row)), *tested) for row in rows]
+        return best_point(grid, errors)
 
     def _class_scores(self, X: ArrayLike) -> np.ndarray:
         return self.fitted().class_scores(validate_data(self, X, dtype=FLOATS, reset=False))

@@ -50,7 +50,7 @@ class KernelSVC(Classifier):
         self.solver = solver
         self.random_state = random_state
 
-    def fit_row(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
+    def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
         weights = uniform_weights(self.kernel, X, self.sigma, self.rho)
         return fit_machines(self.kernel, weights, X, y, [point["C"] for point in points], self.solver, self.bias)
 

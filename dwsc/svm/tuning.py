@@ -1,6 +1,8 @@
 """Choosing parameters by held-out error: the splits, the measure and the rule for ties."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -67,3 +69,21 @@ def first_best(errors: np.ndarray) -> int:
     1
     """
     return int(np.argmax(errors <= errors.min() + 1e-12))
+
+
+def grid_rows(grid: Mapping[str, Sequence]) -> list[dict[str, Any]]:
+    """Every combination of the values of all keys but the last."""
+    names = list(grid)[:-1]
+    return [dict(zip(names, values, strict=True)) for values in itertools.product(*(grid[name] for name in names))]
+
+
+def best_point(grid: Mapping[str, Sequence], errors: np.ndarray) -> dict[str, Any]:
+    """The point of least error, for `errors` in the grid's order. In a tie the sparsity decides before C does.
+
+    >>> best_point({"C": [10, 1], "D": [5, 0.5]}, np.array([[0.2, 0.1], [0.1, 0.1]]))
+    {'C': 1, 'D': 5}
+    """
+    names = sorted(grid, key=lambda name: name == "C")
+    table = np.reshape(errors, [len(values) for values in grid.values()]).transpose([*map(list(grid).index, names)])
+    place = dict(zip(names, np.unravel_index(first_best(table), table.shape), strict=True))
+    return {name: values[place[name]] for name, values in grid.items()}
