@@ -1,0 +1,143 @@
+"""Selectors for classes that no plane separates. Each ends in a kernel SVM on the features that it keeps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from numbers import Integral
+from operator import itemgetter
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dwsc.errors import InputError
+from dwsc.selection.alignment import Alignment
+from dwsc.selection.base import Selector
+from dwsc.svm.base import Point
+from dwsc.svm.checks import check_choice, check_sparsity
+from dwsc.svm.kernels import kernel_matrix, uniform_weights, weight_gradient
+from dwsc.svm.machine import THESIS_C, KernelFit, fit_machines
+
+THESIS_SPARSITY = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.0)
+FEATURE_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 18, 20, 24, 28, 32, 40, 48, 64)
+
+
+class KernelSelector(Selector):
+    """What the two selectors share: a Gaussian or chi-squared kernel with a weight for each feature."""
+
+    _fit_type = KernelFit
+    kernel: str
+    sigma: float | None
+    rho: float | None
+
+    def _widths(self, X: np.ndarray) -> np.ndarray:
+        check_choice("kernel", self.kernel, ("gaussian", "chi2"))
+        return uniform_weights(self.kernel, X, self.sigma, self.rho)
+
+
+class AlignmentSelector(KernelSelector):
+    """Weights the features so that the class centres lie far apart in the kernel's space, then trains the SVM.
+
+    - `sparsity`: the share of the objective that counts features, in [0, 1). The default, 0, already drops most.
+      `None` takes the least held-out error over 0.9, 0.8, ..., 0.
+    - `C`, `kernel`, `sigma`, `rho`, `solver`: as for `KernelSVC`. The width is set with all features at weight 1.
+
+    Fitting sets `kernel_weights_` (0 for a dropped feature) and the rest of `KernelSVC`'s attributes. `n_iter_`
+    counts the steps of the weights, and `gap_` is the SVM's.
+
+    >>> X = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]
+    >>> AlignmentSelector(C=1).fit(X, [0, 0, 1, 1]).get_support().tolist()
+    [True, False]
+    """
+
+    _candidates: ClassVar = {"sparsity": THESIS_SPARSITY, "C": THESIS_C}
+
+    def __init__(
+        self,
+        sparsity: float | None = 0.0,
+        C: float | None = None,
+        *,
+        kernel: str = "gaussian",
+        sigma: float | None = None,
+        rho: float | None = None,
+        solver: str = "tuned",
+        random_state: int | None = 0,
+    ) -> None:
+        self.sparsity = sparsity
+        self.C = C
+        self.kernel = kernel
+        self.sigma = sigma
+        self.rho = rho
+        self.solver = solver
+        self.random_state = random_state
+
+    def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
+        widths, fits = self._widths(X), []
+        alignment = Alignment(self.kernel, X, y, widths)
+        for sparsity, row in groupby(points, itemgetter("sparsity")):
+            check_sparsity(sparsity)
+            theta, n_iter, converged = alignment.minimise(sparsity)
+            for fit in fit_machines(self.kernel, theta * widths, X, y, [point["C"] for point in row], self.solver):
+                fits.append(replace(fit, n_iter=n_iter, converged=converged and fit.converged))
+        return fits
+
+
+class RankingSelector(KernelSelector):
+    """Ranks the features by how fast each widens the margin of an SVM on all of them, and keeps the first few.
+
+    - `n_features`: how many. `None` takes the least held-out error over counts from 1 to 64.
+    - `C`, `kernel`, `sigma`, `rho`, `solver`: as for `KernelSVC`. A default width is set anew for the kept features.
+
+    >>> X = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]
+    >>> RankingSelector(1).fit(X, [0, 1, 0, 1]).get_support().tolist()
+    [False, True]
+    """
+
+    _candidates: ClassVar = {"C": THESIS_C, "n_features": FEATURE_COUNTS}
+
+    def __init__(
+        self,
+        n_features: int | None = None,
+        C: float | None = 10.0,
+        *,
+        kernel: str = "chi2",
+        sigma: float | None = None,
+        rho: float | None = None,
+        solver: str = "tuned",
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_features = n_features
+        self.C = C
+        self.kernel = kernel
+        self.sigma = sigma
+        self.rho = rho
+        self.solver = solver
+        self.random_state = random_state
+
+    def grid(self, X: ArrayLike) -> dict[str, Sequence]:
+        grid = super().grid(X)
+        if "n_features" in grid:
+            grid["n_features"] = sorted({min(count, np.shape(X)[1]) for count in FEATURE_COUNTS})
+        return grid
+
+    def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
+        fits = []
+        for C, row in groupby(points, itemgetter("C")):
+            [full] = fit_machines(self.kernel, self._widths(X), X, y, [C], self.solver)
+            ranking = np.argsort(-margin_slopes(full), kind="stable")
+            for count in map(itemgetter("n_features"), row):
+                if not isinstance(count, Integral) or not 1 <= count <= len(ranking):
+                    raise InputError(f"n_features must be a whole number from 1 to {len(ranking)}, but is {count}")
+                weights = np.zeros(len(ranking))
+                weights[ranking[:count]] = self._widths(X[:, ranking[:count]])
+                fits += fit_machines(self.kernel, weights, X, y, [C], self.solver)
+        return fits
+
+
+def margin_slopes(fit: KernelFit) -> np.ndarray:
+    """The gradient of alpha'K alpha in the kernel's weights, at fixed alpha. The SVM's objective falls at half of it."""
+    vectors = fit.support_vectors
+    vectors = vectors - vectors.mean(axis=0) if fit.kernel == "gaussian" else vectors
+    terms = kernel_matrix(fit.kernel, vectors, vectors, fit.kernel_weights)
+    terms *= fit.dual_coef.T @ fit.dual_coef
+    return weight_gradient(fit.kernel, vectors, vectors, terms)
