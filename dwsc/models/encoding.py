@@ -25,6 +25,13 @@ KINDS = {
     "BandNorms": "dwsc.wavelets.energies",
     "EnclosingBall": "dwsc.svm",
     "KernelSVC": "dwsc.svm",
+    "AlignmentSelector": "dwsc.selection",
+    "BasisPursuitClassifier": "dwsc.selection",
+    "FSV": "dwsc.selection",
+    "L1SVC": "dwsc.selection",
+    "QuadraticFSV": "dwsc.selection",
+    "RankingSelector": "dwsc.selection",
+    "RLP": "dwsc.selection",
     "L2L0SVC": "dwsc.selection",
     "L2L1SVC": "dwsc.selection",
 }
