@@ -52,9 +52,10 @@ class MethodLearner:
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         method, seed, is_thesis = self.settings.method, self.settings.seed, self.settings.preset == "thesis"
         if len(examples.values) > _MOST_CLASSES:
+            choice = "--preset thesis" if is_thesis else f"--method {method}"
             raise InputError(
-                f"{'--preset thesis' if is_thesis else f'--method {method}'} takes at most {_MOST_CLASSES} classes, but "
-                f"the labels give {len(examples.values)}. Pick some with --classes, or leave that option out."
+                f"{choice} takes at most {_MOST_CLASSES} classes, but the labels give {len(examples.values)}. "
+                "Pick some with --classes, or use the default method and preset."
             )
         gated = examples.values[0] == 0 and not is_thesis
         gate = CascadeLearner(self.settings, effort=_GATE_EFFORT).fit_gate(examples, counts) if gated else None
@@ -80,7 +81,7 @@ class MethodLearner:
         self, tuned: Tuned, edges: np.ndarray, offered: np.ndarray, present: np.ndarray
     ) -> Network | NonlinearScorer:
         estimator, scaling, shape = tuned.estimator, tuned.scaling, (len(edges), self.settings.bins)
-        support = support_of(estimator) & (scaling.factor > 0)
+        support = support_of(estimator, scaling)
         if self.settings.method in _NONLINEAR:
             selected = np.isin(np.arange(np.prod(shape)), offered[support]).reshape(shape)
             used = selected.any(axis=1)

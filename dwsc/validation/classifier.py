@@ -15,7 +15,7 @@ from dwsc.validation.nested import validate
 from dwsc.validation.search import support_of
 from dwsc.validation.settings import SelectionSettings
 
-_PARAMETERS = ("C", "D", "sparsity", "loss", "kernel", "degree")
+_PARAMETERS = ("C", "D", "sparsity", "loss", "kernel", "degree", "n_features")
 _FEATURES_SHOWN = 30
 _NOT_KEPT = ["inner_frequency", "predicted", "held_out_in"]  # they are large, or tell of single rows
 
@@ -29,7 +29,10 @@ class TableClassifier(SelectionSettings, Displayed):
     """
 
     def estimator(self) -> Any:
-        return estimator_of(self.method, self.seed, **{name: getattr(self, name) for name in _PARAMETERS})
+        parameters = {name: getattr(self, name) for name in _PARAMETERS}
+        if self.method == "ranking":  # its own default is for histograms, which few tables hold
+            parameters["kernel"] = self.kernel or "gaussian"
+        return estimator_of(self.method, self.seed, **parameters)
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         settings: dict[str, Any] = {"tuning": self.tuning, "standardise": self.standardise, "seed": self.seed}
@@ -80,7 +83,7 @@ class TableClassifier(SelectionSettings, Displayed):
 
     @property
     def _support(self) -> np.ndarray:
-        return support_of(self.estimator_) & (self.scaling_.factor > 0)
+        return support_of(self.estimator_, self.scaling_)
 
     def _leading_features(self, result: xr.Dataset) -> list[dict[str, Any]]:
         """The selected features that most folds agree on. A weight is a linear model's, on the scaled column."""

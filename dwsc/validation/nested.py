@@ -73,8 +73,8 @@ def validate(
     )
     if outer:
         result = result.assign(_held_out(search, searched.tuned[: len(outer)], classes))
-    if outer and search.axes:
-        result = result.assign_coords({name: list(values) for name, values in search.axes.items()})
+    if outer and search.grid:
+        result = result.assign_coords({name: list(values) for name, values in search.grid.items()})
         result = result.assign(_inner(search, searched, len(outer)))
     return result, searched.tuned[-1]
 
@@ -103,7 +103,7 @@ def _held_out(search: Search, by_fold: list[Tuned], classes: np.ndarray) -> dict
     for fold, tuned in enumerate(by_fold):
         predicted[search.folds == fold] = tuned.predicted
     wrong = predicted != search.y
-    selected = np.array([support_of(tuned.estimator) for tuned in by_fold])
+    selected = np.array([support_of(tuned.estimator, tuned.scaling) for tuned in by_fold])
     return {
         "error": ("fold", np.bincount(search.folds, wrong) / np.bincount(search.folds)),
         "n_selected": ("fold", selected.sum(axis=1)),
@@ -112,15 +112,15 @@ def _held_out(search: Search, by_fold: list[Tuned], classes: np.ndarray) -> dict
         "recall": ("class", np.bincount(search.y, ~wrong) / np.bincount(search.y)),
         "predicted": ("row", classes[predicted]),
         "held_out_in": ("row", search.folds),
-        **{f"chosen_{name}": ("fold", [tuned.point[name] for tuned in by_fold]) for name in search.axes},
+        **{f"chosen_{name}": ("fold", [tuned.point[name] for tuned in by_fold]) for name in search.grid},
     }
 
 
 def _inner(search: Search, searched: Searched, n_folds: int) -> dict[str, Any]:
-    shape = [len(values) for values in search.axes.values()]
-    errors, counts = np.swapaxes(searched.scores[:n_folds], 0, 1).reshape(2, n_folds, *shape)
+    shape = [len(values) for values in search.grid.values()]
+    errors, counts = (table[:n_folds].reshape(n_folds, *shape) for table in (searched.errors, searched.n_selected))
     return {
-        "inner_error": (("fold", *search.axes), errors),
-        "inner_n_selected": (("fold", *search.axes), counts),
-        "inner_frequency": ((*search.axes, "feature"), searched.frequency.reshape(*shape, -1)),
+        "inner_error": (("fold", *search.grid), errors),
+        "inner_n_selected": (("fold", *search.grid), counts),
+        "inner_frequency": ((*search.grid, "feature"), searched.frequency.reshape(*shape, -1)),
     }

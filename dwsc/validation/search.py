@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.svm.base import Classifier, Point
 from dwsc.svm.checks import check_choice
-from dwsc.svm.tuning import error_weights, first_best, has_rare_class, held_out_masks, weighted_errors
+from dwsc.svm.tuning import best_point, error_weights, grid_rows, has_rare_class, held_out_masks, weighted_errors
 from dwsc.validation.settings import TUNINGS
 
 #: The fold that holds out nothing.
@@ -29,19 +29,16 @@ class Scaling:
     @classmethod
     def standardising(cls, X: np.ndarray) -> Self:
         mean, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
-        varies = spread > 8 * np.finfo(X.dtype).eps * np.abs(mean)  # by more than rounding
-        return cls(mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies & (np.ptp(X, axis=0) > 0)))
+        varies = np.ptp(X, axis=0) > 4 * np.finfo(X.dtype).eps * np.abs(mean)  # by more than rounding
+        return cls(mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0)))
+
+    @property
+    def varies(self) -> np.ndarray:
+        return self.factor > 0
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         centred = X - self.mean
         return np.multiply(centred, self.factor, out=centred)
-
-
-class Scores(NamedTuple):
-    """Of each point of the grid, averaged over the trials inside one fold."""
-
-    error: np.ndarray  # (points,)
-    n_selected: np.ndarray  # (points,)
 
 
 class Tuned(NamedTuple):
@@ -54,8 +51,11 @@ class Tuned(NamedTuple):
 
 
 class Searched(NamedTuple):
-    scores: list[Scores]  # by fold
-    frequency: np.ndarray  # (points, features): the share of all trials that selected each feature
+    """The first three come from the trials inside the folds, and have the points in the grid's order."""
+
+    errors: np.ndarray  # (folds, rows, points of a row)
+    n_selected: np.ndarray  # likewise
+    frequency: np.ndarray  # (rows, points of a row, features): the share of all trials that selected each feature
     tuned: list[Tuned]  # by fold
 
 
@@ -80,10 +80,9 @@ class Search:
         return vars(self) | {"estimator": getattr(self.estimator, "identity", None) or tokenize(self.estimator)}
 
     @property
-    def axes(self) -> dict[str, tuple]:
-        """The values of each parameter that is to be chosen. Other libraries' estimators are fitted as they are."""
-        axes = self.estimator.axes() if isinstance(self.estimator, Classifier) else {}
-        return {name: values for name, values in axes.items() if len(values) > 1}
+    def grid(self) -> dict[str, Sequence]:
+        """The candidates of each open parameter. Other libraries' estimators are fitted as they are."""
+        return self.estimator.grid(self.X) if isinstance(self.estimator, Classifier) else {}
 
     @property
     def balanced(self) -> bool:
@@ -91,22 +90,29 @@ class Search:
 
     def run(self, folds: Sequence[int]) -> Searched:
         """For each of `folds`, choose a point without its rows and fit that to all the others."""
-        points, rows = self.estimator.grid() if self.axes else ([{}], [])
-        counts = {fold: len(self._masks(fold)) if rows else 0 for fold in folds}
-        # The last rows tend to be the quickest, so they fill the gaps at the end.
-        trials = [(fold, trial, row) for row in rows for fold in folds for trial in range(counts[fold])]
-        scores = {fold: Scores(*np.zeros((2, len(points)))) for fold in folds}
-        selections = np.zeros((len(points), self.X.shape[1]), np.float32)
+        grid, rows, features = self.grid, grid_rows(self.grid), self.X.shape[1]
+        shape = len(rows), len(list(grid.values())[-1]) if grid else 1
+        counts = [len(self._masks(fold)) if grid else 0 for fold in folds]
+        # The last rows of a grid tend to be the quickest, so they fill the gaps at the end.
+        trials = [
+            (place, trial, row)
+            for row in range(len(rows))
+            for place, count in enumerate(counts)
+            for trial in range(count)
+        ]
+        errors, n_selected = np.zeros((2, len(folds), *shape))
+        frequency = np.zeros((*shape, features), np.float32)
         with current_engine():
-            results = run_tasks("Searching the grid", self._try, trials) if trials else []
-            for (fold, _, row), (errors, packed) in zip(trials, results, strict=True):
-                supports = np.unpackbits(packed, axis=1, count=self.X.shape[1])
-                scores[fold].error[row] += errors
-                scores[fold].n_selected[row] += supports.sum(axis=1) / counts[fold]
-                selections[row] += supports
-            winners = [(fold, points[first_best(scores[fold].error)]) for fold in folds]
-            tuned = run_tasks("Fitting", self._fit, winners)
-        return Searched(list(scores.values()), selections / max(sum(counts.values()), 1), tuned)
+            items = [(folds[place], trial, rows[row]) for place, trial, row in trials]
+            results = run_tasks("Searching the grid", self._try, items)
+            for (place, _, row), (added, bits) in zip(trials, results, strict=True):
+                supports = np.unpackbits(bits, axis=1, count=features)
+                errors[place, row] += added
+                n_selected[place, row] += supports.sum(axis=1) / counts[place]
+                frequency[row] += supports
+            winners = [best_point(grid, table) if grid else {} for table in errors]
+            tuned = run_tasks("Fitting", self._fit, list(zip(folds, winners, strict=True)))
+        return Searched(errors, n_selected, frequency / max(sum(counts), 1), tuned)
 
     def _classes(self, fold: int) -> np.ndarray:
         """Of the rows outside `fold`, numbered afresh, since a tiny class may lie wholly inside it."""
@@ -125,16 +131,16 @@ class Search:
             scaling = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]))
         return scaling(X), scaling
 
-    def _try(self, item: tuple[int, int, list[int]]) -> tuple[np.ndarray, np.ndarray]:
-        """What each point of a row adds to the fold's inner error in one trial, and the features it selects, as bits."""
+    def _try(self, item: tuple[int, int, Point]) -> tuple[np.ndarray, np.ndarray]:
+        """What each point of a row adds to the fold's inner error in one trial, and its features as bits."""
         fold, trial, row = item
         outside, y, masks = np.flatnonzero(self.folds != fold), self._classes(fold), self._masks(fold)
-        held, (points, _) = masks[trial], self.estimator.grid()
+        held = masks[trial]
         X, scaling = self._scaled(outside[~held])
-        fits = self.estimator.fit_row(X, y[~held], [points[number] for number in row])
+        fits = [fitted.fitted() for fitted in self.estimator.fit_row(X, y[~held], row)]
         weights = error_weights(y, masks, self.balanced)[held]
         errors = weighted_errors(fits, scaling(self.X[outside[held]]), y[held], weights)
-        return errors, np.packbits([fit.support for fit in fits], axis=1)
+        return errors, np.packbits([fit.support & scaling.varies for fit in fits], axis=1)
 
     def _fit(self, item: tuple[int, Point]) -> Tuned:
         fold, point = item
@@ -150,12 +156,12 @@ def tune(estimator: Any, X: np.ndarray, y: np.ndarray, **settings: Any) -> Tuned
     return Search(estimator, X, y, np.zeros(len(y), int), **settings).run([EVERYTHING]).tuned[0]
 
 
-def support_of(estimator: Any) -> np.ndarray:
+def support_of(estimator: Any, scaling: Scaling) -> np.ndarray:
     """Which features a fitted estimator uses, as far as it tells."""
     if isinstance(estimator, Classifier):
-        return estimator.fitted().support
+        return scaling.varies & estimator.fitted().support
     if hasattr(estimator, "get_support"):
-        return estimator.get_support()
+        return scaling.varies & estimator.get_support()
     if hasattr(estimator, "coef_"):
-        return np.atleast_2d(estimator.coef_).any(axis=0)
-    return np.ones(estimator.n_features_in_, bool)
+        return scaling.varies & np.atleast_2d(estimator.coef_).any(axis=0)
+    return scaling.varies

@@ -21,8 +21,11 @@ class SelectionSettings:
     loss: str | None = option(
         None, "hinge or logistic for l2-l0 and l2-l1; uniform or balanced for the linear programs.", metavar="NAME"
     )
-    kernel: str | None = option(None, "The kernel of alignment and ranking.", choices=("gaussian", "chi2"))
+    kernel: str | None = option(
+        None, "The kernel of alignment and ranking.  [default: gaussian]", choices=("gaussian", "chi2")
+    )
     degree: int | None = option(None, "Degree of the terms of basis-pursuit.", between=(1, 5))
+    n_features: int | None = option(None, f"How many features ranking keeps.  {_HELD_OUT}")
     tuning: str = option(
         "auto",
         "What chooses parameters: the error, or the balanced error, in which all classes count alike. auto balances "
