@@ -94,8 +94,12 @@ class Lines:
 
     def _without_comments(self) -> Self:
         """A line after # is a comment, unless it fills a row: as an ID such as #7 does, or NumPy's header."""
-        width = self.width if self.mark != " " else np.inf
-        lines = [line for line in self.lines if not line.startswith("#") or len(self.cells(line)) >= width]
+        marks = max(self.width - 1, 1) if self.mark != " " else np.inf
+        lines = [
+            line
+            for line in self.lines
+            if not line.startswith("#") or (line.count(self.mark) >= marks and len(self.cells(line)) > 1)
+        ]
         return replace(self, lines=[line.removeprefix("# ") for line in lines] or self.lines)
 
     def _decimal(self) -> str:

@@ -60,14 +60,14 @@ class MethodLearner:
         gated = examples.values[0] == 0 and not is_thesis
         gate = CascadeLearner(self.settings, effort=_GATE_EFFORT).fit_gate(examples, counts) if gated else None
         edges = fit_edges(examples, counts, self.channels, self.settings)
-        X, classes = self.draw(examples, counts, edges, gate)
+        X, classes = self._draw(examples, counts, edges, gate)
         present, y = np.unique(classes, return_inverse=True)
         offered = _preselected(X, y) if method == "quadratic-fsv" else np.arange(X.shape[1])
         tuned = tune(estimator_of(method, seed), X[:, offered], y, tuning="thesis", seed=seed)
         known = np.isin(np.arange(len(examples.values)), present)  # a fold may lack a class
         return [model_of(examples, gate, self._scorer(tuned, edges, offered, known))]
 
-    def draw(
+    def _draw(
         self, examples: Examples, counts: np.ndarray, edges: np.ndarray, gate: Network | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features of the training voxels, (n, channels * bins), and their classes."""

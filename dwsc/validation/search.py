@@ -1,5 +1,6 @@
 """Tuning and fitting an estimator on several subsets of one table, with a task for each row of each grid."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -15,6 +16,7 @@ from dwsc.svm.checks import check_choice
 from dwsc.svm.tuning import best_point, error_weights, grid_rows, has_rare_class, held_out_masks, weighted_errors
 from dwsc.validation.settings import TUNINGS
 
+log = logging.getLogger(__name__)
 #: The fold that holds out nothing.
 EVERYTHING = -1
 
@@ -112,6 +114,13 @@ class Search:
                 frequency[row] += supports
             winners = [best_point(grid, table) if grid else {} for table in errors]
             tuned = run_tasks("Fitting", self._fit, list(zip(folds, winners, strict=True)))
+        if gaps := [fit.estimator.gap_ for fit in tuned if not getattr(fit.estimator, "converged_", True)]:
+            log.warning(
+                "%d of %d fits had not converged, with gaps up to %.1e. Scale the features, or regularise more.",
+                len(gaps),
+                len(tuned),
+                max(gaps),
+            )
         return Searched(errors, n_selected, frequency / max(sum(counts), 1), tuned)
 
     def _classes(self, fold: int) -> np.ndarray:
@@ -146,7 +155,9 @@ class Search:
         fold, point = item
         held = self.folds == fold
         X, scaling = self._scaled(~held)
-        estimator = clone(self.estimator).set_params(**point).fit(X, self.y[~held])
+        unfitted, y = clone(self.estimator).set_params(**point), self.y[~held]
+        # A row does not warn, so that `run` can do so once, and where the user is.
+        estimator = unfitted.fit_row(X, y, {})[0] if isinstance(unfitted, Classifier) else unfitted.fit(X, y)
         predicted = estimator.predict(scaling(self.X[held])) if held.any() else self.y[:0]
         return Tuned(estimator, scaling, point, predicted)
 

@@ -128,7 +128,7 @@ def test_folders_of_images(tmp_path):
         ("a.csv", "", "is empty"),
         ("a.csv", "label,t1,t2\n", "no records"),
         ("a.csv", "1,0.5,0.1,3\n2,0.5,oops,4\n", "row 2 has 'oops'"),
-        ("a.csv", "label,t1,t2\na,1,2\nb,1,2,3\n", "cannot be read as a table"),
+        ("a.csv", "label,t1,t2\na,1,2\nb,1,2,3\n", "row 2 has more cells"),
         ("a.csv", "label,t1,t2\na,1,2\n,1,3\n", "record 2 has no label"),
         ("a.csv", "label,t1,t1\na,1,2\n", "several columns named 't1'"),
         ("a.csv", "label,t1,t2\na,1,2\na,1,3\n", "1 distinct label"),
