@@ -39,7 +39,8 @@ def commands(group: click.Group, words: str) -> Iterator[str]:
 def python_names(module: str) -> Iterator[str]:
     yield "| Name | Does |\n|---|---|"
     for name in import_module(module).__all__:
-        yield f"| `{name}` | {' '.join(inspect.getdoc(getattr(import_module(module), name)).split(chr(10) * 2)[0].split())} |"
+        summary = inspect.getdoc(getattr(import_module(module), name)).split("\n\n")[0].replace("|", "\\|")
+        yield f"| `{name}` | {' '.join(summary.split())} |"
 
 
 def reference() -> str:

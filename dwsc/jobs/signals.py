@@ -8,7 +8,7 @@ from typing import Any
 
 from dwsc.errors import InputError
 from dwsc.io.signals.settings import SignalReading
-from dwsc.jobs.shared import OUTPUT_FLAGS, Writes, fit_once
+from dwsc.jobs.shared import OUTPUT_FLAGS, Reports, Writes, fit_once
 from dwsc.options import DEFAULT_SEED, argument, flag_of, option, required, values_of
 from dwsc.signals.settings import CriterionSettings
 
@@ -51,7 +51,7 @@ class SignalMethod:
 
 
 @dataclass
-class TrainSignals(Writes, CriterionSettings, SignalData, SignalMethod):
+class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
     """Learn to classify signals or texture patches.
 
     DATA is a table with a record a row (.tsv, .csv, .parquet), a .ts, .npy or .npz file, a zarr store, or a folder that
@@ -72,7 +72,13 @@ class TrainSignals(Writes, CriterionSettings, SignalData, SignalMethod):
         identity = fingerprint(
             self.method, estimator.get_params(), self.folds, signals, signals.labels, signals.groups, signals.rate
         )
+        self.check_report([*self.inputs, self.output])
         model = fit_once(fit, self.output, identity, self.inputs, self.overwrite)
+        if self.report:
+            from dwsc.report.page import write_report
+            from dwsc.report.signals import signal_parts
+
+            write_report(self.report, f"Signal model {self.output.name}", signal_parts(model))
         return {"output": str(self.output), **model.describe()}
 
     def _estimator(self) -> Any:

@@ -2,6 +2,8 @@
 
 from dwsc.plot.features import kernel_pca, selected_features
 from dwsc.plot.landscapes import landscape
+from dwsc.plot.paths import pursuit_path
 from dwsc.plot.volumes import errors, overlay
+from dwsc.plot.wavelets import bands, wavelet
 
-__all__ = ["errors", "kernel_pca", "landscape", "overlay", "selected_features"]
+__all__ = ["bands", "errors", "kernel_pca", "landscape", "overlay", "pursuit_path", "selected_features", "wavelet"]

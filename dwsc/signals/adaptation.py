@@ -52,7 +52,7 @@ def adapt_wavelet(
     polish: str | None = None,
     **settings: Any,
 ) -> Optimum:
-    """The best `angles`, the criterion's `value` there, and the number of `evaluations` that it took.
+    """The best `angles`, the criterion's `value` there, and the `points` at which it was evaluated.
 
     `search` is "landscape" (the best point of `criterion_landscape`, whose `settings` apply) or "adaptive" (the
     thesis's grid search). "auto" takes the landscape for one angle, and for two where it can be interpolated and the
@@ -65,16 +65,16 @@ def adapt_wavelet(
     if search == "landscape" or (
         search == "auto" and (n_angles == 1 or (n_angles == 2 and landscape.interpolates and cheap))
     ):
-        values = landscape.on_grid()
-        angles, evaluations = angle_grid(landscape.axes)[(sign * values).argmax()], values.size
+        points = angle_grid(landscape.axes)
+        angles = points[(sign * landscape.on_grid()).argmax()]
     else:
-        angles, _, evaluations = grid_search(
+        angles, _, points = grid_search(
             lambda points: sign * landscape.at(points), n_angles, start=16 if n_angles <= 3 else 8
         )
     if polish:
         [(angles, further)] = run_tasks("Polishing", partial(_polished, landscape, polish), [angles])
-        evaluations += further
-    return Optimum(angles, float(landscape.at(angles[None])[0]), evaluations)
+        points = np.concatenate([points, further])
+    return Optimum(angles, float(landscape.at(angles[None])[0]), points)
 
 
 def select_wavelets(
@@ -114,10 +114,12 @@ def _landscape(X: Any, y: ArrayLike | None, ndim: int | None = None, C: float = 
 
 
 def _polished(landscape: Landscape, method: str, start: np.ndarray) -> list:
-    """Better angles, or `start`, and the number of evaluations."""
+    """Better angles, or `start`, and the points that were tried."""
+    tried = []
 
     def loss(angles: np.ndarray) -> float:
+        tried.append(angles % np.pi)
         return min(-landscape.sign * landscape.at(angles[None])[0], 1e300)
 
     found = optimize.minimize(loss, start, method=method)
-    return [found.x % np.pi if found.fun < loss(start) else start, int(found.nfev)]
+    return [found.x % np.pi if found.fun < loss(start) else start, np.array(tried)]

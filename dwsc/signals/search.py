@@ -10,7 +10,11 @@ import numpy as np
 class Optimum(NamedTuple):
     angles: np.ndarray
     value: float
-    evaluations: int
+    points: np.ndarray  # (evaluations, angles): where the criterion was evaluated
+
+    @property
+    def evaluations(self) -> int:
+        return len(self.points)
 
 
 def grid_search(
@@ -53,7 +57,7 @@ def grid_search(
         cells = (cells[refined, None] + spacing * _lattice(range(2), n_angles)).reshape(-1, n_angles)
         spacing //= 2
     best = max(known, key=known.__getitem__)
-    return Optimum(np.pi / period * np.array(best), known[best], len(known))
+    return Optimum(np.pi / period * np.array(best), known[best], np.pi / period * np.array(list(known)))
 
 
 def _lattice(steps: range, ndim: int) -> np.ndarray:
