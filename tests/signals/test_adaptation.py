@@ -64,7 +64,8 @@ def test_following_the_best_point_leaves_a_corner():
     def bump(points):
         return np.cos(2 * points - 0.06).sum(axis=1)
 
-    assert grid_search(bump, 2, follow_best=False)[1:] == (pytest.approx(1.996401, abs=1e-6), 256)
+    stuck = grid_search(bump, 2, follow_best=False)
+    assert (stuck.value, stuck.evaluations) == (pytest.approx(1.996401, abs=1e-6), 256)
     assert grid_search(bump, 2)[1:] == (pytest.approx(1.999998, abs=1e-6), 484)
     assert_allclose(grid_search(bump, 3, start=8).angles, 0.03, atol=0.005)
     assert grid_search(lambda points: np.zeros(len(points)), 2).evaluations == 256
