@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from dwsc.errors import InputError, import_extra, reading
 
 MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "#N/A"]
 MAX_BYTES = 2**30
-_GLANCED_AT = 100
+_GLANCED_AT, _LAST_LINES = 1000, 10
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Lines:
     @property
     def width(self) -> int:
         """The usual number of cells."""
-        widths = Counter(len(self.cells(line)) for line in self.lines[-_GLANCED_AT // 10 :])
+        widths = Counter(len(self.cells(line)) for line in self.lines[-_LAST_LINES:])
         return max(widths, key=lambda width: (widths[width], width))
 
     def after(self, count: int) -> Self:
@@ -71,6 +72,7 @@ class Lines:
         """The columns in `text` stay as they are written. Without `names`, columns are numbered."""
         most = max(line.count(self.mark) for line in self.lines) + 1
         names = unique_names(names or [str(place) for place in range(most)], self.path)
+        decimal = self._decimal()
         spare = [f"Unnamed: {place}" for place in range(len(names), most)]
         with reading(self.path, "a table"), warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             table = pd.read_csv(
@@ -78,7 +80,7 @@ class Lines:
                 sep=self.mark,
                 names=[*names, *spare],
                 index_col=False,
-                decimal=self._decimal(),
+                decimal=decimal,
                 skipinitialspace=True,
                 converters=dict.fromkeys(text, str),
                 keep_default_na=False,
@@ -90,6 +92,13 @@ class Lines:
                 f"{self.path}: row {overlong.argmax() + 1} has more cells than the header has names. "
                 f"Name every column, and quote cells that hold {self.mark!r}."
             )
+        for name in table.select_dtypes(exclude=["number", "bool"]) if decimal == "," else ():
+            cells = table[name].dropna().astype(str)
+            if name not in text and len(pointed := cells[cells.str.fullmatch(r"[-+]?\d*\.[\d,]+")]):
+                raise InputError(
+                    f"{self.path} has decimal commas, but also {pointed.iloc[0]} in column {name}. "
+                    "Use one decimal mark, and none for thousands."
+                )
         return table[names] if spare else table
 
     def _without_comments(self) -> Self:
@@ -103,7 +112,8 @@ class Lines:
         return replace(self, lines=[line.removeprefix("# ") for line in lines] or self.lines)
 
     def _decimal(self) -> str:
-        numbers = [] if self.mark == "," else re.findall(r"\d+,\d+", " ".join(self.lines[:_GLANCED_AT]))
+        cells = (cell for line in self.lines if self.mark != "," and "," in line for cell in self.cells(line))
+        numbers = list(islice((cell for cell in cells if "," in cell and is_number(cell)), _GLANCED_AT))
         if self.mark == "\t" and numbers and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", number) for number in numbers):
             raise InputError(f"{self.path} has {numbers[0]}, whose comma may mark thousands or decimals. Use a point.")
         return "," if numbers else "."

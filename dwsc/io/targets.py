@@ -1,5 +1,7 @@
 """The labels of records, be they signals or the rows of a table."""
 
+from unicodedata import normalize
+
 import numpy as np
 
 from dwsc.errors import InputError
@@ -45,7 +47,8 @@ def check_labels(labels: np.ndarray, names: np.ndarray, source: object, hint: st
     spellings: dict[str, str] = {}
     for label in map(str, np.unique(labels)):
         # Single letters often do differ by case, as the codes of heartbeats do.
-        other = spellings.setdefault(label.casefold().rstrip(".") if len(label) > 1 else label, label)
+        key = normalize("NFKC", label)
+        other = spellings.setdefault(key.casefold().rstrip(".") if len(key) > 1 else key, label)
         if other != label:
             raise InputError(f"{source} has the labels {other!r} and {label!r}. Spell them alike, or further apart.")
     count = len(spellings)
