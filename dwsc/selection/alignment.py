@@ -18,7 +18,7 @@ from dwsc.svm.kernels import kernel_matrix, weight_gradient
 
 SELECTED_ABOVE = 1e-2
 SETTLED_WITHIN = 1e-3
-_STATIONARY = 1e-3  # the largest projected gradient, in units of 1 / d, that counts as none
+_STATIONARY = 1e-3  # the largest projected gradient of the scaled objective that counts as none
 
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -52,35 +52,39 @@ class Alignment:
 
     def minimise(self, sparsity: float) -> Weighting:
         """A local minimum, from theta = 1/2. DCA finds better ones than direct descent, except without a penalty."""
-        self.theta = self.upper / 2
-        if sparsity == 0:
-            _, n_iter, converged = self._descend(self.closeness)
-        else:
-            n_iter, converged = dca.iterate(
-                lambda theta: self._step(theta, sparsity), self.theta, dca.MAX_STEPS, SETTLED_WITHIN
-            )
-        return Weighting(np.where(self.theta > SELECTED_ABOVE, self.theta, 0), n_iter, converged)
+        theta = self.upper / 2
 
-    def _step(self, old: np.ndarray, sparsity: float) -> np.ndarray:
+        def advance(old: np.ndarray) -> np.ndarray:
+            nonlocal theta
+            theta = self.step(old, sparsity)
+            return theta
+
+        if sparsity == 0:
+            theta, n_iter, converged = self._descend(self.closeness, theta)
+        else:
+            n_iter, converged = dca.iterate(advance, theta, dca.MAX_STEPS, SETTLED_WITHIN)
+        return Weighting(np.where(theta > SELECTED_ABOVE, theta, 0), n_iter, converged)
+
+    def step(self, old: np.ndarray, sparsity: float) -> np.ndarray:
+        """One step of DCA: the minimum when the concave parts are replaced by their tangent at `old`."""
         tangent = sparsity / (1 - sparsity) * dca.count_slopes(old) / len(old) - self.within(old)[1]
 
         def convex_bound(theta: np.ndarray) -> tuple[float, np.ndarray]:
             value, slopes = self.between(theta)
             return value + tangent @ theta, slopes + tangent
 
-        return self._descend(convex_bound).theta
+        return self._descend(convex_bound, old).theta
 
-    def _descend(self, objective: Objective) -> Weighting:
+    def _descend(self, objective: Objective, start: np.ndarray) -> Weighting:
         # The slopes are of size 1 / d, which would make the first steps tiny.
-        scale = 100 * len(self.theta)
+        scale = 100 * len(start)
 
         def scaled(theta: np.ndarray) -> tuple[float, np.ndarray]:
             value, slopes = objective(theta)
             return scale * value, scale * slopes
 
         options = {"gtol": _STATIONARY, "maxiter": dca.MAX_STEPS}
-        found = minimize(scaled, self.theta, jac=True, method="L-BFGS-B", bounds=Bounds(0, self.upper), options=options)
-        self.theta = found.x
+        found = minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=Bounds(0, self.upper), options=options)
         return Weighting(found.x, found.nit, found.nit < dca.MAX_STEPS)
 
     def _block_means(self, blocks: list[tuple[np.ndarray, np.ndarray]], theta: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,8 +1,6 @@
 """The doubly regularised classifiers as scikit-learn estimators."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +12,7 @@ from dwsc.selection import dca
 from dwsc.selection.base import Selector
 from dwsc.selection.grid import DEFAULT_TOL, THESIS_C, THESIS_D, fit_row
 from dwsc.selection.linear import LinearFit
-from dwsc.svm.base import Point
+from dwsc.svm.base import Point, runs
 
 
 class DoublyRegularisedSVC(Selector):
@@ -29,6 +27,7 @@ class DoublyRegularisedSVC(Selector):
         D: float | None = None,
         *,
         loss: str = "hinge",
+        groups: ArrayLike | None = None,
         tol: float = DEFAULT_TOL,
         solver: str = "tuned",
         random_state: int | None = 0,
@@ -36,6 +35,7 @@ class DoublyRegularisedSVC(Selector):
         self.C = C
         self.D = D
         self.loss = loss
+        self.groups = groups
         self.tol = tol
         self.solver = solver
         self.random_state = random_state
@@ -49,10 +49,10 @@ class DoublyRegularisedSVC(Selector):
         raise NotImplementedError
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[LinearFit]:
-        options = {"loss": self.loss, "tol": self.tol, "solver": self.solver} | self._penalty_options()
+        options: dict[str, Any] = {"loss": self.loss, "groups": self.groups, "tol": self.tol, "solver": self.solver}
         fits = []
-        for C, row in groupby(points, itemgetter("C")):
-            fits += fit_row(X, y, C, [point["D"] for point in row], **options)
+        for C, Ds in runs(points, "C", "D"):
+            fits += fit_row(X, y, C, Ds, **options, **self._penalty_options())
         return fits
 
 
@@ -63,6 +63,7 @@ class L2L1SVC(DoublyRegularisedSVC):
       ln C in 0..10 and ln D in -5..5, and `random_state` seeds the splits.
     - `loss`: "hinge", each class against the rest, or multinomial "logistic", where the first class scores 0.
       The hinge loss slows down steeply with the number of classes, and takes at most 12.
+    - `groups`: a label for each feature. The features of a group share one v. Needs the hinge loss or cvxpy.
     - `tol`: the relative duality gap that counts as solved. `solver`: "tuned" or "cvxpy".
 
     Fitting sets `coef_` (one row for two classes, else one a class), `intercept_`, `classes_`, `C_`, `D_`,
@@ -95,13 +96,14 @@ class L2L0SVC(DoublyRegularisedSVC):
         D: float | None = None,
         *,
         loss: str = "hinge",
+        groups: ArrayLike | None = None,
         start: str = "ones",
         max_steps: int = dca.MAX_STEPS,
         tol: float = DEFAULT_TOL,
         solver: str = "tuned",
         random_state: int | None = 0,
     ) -> None:
-        super().__init__(C, D, loss=loss, tol=tol, solver=solver, random_state=random_state)
+        super().__init__(C, D, loss=loss, groups=groups, tol=tol, solver=solver, random_state=random_state)
         self.start = start
         self.max_steps = max_steps
 

@@ -4,6 +4,9 @@ A face says of every pair (score k, sample i) whether it is beyond its margin, s
 and of every feature which of its weights are tied to the magnitude v_j, and with what sign. A feature with
 no tied weight is unused. With P the projector onto the weights that respect the ties, the held pairs have
 the Gram matrix G = x_i' P x_i' + [same score] `bias_scale`, of which a Cholesky factor is kept.
+
+Groups of features need nothing more. With X laid out as `Groups.slots` says, weights reshaped to the shape of the
+ties have a column for each group, which then stands for a feature, and a row for each score and member.
 """
 
 from typing import NamedTuple
@@ -48,6 +51,7 @@ def set_dual(X: np.ndarray, point: Point, k: int, i: int, value: float) -> None:
 @kernel
 def project(ties: np.ndarray, n_tied: np.ndarray, weights: np.ndarray) -> None:
     """weights <- P weights: tied weights get their mean magnitude, and unused features get 0."""
+    weights = weights.reshape(ties.shape)
     for j in range(len(n_tied)):
         if n_tied[j] == 1:
             continue
@@ -65,7 +69,7 @@ def project(ties: np.ndarray, n_tied: np.ndarray, weights: np.ndarray) -> None:
 def factor_pair(X: np.ndarray, face: Face, m: int) -> None:
     """Extend the factor of the first m held pairs by pair m."""
     held = face.held
-    projected = np.zeros(face.ties.shape)
+    projected = np.zeros((face.ties.size // X.shape[1], X.shape[1]))
     add_scaled(projected[held[m, 0]], 1.0, X[held[m, 1]])
     project(face.ties, face.n_tied, projected)
     row = np.zeros(m + 1)
@@ -101,9 +105,10 @@ def change_ties(X: np.ndarray, face: Face, j: int, k: int, sign: float) -> None:
         ties[k, j] = sign
         n_tied[j] = n_others + (not widens)
 
-    column = np.zeros(face.n_held[0])
-    for m in range(len(column)):
-        column[m] = direction[face.held[m, 0]] * X[face.held[m, 1], j]
+    column, n_members = np.zeros(face.n_held[0]), X.shape[1] // len(n_tied)
+    for member in range(n_members):
+        for m in range(len(column)):
+            column[m] += direction[face.held[m, 0] * n_members + member] * X[face.held[m, 1], member * len(n_tied) + j]
     if not add_outer(face.factor, column, 1.0 if widens else -1.0):
         for m in range(len(column)):
             factor_pair(X, face, m)
@@ -125,12 +130,12 @@ def newton_step(
     `imbalance` (k,), which is the sum of each score's duals. A score that holds no pair keeps its intercept.
     """
     ties, n_tied, held, factor = face.ties, face.n_tied, face.held, face.factor
-    n_scores, n_features = ties.shape
-    n_held = face.n_held[0]
-    coef_step, intercept_step, dual_step = np.zeros(ties.shape), np.zeros(n_scores), np.zeros(n_held)
-    for k in range(n_scores):
-        for j in range(n_features):
-            coef_step[k, j] = pull[k, j] - coef[k, j] - l1_weights[j] * ties[k, j] / max(n_tied[j], 1)
+    n_scores, n_held = len(coef), face.n_held[0]
+    coef_step, intercept_step, dual_step = pull - coef, np.zeros(n_scores), np.zeros(n_held)
+    by_feature = coef_step.reshape(ties.shape)
+    for k in range(len(ties)):
+        for j in range(len(n_tied)):
+            by_feature[k, j] -= l1_weights[j] * ties[k, j] / max(n_tied[j], 1)
     project(ties, n_tied, coef_step)
 
     # The intercepts are eliminated through their Schur complement.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dwsc.errors import InputError
 from dwsc.selection import dca
@@ -33,6 +34,7 @@ def fit_row(
     *,
     penalty: str = "l0",
     loss: str = "hinge",
+    groups: ArrayLike | None = None,
     start: str = "ones",
     max_steps: int = dca.MAX_STEPS,
     tol: float = DEFAULT_TOL,
@@ -45,6 +47,7 @@ def fit_row(
     - `penalty`: "l1" is sum_j v_j. "l0" is the smooth count of `dca`, whose local minimum is sought from
       v = `start` ("ones" or "zeros") for every D, in at most `max_steps` convex subproblems.
     - `loss`: "hinge" sets each class against the rest; "logistic" is multinomial, and class 0 scores 0.
+    - `groups`: a label for each feature. The features of a group share one v.
     - `tol`: the relative duality gap at which a subproblem counts as solved.
     - `solver`: "tuned", or "cvxpy", which is far slower and gives no exact zeros.
 
@@ -62,8 +65,9 @@ def fit_row(
     if loss == "hinge":
         check_size("The hinge loss", y.max() + 1, MAX_HINGE_CLASSES, "classes", 'Use loss="logistic"')
 
-    trail = Trail(_make_solver(X, y.astype(np.intp), C / len(X), tol, loss, solver))
-    fits = [_fit_point(trail, D, penalty, np.full(X.shape[1], dca.STARTS[start]), max_steps) for D in Ds]
+    grouping = Groups.from_labels(groups, X.shape[1])
+    trail = Trail(_make_solver(X, y.astype(np.intp), C / len(X), tol, loss, grouping, solver))
+    fits = [_fit_point(trail, D, penalty, np.full(grouping.size, dca.STARTS[start]), max_steps) for D in Ds]
     if loss == "logistic" and y.max() > 1:
         return [
             replace(fit, coef=with_reference_class(fit.coef), intercept=with_reference_class(fit.intercept))
@@ -89,12 +93,16 @@ def best_point(errors: np.ndarray, Cs: Numbers, Ds: Numbers) -> tuple[int, int]:
     return i, j
 
 
-def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, solver: str) -> Solver:
+def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, groups: Groups, solver: str) -> Solver:
     if solver == "cvxpy":
         from dwsc.selection.oracle import CvxpySolver
 
-        return CvxpySolver(X, y, c, tol, loss, Groups.from_labels(None, X.shape[1]))
-    return HingeSolver(X, y, c, tol) if loss == "hinge" else LogisticSolver(X, y, c, tol)
+        return CvxpySolver(X, y, c, tol, loss, groups)
+    if loss == "hinge":
+        return HingeSolver(X, y, c, tol, groups)
+    if not np.array_equal(groups.owners, groups.columns):
+        raise InputError('The tuned logistic solver takes no groups. Use loss="hinge" or solver="cvxpy".')
+    return LogisticSolver(X, y, c, tol)
 
 
 def _fit_point(trail: Trail, D: float, penalty: str, start: np.ndarray, max_steps: int) -> LinearFit:

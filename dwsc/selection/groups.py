@@ -38,6 +38,13 @@ class Groups(NamedTuple):
     def overlap(self) -> bool:
         return len(self.columns) > self.columns.max() + 1
 
+    @property
+    def slots(self) -> np.ndarray:
+        """Where each column goes in a flat (member, group) table. The groups must not overlap."""
+        order, ranks = np.argsort(self.owners, kind="stable"), np.empty(len(self.owners), int)
+        ranks[order] = np.arange(len(order)) - np.searchsorted(self.owners[order], self.owners[order])
+        return ranks * self.size + self.owners
+
     def magnitudes(self, coef: np.ndarray) -> np.ndarray:
         """v_g, the largest |weight| of any score in each group."""
         largest = np.zeros(self.size)

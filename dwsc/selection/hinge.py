@@ -6,14 +6,18 @@ from typing import Self
 import numpy as np
 
 from dwsc.selection.face import Face, Point, newton_step
+from dwsc.selection.groups import Groups
+from dwsc.selection.linear import column_means
 from dwsc.selection.pivoting import pivot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
+from dwsc.svm.checks import check_size
 from dwsc.svm.scores import class_signs
 
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
 JITTER = 1e-7
 # A score this near its margin is on it. Otherwise a large c would blow rounding up into a gap.
 ON_MARGIN = 1e-11
+MAX_ENTRIES = 60_000_000  # its two copies of X take 1 GB
 PIVOTS_PER_CALL = 64
 MAX_PIVOTS_PER_UNKNOWN = 100
 
@@ -36,16 +40,20 @@ class HingeSolver:
     The gap is mostly of rounding size, but near ties keep a trace of the jitter, so `tol` is at least 1e-6.
     """
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float) -> None:
-        X = np.ascontiguousarray(X, dtype=float)
-        # Centring only moves the intercept, and keeps the samples from being nearly parallel.
-        # The clip makes constant columns exactly 0.
-        self.mean = np.clip(X.mean(axis=0), X.min(axis=0), X.max(axis=0))
-        self.X = X - self.mean
-        self.columns = np.ascontiguousarray(self.X.T)
+    def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float, groups: Groups) -> None:
+        self.slots, self.n_groups = groups.slots, groups.size
+        width = self.n_groups * int(np.bincount(groups.owners).max())
+        remedy = 'Train on a sample, make any groups more even, or use loss="logistic"'
+        check_size("The hinge loss", len(X) * width, MAX_ENTRIES, "rows times features", remedy)
+        self.mean = column_means(X)
+        self.columns = np.zeros((width, len(X)))
+        self.columns[self.slots] = X.T
+        self.columns[self.slots] -= self.mean[:, None]
+        self.X = np.ascontiguousarray(self.columns.T)
+        self.reach = np.maximum(self.X.max(axis=0), -self.X.min(axis=0))
         self.signs, self.c, self.tol = class_signs(y), float(c), max(tol, 10 * JITTER)
 
-        shape = (len(self.signs), X.shape[1])
+        shape = (len(self.signs), width)
         duals = self.c * self.signs
         self.point = Point(
             coef=np.zeros(shape),
@@ -56,12 +64,12 @@ class HingeSolver:
             imbalance=duals.sum(axis=1),
         )
         self.face = Face(
-            ties=np.zeros(shape),
-            n_tied=np.zeros(X.shape[1], np.int64),
+            ties=self._by_group(np.zeros(shape)),
+            n_tied=np.zeros(self.n_groups, np.int64),
             held=np.zeros((0, 2), np.int64),
             n_held=np.zeros(1, np.int64),
             factor=np.zeros((0, 0)),
-            bias_scale=float(np.mean(self.X**2)) or 1.0,
+            bias_scale=float(np.vdot(self.X, self.X) / X.size) or 1.0,
         )
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
@@ -72,7 +80,7 @@ class HingeSolver:
             face, point = self.face, self.point
             if pivot(self.X, self.columns, self.signs, self.c, l1_weights, face, point, PIVOTS_PER_CALL):
                 break
-        return magnitudes(self.point.coef)
+        return magnitudes(self._by_group(self.point.coef))
 
     def solution(self) -> Solution:
         coef = self._coef_without_jitter()
@@ -80,15 +88,19 @@ class HingeSolver:
         intercept = central_intercept(scores, self.signs)
         shortfall = 1 - self.signs * (scores + intercept[:, None])
         loss = shortfall[shortfall > ON_MARGIN].sum()
-        primal = self.c * loss + penalty(coef, self.l1_weights)
+        primal = self.c * loss + penalty(self._by_group(coef), self.l1_weights)
         duals = self.signs * np.clip(self.signs * self.point.duals, 0, self.c)
-        dual = np.abs(duals).sum() - penalty_conjugate(duals @ self.X, self.l1_weights)
+        dual = np.abs(duals).sum() - penalty_conjugate(self._by_group(duals @ self.X), self.l1_weights)
+        coef = coef[:, self.slots]
         return Solution(coef, intercept - coef @ self.mean, float(abs(primal - dual) / primal))
 
     def fork(self) -> Self:
         twin = copy(self)
         twin.point, twin.face = deepcopy((self.point, self.face))
         return twin
+
+    def _by_group(self, weights: np.ndarray) -> np.ndarray:
+        return weights.reshape(-1, self.n_groups)
 
     def _make_room(self) -> None:
         """Let the face hold as many more pairs as one call of the kernel can add."""
@@ -110,7 +122,7 @@ class HingeSolver:
             shortfall,
             point.imbalance,
         )
-        coef = np.where(face.n_tied > 0, point.coef + coef_step, 0)
+        coef = np.where(np.resize(face.n_tied, len(self.columns)) > 0, point.coef + coef_step, 0)
         # Features that only the jitter called for now have weights of rounding size.
-        coef[:, magnitudes(coef) * np.abs(self.columns).max(axis=1) < 1e-11] = 0
+        coef[:, magnitudes(coef) * self.reach < 1e-11] = 0
         return coef

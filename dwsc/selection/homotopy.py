@@ -17,6 +17,7 @@ from dwsc.svm.dense import add_outer, add_scaled, append_row, delete_row, dot, s
 
 # Rates that are this small, in relative terms, are rounding. Heeding them would let H become singular.
 STILL = 1e-9
+NO_WEIGHT = 1e-12
 NOTHING, TERM_ENTERS, TERM_LEAVES = range(3)
 
 
@@ -77,6 +78,10 @@ def next_knot(Z: np.ndarray, state: State, lam: float, floor: float, beta: np.nd
 
     add_scaled(beta, step, rates)
     state.travelled[0] += step * speed
+    for j in range(1, len(beta)):
+        # After a tie, a term can be active with a weight that is only rounding.
+        if state.signs[j] * beta[j] * state.spreads[j] < NO_WEIGHT:
+            beta[j] = 0
     if sample >= 0:
         move_sample(Z, state, sample)
     elif event == TERM_ENTERS:

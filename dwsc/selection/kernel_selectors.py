@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 from numbers import Integral
-from operator import itemgetter
 from typing import ClassVar
 
 import numpy as np
@@ -13,7 +11,7 @@ from numpy.typing import ArrayLike
 from dwsc.errors import InputError
 from dwsc.selection.alignment import Alignment
 from dwsc.selection.base import Selector
-from dwsc.svm.base import Point
+from dwsc.svm.base import Point, runs
 from dwsc.svm.checks import check_choice, check_sparsity
 from dwsc.svm.kernels import kernel_matrix, uniform_weights, weight_gradient
 from dwsc.svm.machine import THESIS_C, KernelFit, fit_machines
@@ -74,10 +72,10 @@ class AlignmentSelector(KernelSelector):
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
         widths, fits = self._widths(X), []
         alignment = Alignment(self.kernel, X, y, widths)
-        for sparsity, row in groupby(points, itemgetter("sparsity")):
+        for sparsity, Cs in runs(points, "sparsity", "C"):
             check_sparsity(sparsity)
             theta, n_iter, converged = alignment.minimise(sparsity)
-            for fit in fit_machines(self.kernel, theta * widths, X, y, [point["C"] for point in row], self.solver):
+            for fit in fit_machines(self.kernel, theta * widths, X, y, Cs, self.solver):
                 fits.append(replace(fit, n_iter=n_iter, converged=converged and fit.converged))
         return fits
 
@@ -122,10 +120,10 @@ class RankingSelector(KernelSelector):
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
         fits = []
-        for C, row in groupby(points, itemgetter("C")):
+        for C, counts in runs(points, "C", "n_features"):
             [full] = fit_machines(self.kernel, self._widths(X), X, y, [C], self.solver)
             ranking = np.argsort(-margin_slopes(full), kind="stable")
-            for count in map(itemgetter("n_features"), row):
+            for count in counts:
                 if not isinstance(count, Integral) or not 1 <= count <= len(ranking):
                     raise InputError(f"n_features must be a whole number from 1 to {len(ranking)}, but is {count}")
                 weights = np.zeros(len(ranking))
@@ -135,7 +133,7 @@ class RankingSelector(KernelSelector):
 
 
 def margin_slopes(fit: KernelFit) -> np.ndarray:
-    """The gradient of alpha'K alpha in the kernel's weights, at fixed alpha. The SVM's objective falls at half of it."""
+    """The gradient of alpha'K alpha in the kernel's weights, at fixed alpha: how fast the SVM's objective falls."""
     vectors = fit.support_vectors
     vectors = vectors - vectors.mean(axis=0) if fit.kernel == "gaussian" else vectors
     terms = kernel_matrix(fit.kernel, vectors, vectors, fit.kernel_weights)

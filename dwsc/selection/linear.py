@@ -31,3 +31,8 @@ class LinearFit:
         """(n, n_classes) scores whose argmax is the prediction. A float32 X is not widened."""
         scores = X @ self.coef.T.astype(np.result_type(X.dtype, np.float32)) + self.intercept
         return by_class(scores)
+
+
+def column_means(X: np.ndarray) -> np.ndarray:
+    """Solvers subtract these, so that rows are not nearly parallel. Constant columns then become exactly 0."""
+    return np.clip(np.ascontiguousarray(X).mean(axis=0, dtype=float), X.min(axis=0), X.max(axis=0))

@@ -45,6 +45,7 @@ def find_kinks(
     A place is a pair (k, i) that reaches its margin, or (-1, j) for a feature whose ties change.
     """
     ties, n_tied, coef, shortfall, side = face.ties, face.n_tied, point.coef, point.shortfall, point.side
+    coef, step = coef.reshape(ties.shape), step.reshape(ties.shape)
     capacity = rates.size + len(n_tied)
     times, kinks, n_kinks = np.empty(capacity), np.empty((capacity, 2), np.int64), 0
     for k in range(len(rates)):
@@ -79,7 +80,7 @@ def advance(
     The objective starts with the given slope and curvature, and each kink that is passed adds to the slope.
     """
     ties, n_tied, coef, shortfall, side = face.ties, face.n_tied, point.coef, point.shortfall, point.side
-    n_scores = len(signs)
+    tied_coef, tied_step = coef.reshape(ties.shape), step.reshape(ties.shape)
     horizon = 1.0 if curvature > 0 or slope == 0 else np.inf
 
     # Held pairs should not move, so their rates show the rounding. Slower kinks may depend on the face.
@@ -108,18 +109,18 @@ def advance(
                 set_dual(X, point, k, index, c * signs[k, index] * (side[k, index] == signs[k, index]))
                 times[nearest] = np.inf
         else:
-            _, weight, sign, speed = next_tie(ties, n_tied[index], coef, step, index, weight_noise)
+            _, weight, sign, speed = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)
             slope += l1_weights[index] * speed
             # Passing would undo several ties at once, and the factor changes by one at a time.
             stopped = slope + curvature * time >= 0 or n_tied[index] > 1
             if not stopped:
-                for score in range(n_scores):
+                for score in range(len(ties)):
                     ties[score, index] = sign * (score == weight)
-                times[nearest] = next_tie(ties, n_tied[index], coef, step, index, weight_noise)[0]
+                times[nearest] = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)[0]
     if not stopped:
         time = -slope / curvature if curvature > 0 else max(time, 1.0)
 
-    for score in range(n_scores):
+    for score in range(len(signs)):
         add_scaled(coef[score], time, step[score])
         add_scaled(shortfall[score], -time, rates[score])
     if stopped and k >= 0:
@@ -128,7 +129,7 @@ def advance(
         shortfall[k, index] = 0
         factor_pair(X, face, m)
     elif stopped:
-        if n_tied[index] == n_scores:
+        if n_tied[index] == len(ties):
             weight, sign = -1, 0.0
         change_ties(X, face, index, weight, sign)
         project(ties, n_tied, coef)

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from dwsc.errors import InputError
 from dwsc.selection.groups import Groups
+from dwsc.selection.linear import column_means
 from dwsc.selection.subproblem import Solution, relative_gap
 from dwsc.svm.checks import SOLVERS, check_choice, check_size
 
@@ -35,7 +36,7 @@ class SimplexSolver:
     tol = 1e-5
 
     def __init__(self, X: np.ndarray, signs: np.ndarray, costs: np.ndarray, groups: Groups) -> None:
-        self.mean = np.clip(X.mean(axis=0, dtype=float), X.min(axis=0), X.max(axis=0))
+        self.mean = column_means(X)
         self.X, self.signs, self.costs, self.groups = X - self.mean, signs, costs, groups
         # HiGHS's tolerances are absolute, so it sees duals and columns of about size 1.
         self.unit = float(costs.mean()) if np.isfinite(costs).all() else 1.0

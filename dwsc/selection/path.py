@@ -13,6 +13,7 @@ from sklearn.utils import check_X_y
 from dwsc.errors import InputError
 from dwsc.selection.evidence import log_evidence
 from dwsc.selection.homotopy import initial_state, next_knot
+from dwsc.selection.linear import column_means
 from dwsc.selection.monomials import evaluate, monomials, term_names
 from dwsc.svm.base import number_classes
 from dwsc.svm.checks import check_positive, check_size
@@ -65,8 +66,7 @@ def trace(Phi: np.ndarray, t: np.ndarray, precision: float | None, stop: float |
     check_size("Basis pursuit", min(Phi.shape), MAX_ACTIVE, "terms or rows, whichever are fewer", remedy)
     if precision is not None:
         check_positive("precision", precision)
-    # Centring only moves the intercept. The clip makes constant terms exactly 0.
-    mean = np.clip(Phi.mean(axis=0), Phi.min(axis=0), Phi.max(axis=0))
+    mean = column_means(Phi)
     Z = np.ones((len(t), len(mean) + 1))
     np.subtract(Phi, mean, out=Z[:, 1:])
     Z *= t[:, None]

@@ -23,7 +23,8 @@ NEAR_WORST = 0.3
 @kernel
 def feature_violations(l1_weights: np.ndarray, face: Face, point: Point) -> tuple[np.ndarray, np.ndarray]:
     """How hard each feature is pulled off the face, and which weight would leave its tie (-1: all enter)."""
-    ties, n_tied, coef, pull = face.ties, face.n_tied, point.coef, point.pull
+    ties, n_tied = face.ties, face.n_tied
+    coef, pull = point.coef.reshape(ties.shape), point.pull.reshape(ties.shape)
     violations, weights = np.zeros(len(n_tied)), np.empty(len(n_tied), np.int64)
     for j in range(len(n_tied)):
         weights[j] = -1
@@ -55,7 +56,7 @@ def release(X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, 
     rounding = NOISE * largest_dual * pair_weight
     violations, weights = feature_violations(l1_weights, face, point)
     threshold, n_released = max(worst, rounding), 0
-    while n_released < FEATURES_AT_ONCE * len(signs):
+    while n_released < FEATURES_AT_ONCE * len(face.ties):
         j = 0
         for other in range(len(violations)):
             if violations[other] > violations[j]:
@@ -66,8 +67,9 @@ def release(X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, 
             threshold = max(NEAR_WORST * violations[j], rounding)
         violations[j], n_released = 0, n_released + 1
         if weights[j] < 0:
-            for k in range(len(signs)):
-                face.ties[k, j] = 1 if point.pull[k, j] > 0 else -1
+            pull = point.pull.reshape(face.ties.shape)
+            for k in range(len(pull)):
+                face.ties[k, j] = 1 if pull[k, j] > 0 else -1
         change_ties(X, face, j, weights[j], 1.0 * (weights[j] < 0))
     if n_released > 0 or worst <= rounding:
         return n_released > 0
@@ -86,10 +88,11 @@ def release(X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, 
 @summing_kernel
 def score_rates(columns: np.ndarray, n_tied: np.ndarray, step: np.ndarray, intercept_step: np.ndarray) -> np.ndarray:
     """step @ columns + intercept_step over the features in use, four at a time to spare memory traffic."""
-    used, n_used = np.zeros(len(n_tied), np.int64), 0
-    for j in range(len(n_tied)):
-        used[n_used] = j
-        n_used += n_tied[j] > 0
+    used, n_used = np.zeros(len(columns), np.int64), 0
+    for first in range(0, len(columns), len(n_tied)):
+        for j in range(len(n_tied)):
+            used[n_used] = first + j
+            n_used += n_tied[j] > 0
     rates = np.empty((len(step), columns.shape[1]))
     for k in range(len(step)):
         for i in range(columns.shape[1]):

@@ -4,6 +4,8 @@ import dataclasses
 import warnings
 from collections.abc import Sequence
 from copy import copy
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -115,6 +117,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = getattr(self, "kernel", None) == "chi2"
         return tags
+
+
+def runs(points: Sequence[Point], fixed: str, varying: str) -> list[tuple[Any, list]]:
+    """Each value of the parameter `fixed`, with the values of the other that go with it."""
+    return [(value, [point[varying] for point in run]) for value, run in groupby(points, itemgetter(fixed))]
 
 
 def number_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -68,7 +68,7 @@ def test_an_impossible_hard_margin_is_refused(bias, solver):
 
 
 def test_too_many_rows_are_refused():
-    with pytest.raises(InputError, match="at most 10,000 rows.*L2L1SVC"):
+    with pytest.raises(InputError, match=r"at most 10,000 rows.*L2L1SVC"):
         KernelSVC(1).fit(np.zeros((MAX_ROWS + 1, 1)), np.arange(MAX_ROWS + 1) % 2)
 
 
