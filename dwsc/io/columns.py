@@ -40,14 +40,14 @@ def _sheet(path: Path) -> Lines:
 
 def _split_at_header(text: Lines) -> tuple[list[str], Lines]:
     """The header is the first line that is as wide as the rows. R leaves out the name of its column of row names."""
-    width, above = text.width, list[str]()
+    width = text.width
     for number, line in enumerate(text.lines):
-        cells = text.cells(line)
-        if len(cells) >= width:
-            if len(above) == width - 1 > 1 and 2 * sum(map(is_number, cells)) > width:
-                return ["", *above], text.after(number)
-            return cells, text.after(number + 1)
-        above = cells
+        if len(cells := text.cells(line)) < width:
+            continue
+        above = text.lines[number - 1] if number else ""
+        if len(names := text.cells(above)) == width - 1 > 1 and 2 * sum(map(is_number, cells)) > width:
+            return names if above.endswith(text.mark) else ["", *names], text.after(number)
+        return cells, text.after(number + 1)
     raise InputError(f"{text.path} has no header. Name the columns in its first line.")
 
 

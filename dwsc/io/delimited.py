@@ -46,7 +46,8 @@ class Lines:
             raise InputError(f"{path} is empty. Give one record a row.")
         mark = max("\t;|", key=lambda mark: sum(mark in line for line in plain))
         if 2 * sum(mark in line for line in plain) < len(plain):
-            mark = "," if any("," in line for line in plain) else " "
+            spaced = 2 * sum(" " in line for line in plain) > len(plain)
+            mark = " " if spaced and not any("," in line for line in plain) else ","
         return cls(path, lines, mark)._without_comments()
 
     def cells(self, line: str) -> list[str]:

@@ -76,39 +76,39 @@ def read_features(path: Path, wanted: Sequence[str], settings: TableReading, usu
 
 def _read(path: Path, settings: TableReading, usual: dict[str, str] | None = None) -> tuple[pd.DataFrame, str | None]:
     """A sample a row, without what is excluded, and the name of the column of IDs."""
-    joined = settings.features_in_rows or settings.labels is not None
-    table = read_columns(path, [*_role_names(settings), *(usual or {}).values()], settings.features_in_rows)
-    patterns = [key_of(word) for words in settings.exclude for word in _words(words, list(table))]
-    names = list(table) + (_text(table.iloc[:, 0]).tolist() if settings.features_in_rows else [])
-    excluded = {name for pattern in patterns for name in _matches(pattern, names, path)}
+    named_first = settings.features_in_rows or settings.labels is not None
+    table = read_columns(path, [*_role_names(settings), *(usual or {}).values()], named_first)
     if settings.features_in_rows:
-        features = unique_names(_text(table.iloc[:, 0]).tolist(), path, "rows")
-        table = table.iloc[:, 1:].drop(columns=list(excluded), errors="ignore").set_axis(features).T
-        table = table.copy().reset_index(names="id", allow_duplicates=True)
-        unique_names(list(table), path, "rows")
-    table = table.drop(columns=[name for name in table if name in excluded])
-    if settings.features_in_rows:
-        return table, "id"
-    id_names = [*([usual["id"]] if usual else []), *_ID_NAMES, *(table.columns[:1] if joined else [])]
-    others = {key_of(name) for name in (settings.target, settings.groups) if name}
-    return table, column_for(
-        "--id-column", settings.id_column, [n for n in id_names if n not in others], list(table), path
-    )
+        return _transposed(table, settings.exclude, path), "id"
+    table = table.drop(columns=_excluded(settings.exclude, list(table), path))
+    taken = {key_of(name) for name in (settings.target, settings.groups) if name}
+    likely = [*([usual["id"]] if usual else []), *_ID_NAMES, *table.columns[:named_first]]
+    free = [name for name in likely if key_of(name) not in taken]
+    return table, column_for("--id-column", settings.id_column, free, list(table), path)
+
+
+def _transposed(table: pd.DataFrame, exclude: Sequence[str], source: Path) -> pd.DataFrame:
+    """Names on either axis may be excluded. The header becomes the column id."""
+    table = table.iloc[:, 1:].set_axis(_text(table.iloc[:, 0]).tolist())
+    excluded = _excluded(exclude, [*table.columns, *table.index], source)
+    table = table.drop(index=excluded, columns=excluded, errors="ignore")
+    unique_names(["id", *table.index], source, "rows")
+    return table.T.copy().reset_index(names="id")
+
+
+def _excluded(exclude: Sequence[str], names: list[str], source: Path) -> list[str]:
+    """Each entry is a name, or a list of names and patterns."""
+    excluded = []
+    for word in (word for typed in exclude for word in ([typed] if typed in names else typed.split(",")) if word):
+        found = [name for name in names if key_of(name) == key_of(word) or fnmatchcase(key_of(name), key_of(word))]
+        if not found:
+            raise InputError(f"{source} has nothing named {word!r} to exclude. Its names are {listed(names)}.")
+        excluded += found
+    return excluded
 
 
 def _role_names(settings: TableReading) -> list[str]:
     return [*TARGET_NAMES, *_ID_NAMES, *filter(None, (settings.target, settings.id_column, settings.groups))]
-
-
-def _words(typed: str, names: list[str]) -> list[str]:
-    return [typed] if typed in names else [word for word in typed.split(",") if word.strip()]
-
-
-def _matches(pattern: str, names: list[str], source: Path) -> list[str]:
-    found = [name for name in names if key_of(name) == pattern or fnmatchcase(key_of(name), pattern)]
-    if not found:
-        raise InputError(f"{source} has nothing named {pattern!r} to exclude. Its names are {listed(names)}.")
-    return found
 
 
 def _text(column: pd.Series) -> np.ndarray:

@@ -25,7 +25,7 @@ def validation_grid(result: Any, axes: Axes | None = None) -> Axes:
         axes.text(column, row, f"{count:.0f}", ha="center", va="center", size=7, color="w" if dark else "k")
     places = [np.searchsorted(mean[name], result[f"chosen_{name}"]) for name in names]
     rows = places[0] if len(names) > 1 else np.zeros(len(places[0]))
-    axes.scatter(places[-1], rows, s=300, facecolors="none", edgecolors=[class_colour(1)], linewidths=1.5)
+    axes.scatter(places[-1], rows, s=300, facecolors="none", edgecolors="tab:orange", linewidths=1.5)
     axes.set_yticks([])
     for axis, name in zip((axes.xaxis, axes.yaxis), names[::-1], strict=False):
         axis.set_ticks(

@@ -82,6 +82,7 @@ def test_numbers_as_labels_are_one_class_however_spelled(tmp_path):
         (CLEAN.replace("1.25", "1,25"), {}, "row 2 has more cells"),
         ("count\tlabel\n1,250\ta\n900\tb\n", {}, "thousands or decimals"),
         ("count;dose;label\n1.250;0,5;a\n900;1;b\n", {}, "decimal commas, but also 1.250"),
+        ("age,dose,label,\n61,5,1,0\n47,2,0,1\n", {}, "row 1 has more cells"),
         ("age,label\n", {}, "no records"),
         ("\n", {}, "is empty"),
     ],
