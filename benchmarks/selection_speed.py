@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 from common import case, show
 from mnist import components
+from scipy.ndimage import binary_dilation
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
@@ -25,20 +26,22 @@ from dwsc.selection.monomials import evaluate, monomials
 from dwsc.selection.oracle import CvxpyPursuit, CvxpySolver
 from dwsc.svm.tuning import grid_rows
 
-#: Labels of the abdominal scan: the bladder against the bowel, and the liver against everything unlabelled.
-CLASSES = {"separable": (21, 20), "overlapping": (86, 0)}
+BLADDER, COLON = 21, 20
 SINGLES = Groups.from_labels(None, 650)
 
 
 @cache
 def ct_features():
-    """For each pair of classes, the standardised 650 features of 500 voxels a class."""
-    image, labels = map(dwsc.open_volume, case("abdomen"))
-    rng, flat, features = np.random.default_rng(0), labels.values.ravel(), dwsc.texture_features(image)
-    picks = [rng.choice(np.flatnonzero(flat == value), 500, False) for pair in CLASSES.values() for value in pair]
-    z, y, x = np.unravel_index(np.concatenate(picks), labels.shape)
-    tables = np.split(features.data.vindex[:, z, y, x].compute().astype(float), len(CLASSES))
-    return {name: (scale(X), np.arange(1000) // 500) for name, X in zip(CLASSES, tables, strict=True)}
+    """The standardised 650 features of 500 voxels a class: two organs, and the two sides of the organs' surfaces."""
+    image, volume = map(dwsc.open_volume, case("abdomen"))
+    labels, rng = volume.values, np.random.default_rng(0)
+    inside, outside = labels > 0, labels == 0
+    masks = labels == BLADDER, labels == COLON, inside & binary_dilation(outside), outside & binary_dilation(inside)
+    z, y, x = np.concatenate([rng.choice(np.argwhere(mask), 500, replace=False) for mask in masks]).T
+    tables = np.split(dwsc.texture_features(image).data.vindex[:, z, y, x].compute().astype(float), 2)
+    return {
+        name: (scale(X), np.arange(1000) // 500) for name, X in zip(("separable", "overlapping"), tables, strict=True)
+    }
 
 
 def timed(function, *arguments):

@@ -6,27 +6,16 @@ Their difference is half the mean squared distance of two centres, and both are 
     (1 - sparsity) (between - within) + sparsity P(theta) / d
 """
 
-from collections.abc import Callable
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 
 from dwsc.selection import dca
+from dwsc.selection.descent import Minimum, descend
 from dwsc.svm.kernels import kernel_matrix, weight_gradient
 
 SELECTED_ABOVE = 1e-2
 SETTLED_WITHIN = 1e-3
-_STATIONARY = 1e-3  # the largest projected gradient of the scaled objective that counts as none
-
-Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
-
-
-class Weighting(NamedTuple):
-    theta: np.ndarray
-    n_iter: int
-    converged: bool
 
 
 class Alignment:
@@ -50,7 +39,7 @@ class Alignment:
         (between, between_slopes), (within, within_slopes) = self.between(theta), self.within(theta)
         return between - within, between_slopes - within_slopes
 
-    def minimise(self, sparsity: float) -> Weighting:
+    def minimise(self, sparsity: float) -> Minimum:
         """A local minimum, from theta = 1/2. DCA finds better ones than direct descent, except without a penalty."""
         theta = self.upper / 2
 
@@ -60,10 +49,10 @@ class Alignment:
             return theta
 
         if sparsity == 0:
-            theta, n_iter, converged = self._descend(self.closeness, theta)
+            theta, n_iter, converged = descend(self.closeness, theta, self.upper)
         else:
             n_iter, converged = dca.iterate(advance, theta, dca.MAX_STEPS, SETTLED_WITHIN)
-        return Weighting(np.where(theta > SELECTED_ABOVE, theta, 0), n_iter, converged)
+        return Minimum(np.where(theta > SELECTED_ABOVE, theta, 0), n_iter, converged)
 
     def step(self, old: np.ndarray, sparsity: float) -> np.ndarray:
         """One step of DCA: the minimum when the concave parts are replaced by their tangent at `old`."""
@@ -73,19 +62,7 @@ class Alignment:
             value, slopes = self.between(theta)
             return value + tangent @ theta, slopes + tangent
 
-        return self._descend(convex_bound, old).theta
-
-    def _descend(self, objective: Objective, start: np.ndarray) -> Weighting:
-        # The slopes are of size 1 / d, which would make the first steps tiny.
-        scale = 100 * len(start)
-
-        def scaled(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slopes = objective(theta)
-            return scale * value, scale * slopes
-
-        options = {"gtol": _STATIONARY, "maxiter": dca.MAX_STEPS}
-        found = minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=Bounds(0, self.upper), options=options)
-        return Weighting(found.x, found.nit, found.nit < dca.MAX_STEPS)
+        return descend(convex_bound, old, self.upper).point
 
     def _block_means(self, blocks: list[tuple[np.ndarray, np.ndarray]], theta: np.ndarray) -> tuple[float, np.ndarray]:
         total, slopes = 0.0, np.zeros(len(theta))

@@ -96,7 +96,7 @@ class RankingSelector(KernelSelector):
     def __init__(
         self,
         n_features: int | None = None,
-        C: float | None = 10.0,
+        C: float | None = 1.0,
         *,
         kernel: str = "chi2",
         sigma: float | None = None,
@@ -121,15 +121,26 @@ class RankingSelector(KernelSelector):
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
         fits = []
         for C, counts in runs(points, "C", "n_features"):
-            [full] = fit_machines(self.kernel, self._widths(X), X, y, [C], self.solver)
-            ranking = np.argsort(-margin_slopes(full), kind="stable")
             for count in counts:
-                if not isinstance(count, Integral) or not 1 <= count <= len(ranking):
-                    raise InputError(f"n_features must be a whole number from 1 to {len(ranking)}, but is {count}")
-                weights = np.zeros(len(ranking))
-                weights[ranking[:count]] = self._widths(X[:, ranking[:count]])
-                fits += fit_machines(self.kernel, weights, X, y, [C], self.solver)
+                if not isinstance(count, Integral) or not 1 <= count <= X.shape[1]:
+                    raise InputError(f"n_features must be a whole number from 1 to {X.shape[1]}, but is {count}")
+            ranking = self._rank(X, y, C)
+            fits += [self._fit_on(ranking[:count], X, y, C) for count in counts]
         return fits
+
+    def _rank(self, X: np.ndarray, y: np.ndarray, C: float) -> np.ndarray:
+        """The features, best first. The better half is ranked again without the noise of the other, and so on."""
+        ranking, count = np.arange(X.shape[1]), X.shape[1]
+        while count > 1:
+            best = ranking[:count]
+            ranking[:count] = best[np.argsort(-margin_slopes(self._fit_on(best, X, y, C))[best], kind="stable")]
+            count //= 2
+        return ranking
+
+    def _fit_on(self, features: np.ndarray, X: np.ndarray, y: np.ndarray, C: float) -> KernelFit:
+        weights = np.zeros(X.shape[1])
+        weights[features] = self._widths(X[:, features])
+        return fit_machines(self.kernel, weights, X, y, [C], self.solver)[0]
 
 
 def margin_slopes(fit: KernelFit) -> np.ndarray:

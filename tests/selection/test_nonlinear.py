@@ -52,7 +52,7 @@ def test_both_kernels_keep_what_matters_and_drop_constants(kernel, kind):
 def test_the_square_has_its_closed_form():
     square = Alignment("gaussian", np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 0, 1, 1]), np.ones(2))
     assert -2 * square.closeness(np.array([0.3, 0.8]))[0] == pytest.approx((1 - np.exp(-0.3)) * (1 + np.exp(-0.8)))
-    assert_allclose(square.minimise(0).theta, [1, 0])
+    assert_allclose(square.minimise(0).point, [1, 0])
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "chi2"])
