@@ -1,6 +1,6 @@
 """The thesis's models: any selection method, fitted to the local histograms of a small sample of voxels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -35,9 +35,10 @@ class MethodLearner:
 
     settings: TrainingSettings
     folds: int = 2
+    effort: float = 1.0  # scales the sample
 
     def for_validation(self) -> "MethodLearner":
-        return self
+        return replace(self, effort=0.5)
 
     def only(self, candidate: int) -> "MethodLearner":
         return self
@@ -71,7 +72,8 @@ class MethodLearner:
         self, examples: Examples, counts: np.ndarray, edges: np.ndarray, gate: Network | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features of the training voxels, (n, channels * bins), and their classes."""
-        bank, size = bank_of(self.channels), min(_VOXELS_A_CLASS * int(counts.any(axis=0).sum()), _MOST_VOXELS)
+        bank = bank_of(self.channels)
+        size = int(self.effort * min(_VOXELS_A_CLASS * counts.any(axis=0).sum(), _MOST_VOXELS))
         mix = _BEHIND_A_GATE if gate else _WITH_BACKGROUND if examples.values[0] == 0 else Mix(classes=1)
         measure, seed = partial(histograms_at, bank, edges), (self.settings.seed, 1)
         histograms, classes = sample(examples, counts, Draw("Sampling voxels", mix, size, bank, measure, seed, 1, gate))
