@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dwsc.wavelets.lattice import highpass_of
 
@@ -41,9 +42,9 @@ class Band(NamedTuple):
     level: int = 0
     direction: int = 0
 
-    def chain(self, lowpasses: Sequence[np.ndarray], ndim: int) -> tuple[Step, ...]:
-        lowpass, spacing, along = lowpasses[self.wavelet], 1 << self.level, self.direction
-        low, high = (tuple(taps / np.sqrt(2)) for taps in (lowpass, highpass_of(lowpass)))
+    def chain(self, lowpasses: Sequence[ArrayLike], ndim: int) -> tuple[Step, ...]:
+        lowpass, spacing, along = np.asarray(lowpasses[self.wavelet]), 1 << self.level, self.direction
+        low, high = (tuple((taps / np.sqrt(2)).tolist()) for taps in (lowpass, highpass_of(lowpass)))
         smoothing = [Step(low, 1 << level, axis) for level in range(self.level + 1) for axis in range(ndim)]
         detail = (*smoothing[:-ndim], Step(high, spacing, along))
         # Wavelets take turns with the variants of a kind, which are much alike.

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -90,9 +90,11 @@ class BandFeatures:
     def _programs(self) -> list[tuple[int, slice, Program]]:
         """For each channel in use, its rows of `bands` and what computes them."""
         channels, starts, counts = np.unique(self.bands[:, 0], return_index=True, return_counts=True)
-        chains = [Band(*row).chain(self.lowpasses, self.ndim) for row in self.bands.tolist()]
-        owns = map(slice, starts, starts + counts)
-        return [(channel, own, Program.of(chains[own])) for channel, own in zip(channels, owns, strict=True)]
+        lowpasses = tuple(tuple(taps.tolist()) for taps in self.lowpasses)
+        return [
+            (channel, own, _program_of(tuple(map(Band._make, self.bands[own].tolist())), lowpasses, self.ndim))
+            for channel, own in zip(channels, map(slice, starts, starts + counts), strict=True)
+        ]
 
     def _by_length(self, values: np.ndarray, lengths: np.ndarray) -> list[tuple[slice | np.ndarray, np.ndarray]]:
         """Small groups of records of one length, with their scaled values."""
@@ -105,6 +107,12 @@ class BandFeatures:
                 records = slice(rows[0], rows[-1] + 1) if len(alike) == len(values) else rows
                 groups.append((records, scaled[records, ..., :length]))
         return groups
+
+
+@lru_cache(maxsize=64)
+def _program_of(bands: tuple[Band, ...], lowpasses: tuple[tuple[float, ...], ...], ndim: int) -> Program:
+    """For short signals, building a program takes longer than running it."""
+    return Program.of([band.chain(lowpasses, ndim) for band in bands])
 
 
 def _centre_and_spread(values: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
