@@ -34,7 +34,8 @@ def stage_of(wavelet: Wavelet) -> Stage:
         return orthogonal_stage(np.array(pywt.Wavelet(name).dec_lo))
     raise InputError(
         f"{wavelet!r} is not an orthogonal wavelet. Give lattice angles, or a name such as haar, db3, sym4, coif2, "
-        f"butterworth3 or battle-lemarie3 (both up to {_MAX_ORDER}), or ideal."
+        f"butterworth3 or battle-lemarie3 (both up to {_MAX_ORDER}), or ideal. "
+        "kingsbury6 and kingsbury14 exist only as dual trees."
     )
 
 
