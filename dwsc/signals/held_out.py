@@ -31,6 +31,7 @@ def held_out_report(model: Any, signals: Signals, folds: int, seed: int) -> dict
         for part, predicted in zip(held, run_tasks("Cross-validating", fold, held), strict=True):
             right[part] = predicted == truth[part]
     recalls = np.bincount(truth, right) / np.bincount(truth)
+    method = f"{len(held)} folds of {len(rows):,} signals" + ", by group" * (sample.groups is not None)
     return {
         "classes": [
             {"class": name, "signals": count, "held_out_recall": recall if held else None}
@@ -38,9 +39,7 @@ def held_out_report(model: Any, signals: Signals, folds: int, seed: int) -> dict
         ],
         "held_out_accuracy": float(recalls @ counts / counts.sum()) if held else None,
         "majority_baseline": float(counts.max() / counts.sum()),
-        "held_out_by": f"{len(held)} folds of {len(rows):,} signals" + ", by group" * (sample.groups is not None)
-        if held
-        else None,
+        "held_out_by": method if held else None,
     }
 
 

@@ -44,6 +44,7 @@ WRITERS = {
     "ucr.TSV.gz": lambda path: path.write_bytes(
         gzip.compress(BARE.to_csv(sep="\t", header=False, index=False).encode())
     ),
+    "label-last.csv": lambda path: np.savetxt(path, np.c_[X, Y], delimiter=",", header="made by hand, in May"),
     "spaces.txt": lambda path: np.savetxt(path, BARE, "%16.7e"),
     "numbered.csv": lambda path: pd.DataFrame(X).assign(label=Y).to_csv(path),
     "times.csv": lambda path: pd.DataFrame(X, columns=np.arange(12) / 250).assign(label=Y).to_csv(path, index=False),

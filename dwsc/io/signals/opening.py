@@ -100,6 +100,6 @@ def require_labels(signals: Signals) -> Signals:
         raise InputError(
             f"{signals.source} has {count:,} distinct label{'s' * (count > 1)} for {len(signals):,} signals, "
             "so there are no classes to tell apart. "
-            "Name the labels with --target; without a header they come first in each row."
+            "Name the labels with --target."
         )
     return signals

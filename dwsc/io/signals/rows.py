@@ -42,7 +42,7 @@ def read_rows(path: Path, settings: SignalReading, length: int | None = None) ->
 def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.DataFrame:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with reading(path, "a table in UTF-8"), opener(path, "rt", encoding="utf-8-sig") as file:
-        lines = [line.strip("\n ") for line in file if line.strip(' \t\n,;|"') and not line.startswith("#")]
+        lines = [line.strip("\n ") for line in file if line.strip(' \t\n,;|"')]
     if not lines:
         raise InputError(f"{path} is empty. Give one record a row.")
     mark = max("\t;|", key=lambda mark: sum(mark in line for line in lines))
@@ -52,7 +52,7 @@ def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.Da
     def cells(line: str) -> list[str]:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))]
 
-    while len(lines) > 1 and _is_title(cells(lines[0])):
+    while len(lines) > 1 and (lines[0].startswith("#") or _is_title(cells(lines[0]))):
         del lines[0]
     named = _is_header(first := cells(lines[0]))
     rows = lines[named:]
@@ -78,7 +78,7 @@ def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.Da
             na_values={name: _MISSING for name in names if name not in text},
         )
     table = table.iloc[:, : np.flatnonzero(table.notna().any()).max(initial=0) + 1]  # a separator may end each line
-    return table if named else _with_label_named(table, settings, length)
+    return table if named or settings.target else _with_label_named(table, length)
 
 
 def _is_number(cell: str) -> bool:
@@ -95,7 +95,7 @@ def _is_title(cells: list[str]) -> bool:
 
 
 def _is_header(cells: list[str]) -> bool:
-    """Names, or times in even steps beside a known name, or the numbers of the columns."""
+    """Names, or rising times beside a known name, or the numbers of the columns."""
     numbers = np.array([float(cell.replace(",", ".")) for cell in cells if _is_number(cell)])
     words = [cell for cell in cells if cell not in _MISSING and not _is_number(cell)]
     if len(words) > len(numbers):
@@ -107,13 +107,18 @@ def _is_header(cells: list[str]) -> bool:
     return bool(counts or any(word.casefold() in _ROLE_NAMES - {"y"} for word in words))
 
 
-def _with_label_named(table: pd.DataFrame, settings: SignalReading, length: int | None) -> pd.DataFrame:
-    """Whole numbers in the first column alone are labels, even where the width says otherwise."""
-    whole = [kind.kind != "f" or (table[name] % 1 == 0).all() for name, kind in table.dtypes[:4].items()]
-    plainly_labels = table.dtypes.iloc[0].kind == "O" or (len(table) > 3 and whole[0] and not any(whole[1:]))
-    if not plainly_labels and (table.shape[1] == length or settings.target):
+def _with_label_named(table: pd.DataFrame, length: int | None) -> pd.DataFrame:
+    """Labels are text or whole numbers, in the first column or else the last.
+
+    Rows of just `length` numbers have none, unless the first column alone looks like them.
+    """
+    first, *next_few, last = (
+        column.dtype.kind != "f" or (column % 1 == 0).all()
+        for _, column in table[[*table.columns[:4], table.columns[-1]]].items()
+    )
+    if table.shape[1] == length and not (first and len(table) > 3 and not any(next_few)):
         return table
-    return table.rename(columns={"0": "label"})
+    return table.rename(columns={table.columns[0 if first else -1]: "label"}) if first or last else table
 
 
 def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
@@ -128,7 +133,7 @@ def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
         if others := [name for name in parts if name not in numbers]:
             log.info("%s: these columns are not samples, and are left out: %s.", path, ", ".join(others))
         table = table[sorted(numbers, key=numbers.__getitem__)]
-    for name in table.select_dtypes(exclude=["number", "bool"]):
+    if (name := next(iter(table.select_dtypes(exclude=["number", "bool"])), None)) is not None:
         wrong = table[name].notna() & ~table[name].astype(str).map(_is_number, na_action="ignore").astype(bool)
         raise InputError(
             f"{path}: row {wrong.argmax() + 1} has {table[name].iloc[wrong.argmax()]!r} in column {name}, "

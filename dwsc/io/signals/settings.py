@@ -9,8 +9,8 @@ from dwsc.options import option
 class SignalReading:
     target: str | None = option(
         None,
-        "The column or array of labels, or a file with one a line.  [default: label, class, target or y; the first "
-        "column of a table without a header]",
+        "The column or array of labels, or a file with one a line.  [default: label, class, target or y; without a "
+        "header, the first or last column, and columns count from 0]",
         metavar="NAME",
     )
     id_column: str | None = option(None, "The column or array that names each record.  [default: id]", metavar="NAME")
