@@ -91,6 +91,13 @@ def test_rows_without_labels_are_predicted_and_other_lengths_refused(run, table,
     assert "short.npy has 1 channel of 50 samples" in refusal
 
 
+def test_a_model_of_channels_does_not_take_new_arrays_for_images(run, tones, tmp_path):
+    X, y = tones()
+    np.savez(tmp_path / "s.npz", X=X.reshape(-1, 8, 12), y=y)
+    run("signals", "train", tmp_path / "s.npz", "-o", tmp_path / "m.dwsc", "--folds", 0, "--ndim", 1)
+    assert run("predict", tmp_path / "m.dwsc", tmp_path / "s.npz", "-o", tmp_path / "p.csv").result["error"] == 0
+
+
 @pytest.mark.parametrize("n_angles", [1, 2, 3])
 def test_landscapes_are_written_and_drawn(run, table, tmp_path, n_angles):
     command = "signals", "landscape", table, "--resolution", 6, "--n-angles", n_angles, "--criterion", "radius-margin"
