@@ -63,13 +63,6 @@ class Band(NamedTuple):
                 return Step((1.0, -1.0), 1, along), detail[-1]
         return (Step((1.0,)),)
 
-    @property
-    def frequencies(self) -> tuple[float, float]:
-        """Roughly what it passes, in cycles a sample."""
-        top = 0.5 ** (self.level + 1)
-        ranges = {Kind.SIGNAL: (0.0, 0.5), Kind.SMOOTH: (0.0, top / 2), Kind.SLOPE: (top / 2, 0.5)}
-        return ranges.get(Kind(self.kind), (top / 2, top))
-
 
 def levels_for(length: int) -> int:
     return int(np.clip(length.bit_length() - 2, 1, MAX_LEVELS))

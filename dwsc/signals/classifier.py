@@ -13,10 +13,10 @@ from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.options import DEFAULT_SEED
-from dwsc.signals.bands import MAX_LEVELS, Band
-from dwsc.signals.features import PRIOR
+from dwsc.signals.bands import MAX_LEVELS
 from dwsc.signals.inputs import SignalEstimator, labelled
 from dwsc.signals.learning import BandModel, Learner
+from dwsc.signals.octaves import octave_edges
 from dwsc.summaries import Displayed
 from dwsc.wavelets.filters import Wavelet
 
@@ -77,22 +77,21 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         return self.classes_[best]
 
     def band_importances(self, rate: float | None = None) -> list[dict[str, Any]]:
-        """Each channel's ranges of frequencies, by falling `share` of the variance of the training scores.
+        """Each channel's octaves, by falling `share` of the variance of the training scores.
 
-        A range is `low_hz` to `high_hz` if the `rate` is given or came with the signals, and else `low_cycles` to
-        `high_cycles`, in cycles a sample. Ranges overlap, since some bands are wide.
+        An octave is `low_hz` to `high_hz` if the `rate` is given or came with the signals, and else `low_cycles` to
+        `high_cycles`, in cycles a sample.
         """
-        rate, model = rate or self.rate_, self.model_
-        unit, scale = ("hz", rate) if rate else ("cycles", 1)
-        totals: dict[tuple, float] = {}
-        for row, share in zip(
-            model.features.bands.tolist(), np.bincount(model.used // PRIOR.size, model.shares), strict=True
-        ):
-            key = row[0], *Band(*row).frequencies
-            totals[key] = totals.get(key, 0.0) + float(share / (model.shares.sum() or 1))
+        rate, shares = rate or self.rate_, self.model_.octave_shares()
+        unit, edges = "hz" if rate else "cycles", (octave_edges(shares.shape[1] - 1) * (rate or 1)).tolist()
         return [
-            {"channel": channel + 1, f"low_{unit}": low * scale, f"high_{unit}": high * scale, "share": share}
-            for (channel, low, high), share in sorted(totals.items(), key=lambda item: -item[1])
+            {
+                "channel": channel + 1,
+                f"low_{unit}": edges[octave + 1],
+                f"high_{unit}": edges[octave],
+                "share": float(share),
+            }
+            for (channel, octave), share in sorted(np.ndenumerate(shares), key=lambda item: -item[1])
         ]
 
     def describe(self) -> dict[str, Any]:

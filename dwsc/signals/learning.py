@@ -9,10 +9,11 @@ import numpy as np
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.selection.grid import fit_row
-from dwsc.signals.bands import levels_for, offered_bands
+from dwsc.signals.bands import Band, levels_for, offered_bands
 from dwsc.signals.criteria import ClassSums
 from dwsc.signals.features import PRIOR, BandFeatures
 from dwsc.signals.inputs import stratified_sample
+from dwsc.signals.octaves import class_contrasts, spread_over_octaves
 from dwsc.signals.ridge import fit_ridge, gram_of, indicators, solve_ridge
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.filters import Wavelet, finite_taps
@@ -33,7 +34,8 @@ _LEAST_DEVIATION = 1e-4
 class BandModel:
     """scores = ((the `used` features - means) * scales)' weights + intercepts
 
-    `shares` is the part of the training scores' variance that each used feature carries.
+    `shares` is the part of the training scores' variance that each used feature carries. `contrasts` is how much the
+    classes differ in each channel and octave.
     """
 
     features: BandFeatures
@@ -43,6 +45,7 @@ class BandModel:
     weights: np.ndarray
     intercepts: np.ndarray
     shares: np.ndarray
+    contrasts: np.ndarray
     penalty: float
     sharpness: float
 
@@ -57,6 +60,14 @@ class BandModel:
     def scores(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         # Summed in float64, a score does not depend on which records come with it.
         return self.inputs(values, lengths).T @ self.weights.astype(np.float64) + self.intercepts
+
+    def octave_shares(self) -> np.ndarray:
+        """The `shares` as fractions, by (channel, octave)."""
+        totals, by_band = np.zeros(self.contrasts.shape), np.bincount(self.used // PRIOR.size, self.shares)
+        for band, share in zip(map(Band._make, self.features.bands.tolist()), by_band, strict=True):
+            chain = band.chain(self.features.lowpasses, 1)
+            totals[band.channel] += share * spread_over_octaves(chain, self.contrasts[band.channel])
+        return totals / (totals.sum() or 1)
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,7 @@ class Learner:
         rng, count = np.random.default_rng(seed), len(signals)
         rows = stratified_sample(classes, MOST_IN_MEMORY, rng)
         signals, classes = signals.take(rows).loaded(), classes[rows]
-        features = self._fit_features(signals, classes, rng)
+        features, contrasts = self._fit_features(signals, classes, rng)
         rows = stratified_sample(classes, int(_FEATURE_VALUES / len(features)), rng)
         signals, classes = signals.take(rows), classes[rows]
 
@@ -98,10 +109,14 @@ class Learner:
         shares = (weights * (inputs @ (inputs.T @ weights))).sum(axis=1)
         kept, places = np.unique(used // PRIOR.size, return_inverse=True)
         renumbered = places * PRIOR.size + used % PRIOR.size
-        model = BandModel(features.only(kept), renumbered, means[used], scales, weights, intercepts, shares, *tuning)
+        model = BandModel(
+            features.only(kept), renumbered, means[used], scales, weights, intercepts, shares, contrasts, *tuning
+        )
         return model, len(rows) < count
 
-    def _fit_features(self, signals: Signals, classes: np.ndarray, rng: np.random.Generator) -> BandFeatures:
+    def _fit_features(
+        self, signals: Signals, classes: np.ndarray, rng: np.random.Generator
+    ) -> tuple[BandFeatures, np.ndarray]:
         size = signals.channels * math.prod(signals.shape)
         rows = stratified_sample(classes, min(_PROBED_RECORDS, _PROBED_VALUES // size), rng)
         values, lengths = signals.read(rows)
@@ -109,7 +124,7 @@ class Learner:
         lowpasses = [finite_taps(wavelet)[0] for wavelet in self.wavelets]
         lowpasses += [_adapted(values, classes[rows], levels, count + 1) for count in range(self.adapted)]
         bands = offered_bands(signals.channels, len(lowpasses), levels, len(signals.shape), rng)
-        return BandFeatures.fit(values, lengths, lowpasses, bands, rng)
+        return BandFeatures.fit(values, lengths, lowpasses, bands, rng), class_contrasts(values, classes[rows], levels)
 
 
 def _adapted(values: np.ndarray, classes: np.ndarray, levels: int, n_angles: int) -> np.ndarray:

@@ -133,7 +133,7 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
         self.norms_, self.wavelet_ = _norms_of(signals, settings), self.wavelet
         if _is_adapted(self.wavelet):
             soft = 1.0 if self.C in (None, np.inf) else self.C  # for the soft radius-margin bound
-            options = values_of(CriterionSettings, self) | {"C": soft}
+            options: dict[str, Any] = values_of(CriterionSettings, self) | {"C": soft}
             self.wavelet_ = adapt_wavelet(signals, classes, search=self.search, polish=self.polish, **options).angles
         features = _features(self.norms_, self.wavelet_, signals)
         svm = KernelSVC(self.C, sigma=self.sigma or kernel_width(features), random_state=self.random_state)

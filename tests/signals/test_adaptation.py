@@ -66,7 +66,8 @@ def test_following_the_best_point_leaves_a_corner():
 
     stuck = grid_search(bump, 2, follow_best=False)
     assert (stuck.value, stuck.evaluations) == (pytest.approx(1.996401, abs=1e-6), 256)
-    assert grid_search(bump, 2)[1:] == (pytest.approx(1.999998, abs=1e-6), 484)
+    following = grid_search(bump, 2)
+    assert (following.value, following.evaluations) == (pytest.approx(1.999998, abs=1e-6), 484)
     assert_allclose(grid_search(bump, 3, start=8).angles, 0.03, atol=0.005)
     assert grid_search(lambda points: np.zeros(len(points)), 2).evaluations == 256
 
