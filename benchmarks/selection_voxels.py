@@ -13,7 +13,7 @@ from dwsc.segmentation.examples import gather_examples
 from dwsc.segmentation.learning import fit_edges
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.texture.channels import bank_of, steerable_channels
+from dwsc.texture.channels import bank_of, texture_channels
 from dwsc.texture.histograms import histograms_at
 from dwsc.validation.methods import estimator_of
 from dwsc.validation.search import support_of, tune
@@ -31,7 +31,7 @@ def voxels_of(name, organs):
     """Features, classes, and which rows train."""
     settings = TrainingSettings(preset="thesis", classes=organs)
     examples = gather_examples([case(name)], settings)
-    counts, channels = census(examples), np.array(steerable_channels(settings.levels, settings.window))
+    counts, channels = census(examples), np.array(texture_channels(settings.levels, settings.window))
     bank, edges = bank_of(channels), fit_edges(examples, counts, channels, settings)
     draw = Draw("Sampling", Mix(classes=1), 2 * (TRAINING + TESTING), bank, partial(histograms_at, bank, edges), (0, 1))
     histograms, y = sample(examples, counts, draw)

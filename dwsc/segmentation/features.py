@@ -17,7 +17,7 @@ from dwsc.segmentation.intensities import GreyMap, summarise
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.settings import FeatureSettings
 from dwsc.segmentation.working import WorkingView
-from dwsc.texture.channels import Bank, Channel, bank_of, reaches_of, steerable_channels
+from dwsc.texture.channels import Bank, Channel, bank_of, reaches_of, texture_channels
 from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.streaming import Reader
 
@@ -44,7 +44,7 @@ def texture_features(scan: Any, model: Any = None, **settings: Any) -> "DataArra
 
 def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> Recipe:
     if segmenter is None:
-        channels = np.array(steerable_channels(settings.levels, settings.window, settings.bank))
+        channels = np.array(texture_channels(settings.levels, settings.window, settings.bank))
         view = WorkingView(scan, None, GreyMap(missing=summarise(scan).least))
         edges = _own_edges(view, bank_of(channels), settings)
         wanted = np.ones((len(channels), settings.bins), bool)

@@ -18,7 +18,7 @@ from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.texture.cascade import GATE_LEVEL
-from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, steerable_channels
+from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, texture_channels
 from dwsc.texture.descent import Schedule, cumulative, fit_network
 from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.network import Network
@@ -99,7 +99,7 @@ class CascadeLearner:
     def channels(self) -> np.ndarray:
         levels = self.settings.levels
         channels = dict.fromkeys(
-            steerable_channels(levels, self.settings.window, self.settings.bank) + context_channels(levels)
+            texture_channels(levels, self.settings.window, self.settings.bank) + context_channels(levels)
         )
         return np.array(sorted(channels, key=lambda channel: channel.radius))
 

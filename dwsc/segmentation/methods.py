@@ -13,7 +13,7 @@ from dwsc.segmentation.nonlinear import NEVER_WINS, NonlinearScorer
 from dwsc.segmentation.sampling import Draw, Mix, sample
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.svm.scores import with_reference_class
-from dwsc.texture.channels import bank_of, steerable_channels
+from dwsc.texture.channels import bank_of, texture_channels
 from dwsc.texture.histograms import histograms_at
 from dwsc.texture.network import Network
 from dwsc.validation.methods import estimator_of
@@ -47,7 +47,7 @@ class MethodLearner:
 
     @property
     def channels(self) -> np.ndarray:
-        return np.array(steerable_channels(self.settings.levels, self.settings.window, self.settings.bank))
+        return np.array(texture_channels(self.settings.levels, self.settings.window, self.settings.bank))
 
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         method, seed, is_thesis = self.settings.method, self.settings.seed, self.settings.preset == "thesis"

@@ -62,7 +62,7 @@ def orientation_name(orientation: int, prefix: str = "") -> str:
     return "grey" if orientation == GREY else f"{prefix}{orientation}"
 
 
-def steerable_channels(levels: int = 4, window: int = 3, bank: str = "steerable") -> list[Channel]:
+def texture_channels(levels: int = 4, window: int = 3, bank: str = "steerable") -> list[Channel]:
     """The grey value, then every filter of the `bank` on each level: 65 channels by default, and 29 for a wavelet."""
     banks = ["steerable"] * len(ORIENTATIONS) + [wavelet for wavelet, _ in FILTERS]
     filters = [orientation for orientation, name in enumerate(banks) if name == bank]

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from dwsc.binning import quantile_edges
 from dwsc.boxes import Box
-from dwsc.texture.channels import FIRST_WAVELET, GREY, Channel, bank_of, reaches_of, steerable_channels
+from dwsc.texture.channels import FIRST_WAVELET, GREY, Channel, bank_of, reaches_of, texture_channels
 from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.pyramid import build_pyramid, footprints
 from dwsc.texture.regions import Region
@@ -21,7 +21,7 @@ from dwsc.texture.streaming import Stream
 
 PAD = 12
 CONTEXT = [Channel(0, 1), Channel(0, 1, 3), Channel(1, 1, GREY, 0, -1, 2, 1), Channel(2, 3, GREY, -6, 0, 5)]
-CONTEXT += steerable_channels(2, 3, "db3")[1::2] + steerable_channels(1, 1, "haar")[2::2]
+CONTEXT += texture_channels(2, 3, "db3")[1::2] + texture_channels(1, 1, "haar")[2::2]
 
 
 def stream_of(volume, axis=0):
@@ -88,7 +88,7 @@ def edges_of(volume, channels, bins):
     [((13, 18, 21), 4, 10, 3), ((1, 20, 9), 2, 4, 5), ((5, 5, 5), 3, 20, 1)],
 )
 def test_kernels_equal_scipy(shape, levels, bins, window):
-    volume, channels = noise(shape), steerable_channels(levels, window)[::3] + CONTEXT
+    volume, channels = noise(shape), texture_channels(levels, window)[::3] + CONTEXT
     pyramid, bands, points = pyramid_of(volume, channels), bank_of(channels), all_points(shape)
     responses, edges = responses_at(bands, pyramid, points), edges_of(noise((40, 40, 40)), channels, bins)
     histograms = histograms_at(bands, edges, pyramid, points)
@@ -111,7 +111,7 @@ def test_the_pyramid_steers(seed):
     """A parabola along any direction w has the second derivative (u . w)^2 along u, on every level."""
     w = noise(3, seed) / np.linalg.norm(noise(3, seed))
     volume = (np.tensordot(w, np.indices((97, 97, 97)) - 48, 1) ** 2 / 2).astype(np.float32)
-    channels = steerable_channels()[1:]
+    channels = texture_channels()[1:]
     responses = responses_at(bank_of(channels), pyramid_of(volume, channels), np.array([[48, 48, 48]]))
     for level, on_level in enumerate(responses.reshape(4, 16)):
         np.testing.assert_allclose(on_level / 4**level, (ORIENTATIONS @ w) ** 2, atol=1e-4)
@@ -120,7 +120,7 @@ def test_the_pyramid_steers(seed):
 @pytest.mark.parametrize(("scores", "density"), [(1, 1.0), (5, 0.02), (16, 0.5), (37, 0.2)])
 def test_fused_scorer_equals_features_times_weights(scores, density):
     rng = np.random.default_rng(scores)
-    volume, channels = noise((19, 30, 41)), steerable_channels() + CONTEXT
+    volume, channels = noise((19, 30, 41)), texture_channels() + CONTEXT
     edges, pyramid = edges_of(volume, channels, 10), pyramid_of(volume, channels)
     weights = rng.normal(size=(len(channels), 10, scores)) * (rng.random((len(channels), 1, 1)) < 0.7)
     bias, box = rng.normal(size=scores), Box((1, 4, 3), volume.shape)
@@ -134,7 +134,7 @@ def test_fused_scorer_equals_features_times_weights(scores, density):
 
 @pytest.mark.parametrize("axis", range(3))
 def test_scores_of_a_block_equal_those_of_the_whole_bit_for_bit(axis):
-    volume, channels = np.round(noise((130, 70, 93))), steerable_channels() + CONTEXT
+    volume, channels = np.round(noise((130, 70, 93))), texture_channels() + CONTEXT
     scorer = FusedScorer(
         bank_of(channels), edges_of(volume[:40], channels, 10), noise((len(channels), 10, 2)), np.zeros(2)
     )

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from dwsc.boxes import Box
 from dwsc.texture.cascade import UNSURE, decide, screen
-from dwsc.texture.channels import context_channels, reaches_of, steerable_channels
+from dwsc.texture.channels import context_channels, reaches_of, texture_channels
 from dwsc.texture.components import components_of
 from dwsc.texture.descent import _score_gradient, cumulative
 from dwsc.texture.histograms import histograms_at
@@ -18,7 +18,7 @@ SHAPE = (13, 22, 27)
 
 
 def random_network(rng, classes, units, first_level=0):
-    channels = np.array([c for c in steerable_channels() + context_channels() if c.level >= first_level])
+    channels = np.array([c for c in texture_channels() + context_channels() if c.level >= first_level])
     edges = np.sort(rng.normal(0, 0.05, (len(channels), 9)), axis=1).astype(np.float32)
     shapes = [(len(channels), 10, units), (units,), (units, classes), (classes,)]
     return Network(channels, edges, *(rng.normal(0, 0.5, shape).astype(np.float32) for shape in shapes))
