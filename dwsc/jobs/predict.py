@@ -69,7 +69,7 @@ class Predict(Writes, TableLayout, SignalData, ModelAndOutput):
             features, ids, labels, _ = read_features(self.data, model.selected_, settings, model.columns_)
             return features, str(ids.name), ids, labels
         if isinstance(model, SignalEstimator) and hasattr(model, "decision_function"):
-            signals = self.open(model.shape_[-1])
+            signals = self.open(model.shape_)
             return signals, "row" if signals.ids is None else "id", signals.names, signals.labels
         raise InputError(
             f"{self.model} holds a {type(model).__name__}, not a model from select or signals train. "

@@ -19,10 +19,12 @@ _PICTURES = (".png", ".svg", ".pdf")
 class SignalData(SignalReading):
     data: Path = argument("DATA")
 
-    def open(self, length: int | None = None) -> Any:
+    def open(self, shape: tuple[int, ...] = ()) -> Any:
+        """The `shape` that a model expects settles what a file leaves open."""
         from dwsc.io.signals.opening import open_signals
 
-        return open_signals(self.data, length=length, **values_of(SignalReading, self))
+        expected = {"length": shape[-1], "ndim": self.ndim or len(shape)} if shape else {}
+        return open_signals(self.data, **values_of(SignalReading, self) | expected)
 
     def open_labelled(self) -> Any:
         from dwsc.io.signals.opening import require_labels

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dwsc.wavelets.lattice import highpass_of
 
@@ -41,9 +42,9 @@ class Band(NamedTuple):
     level: int = 0
     direction: int = 0
 
-    def chain(self, lowpasses: Sequence[np.ndarray], ndim: int) -> tuple[Step, ...]:
-        lowpass, spacing, along = lowpasses[self.wavelet], 1 << self.level, self.direction
-        low, high = (tuple(taps / np.sqrt(2)) for taps in (lowpass, highpass_of(lowpass)))
+    def chain(self, lowpasses: Sequence[ArrayLike], ndim: int) -> tuple[Step, ...]:
+        lowpass, spacing, along = np.asarray(lowpasses[self.wavelet]), 1 << self.level, self.direction
+        low, high = (tuple((taps / np.sqrt(2)).tolist()) for taps in (lowpass, highpass_of(lowpass)))
         smoothing = [Step(low, 1 << level, axis) for level in range(self.level + 1) for axis in range(ndim)]
         detail = (*smoothing[:-ndim], Step(high, spacing, along))
         # Wavelets take turns with the variants of a kind, which are much alike.
@@ -61,13 +62,6 @@ class Band(NamedTuple):
             case Kind.SLOPE:
                 return Step((1.0, -1.0), 1, along), detail[-1]
         return (Step((1.0,)),)
-
-    @property
-    def frequencies(self) -> tuple[float, float]:
-        """Roughly what it passes, in cycles a sample."""
-        top = 0.5 ** (self.level + 1)
-        ranges = {Kind.SIGNAL: (0.0, 0.5), Kind.SMOOTH: (0.0, top / 2), Kind.SLOPE: (top / 2, 0.5)}
-        return ranges.get(Kind(self.kind), (top / 2, top))
 
 
 def levels_for(length: int) -> int:

@@ -76,5 +76,5 @@ def require_labels(signals: Signals) -> Signals:
             f"{signals.source} has no labels. Name their column, array or file with --target, or put records that are "
             "files in a folder for each class."
         )
-    check_labels(signals.labels, signals.names, signals.source, "; without a header they come first in each row")
+    check_labels(signals.labels, signals.names, signals.source, "; without a header, columns count from 0")
     return signals

@@ -34,7 +34,7 @@ def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.Da
     named = _is_header(first := text.cells(text.lines[0]))
     table = text.after(1).frame(first, names_of_roles(first, settings, path).values()) if named else text.frame()
     table = table.iloc[:, : np.flatnonzero(table.notna().any()).max(initial=0) + 1]  # a separator may end each line
-    return table if named else _with_label_named(table, settings, length)
+    return table if named or settings.target else _with_label_named(table, length)
 
 
 def _is_title(cells: list[str]) -> bool:
@@ -43,7 +43,7 @@ def _is_title(cells: list[str]) -> bool:
 
 
 def _is_header(cells: list[str]) -> bool:
-    """Names, or times in even steps beside a known name, or the numbers of the columns."""
+    """Names, or rising times beside a known name, or the numbers of the columns."""
     numbers = np.array([float(cell.replace(",", ".")) for cell in cells if is_number(cell)])
     words = [cell for cell in cells if cell not in MISSING and not is_number(cell)]
     if len(words) > len(numbers):
@@ -55,13 +55,18 @@ def _is_header(cells: list[str]) -> bool:
     return bool(counts or any(word.casefold() in _ROLE_NAMES - {"y"} for word in words))
 
 
-def _with_label_named(table: pd.DataFrame, settings: SignalReading, length: int | None) -> pd.DataFrame:
-    """Whole numbers in the first column alone are labels, even where the width says otherwise."""
-    whole = [kind.kind != "f" or (table[name] % 1 == 0).all() for name, kind in table.dtypes[:4].items()]
-    plainly_labels = table.dtypes.iloc[0].kind == "O" or (len(table) > 3 and whole[0] and not any(whole[1:]))
-    if not plainly_labels and (table.shape[1] == length or settings.target):
+def _with_label_named(table: pd.DataFrame, length: int | None) -> pd.DataFrame:
+    """Labels are text or whole numbers, in the first column or else the last.
+
+    Rows of just `length` numbers have none, unless the first column alone looks like them.
+    """
+    first, *next_few, last = (
+        column.dtype.kind != "f" or (column % 1 == 0).all()
+        for _, column in table[[*table.columns[:4], table.columns[-1]]].items()
+    )
+    if table.shape[1] == length and not (first and len(table) > 3 and not any(next_few)):
         return table
-    return table.rename(columns={"0": "label"})
+    return table.rename(columns={table.columns[0 if first else -1]: "label"}) if first or last else table
 
 
 def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
@@ -76,7 +81,7 @@ def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
         if others := [name for name in parts if name not in numbers]:
             log.info("%s: these columns are not samples, and are left out: %s.", path, ", ".join(others))
         table = table[sorted(numbers, key=numbers.__getitem__)]
-    for name in table.select_dtypes(exclude=["number", "bool"]):
+    if (name := next(iter(table.select_dtypes(exclude=["number", "bool"])), None)) is not None:
         wrong = table[name].notna() & ~table[name].astype(str).map(is_number, na_action="ignore").astype(bool)
         raise InputError(
             f"{path}: row {wrong.argmax() + 1} has {table[name].iloc[wrong.argmax()]!r} in column {name}, "
