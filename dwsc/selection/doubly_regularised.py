@@ -62,7 +62,7 @@ class L2L1SVC(DoublyRegularisedSVC):
     - `C`, `D`: a number is used as given. `None` takes the value with the least held-out error, from
       ln C in 0..10 and ln D in -5..5, and `random_state` seeds the splits.
     - `loss`: "hinge", each class against the rest, or multinomial "logistic", where the first class scores 0.
-      The hinge loss slows down steeply with the number of classes, and takes at most 12.
+      The hinge loss slows down steeply with the number of classes and rows, and refuses what would take too long.
     - `groups`: a label for each feature. The features of a group share one v. Needs the hinge loss or cvxpy.
     - `tol`: the relative duality gap that counts as solved. `solver`: "tuned" or "cvxpy".
 

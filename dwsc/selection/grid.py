@@ -13,6 +13,7 @@ from dwsc.selection.hinge import HingeSolver
 from dwsc.selection.linear import LinearFit
 from dwsc.selection.logistic import LogisticSolver
 from dwsc.selection.subproblem import Solver, Trail
+from dwsc.selection.wide import WideSolver, is_wide
 from dwsc.svm.checks import SOLVERS, check_choice, check_positive, check_size
 from dwsc.svm.scores import with_reference_class
 
@@ -21,7 +22,8 @@ __all__ = ["DEFAULT_TOL", "THESIS_C", "THESIS_D", "LinearFit", "best_point", "fi
 THESIS_C = tuple(np.exp(np.arange(0, 11)).tolist())
 THESIS_D = tuple(np.exp(np.arange(5, -6, -1)).tolist())
 DEFAULT_TOL = 1e-8
-MAX_HINGE_CLASSES = 12
+MAX_HINGE_WORK = 10_000_000
+FEW_CLASSES, MAX_MARGINS = 8, 20_000
 
 Numbers = Sequence[float] | np.ndarray
 
@@ -63,7 +65,7 @@ def fit_row(
     check_choice("start", start, dca.STARTS)
     check_choice("solver", solver, SOLVERS)
     if loss == "hinge":
-        check_size("The hinge loss", y.max() + 1, MAX_HINGE_CLASSES, "classes", 'Use loss="logistic"')
+        _check_hinge_size(*X.shape, int(y.max()) + 1)
 
     grouping = Groups.from_labels(groups, X.shape[1])
     trail = Trail(_make_solver(X, y.astype(np.intp), C / len(X), tol, loss, grouping, solver))
@@ -98,9 +100,11 @@ def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, 
         from dwsc.selection.oracle import CvxpySolver
 
         return CvxpySolver(X, y, c, tol, loss, groups)
+    ungrouped = np.array_equal(groups.owners, groups.columns)
     if loss == "hinge":
-        return HingeSolver(X, y, c, tol, groups)
-    if not np.array_equal(groups.owners, groups.columns):
+        wide = ungrouped and y.max() == 1 and is_wide(X)
+        return WideSolver(X, y, c, tol) if wide else HingeSolver(X, y, c, tol, groups)
+    if not ungrouped:
         raise InputError('The tuned logistic solver takes no groups. Use loss="hinge" or solver="cvxpy".')
     return LogisticSolver(X, y, c, tol)
 
@@ -124,6 +128,14 @@ def _check_data(X: np.ndarray, y: np.ndarray) -> None:
         raise InputError("y holds only one class; at least two are needed")
     if y.dtype.kind not in "biu" or not np.array_equal(classes, np.arange(len(classes))):
         raise InputError(f"y must number its classes 0..{len(classes) - 1} in integers, but holds {classes}")
+
+
+def _check_hinge_size(n: int, d: int, n_classes: int) -> None:
+    remedy = 'Use loss="logistic", or train on a sample'
+    check_size("The hinge loss", n * min(n, d), MAX_HINGE_WORK, "rows times features", remedy)
+    if n_classes > FEW_CLASSES:
+        method = f"Beyond {FEW_CLASSES} classes, the hinge loss"
+        check_size(method, n * n_classes, MAX_MARGINS, "rows times classes", remedy)
 
 
 def _check_numbers(C: float, Ds: Numbers, max_steps: int, tol: float) -> None:

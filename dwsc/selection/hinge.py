@@ -15,6 +15,7 @@ from dwsc.svm.scores import class_signs
 
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
 JITTER = 1e-7
+LEAST_TOL = 10 * JITTER
 # A score this near its margin is on it. Otherwise a large c would blow rounding up into a gap.
 ON_MARGIN = 1e-11
 MAX_ENTRIES = 60_000_000  # its two copies of X take 1 GB
@@ -34,6 +35,14 @@ def central_intercept(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
     return middle + 1e-14 * signs.mean(axis=1)
 
 
+def judge(scores: np.ndarray, signs: np.ndarray, c: float, cost: float, dual: float) -> tuple[np.ndarray, float]:
+    """The best intercepts for weights that give `scores` at the penalty `cost`, and their relative gap to `dual`."""
+    intercept = central_intercept(scores, signs)
+    shortfall = 1 - signs * (scores + intercept[:, None])
+    primal = c * shortfall[shortfall > ON_MARGIN].sum() + cost
+    return intercept, float(abs(primal - dual) / primal)
+
+
 class HingeSolver:
     """An active-set method. It always walks to the optimum, so `tol` only judges the result.
 
@@ -51,7 +60,7 @@ class HingeSolver:
         self.columns[self.slots] -= self.mean[:, None]
         self.X = np.ascontiguousarray(self.columns.T)
         self.reach = np.maximum(self.X.max(axis=0), -self.X.min(axis=0))
-        self.signs, self.c, self.tol = class_signs(y), float(c), max(tol, 10 * JITTER)
+        self.signs, self.c, self.tol = class_signs(y), float(c), max(tol, LEAST_TOL)
 
         shape = (len(self.signs), width)
         duals = self.c * self.signs
@@ -84,15 +93,12 @@ class HingeSolver:
 
     def solution(self) -> Solution:
         coef = self._coef_without_jitter()
-        scores = coef @ self.columns
-        intercept = central_intercept(scores, self.signs)
-        shortfall = 1 - self.signs * (scores + intercept[:, None])
-        loss = shortfall[shortfall > ON_MARGIN].sum()
-        primal = self.c * loss + penalty(self._by_group(coef), self.l1_weights)
         duals = self.signs * np.clip(self.signs * self.point.duals, 0, self.c)
         dual = np.abs(duals).sum() - penalty_conjugate(self._by_group(duals @ self.X), self.l1_weights)
+        cost = penalty(self._by_group(coef), self.l1_weights)
+        intercept, gap = judge(coef @ self.columns, self.signs, self.c, cost, dual)
         coef = coef[:, self.slots]
-        return Solution(coef, intercept - coef @ self.mean, float(abs(primal - dual) / primal))
+        return Solution(coef, intercept - coef @ self.mean, gap)
 
     def fork(self) -> Self:
         twin = copy(self)

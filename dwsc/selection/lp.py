@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from dwsc.selection.oracle import CvxpyProgram
 
 MAX_MARGINS = 20_000
+MAX_WORK = 4_000_000
 GROUPS_AT_ONCE = 10
 OVERLOAD = 1e-7
 NOT_SEPARABLE = "No hard margin separates the classes with these terms. Use a soft margin or a higher degree."
@@ -137,6 +138,7 @@ def make_solver(
     check_choice("solver", solver, SOLVERS)
     remedy = 'Train on a sample, or use L2L1SVC(loss="logistic")'
     check_size("A linear program", signs.size, MAX_MARGINS, "rows (times classes, beyond two)", remedy)
+    check_size("A linear program", len(X) * min(X.shape), MAX_WORK, "rows times features", remedy)
     if solver == "cvxpy":
         from dwsc.selection.oracle import CvxpyProgram
 
