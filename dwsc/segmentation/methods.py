@@ -21,6 +21,7 @@ from dwsc.validation.search import Tuned, support_of, tune
 
 _VOXELS_A_CLASS, _MOST_VOXELS = 500, 2000
 _MOST_CLASSES = 8
+_LINEAR_PROGRAMS = ("rlp", "l1", "fsv", "quadratic-fsv")  # their time grows steeply, so they take half as many at most
 _GATE_EFFORT = 0.5
 _NONLINEAR = ("quadratic-fsv", "gaussian-svm", "chi2-svm", "alignment", "ranking")
 _QUADRATIC_FEATURES = 12
@@ -72,8 +73,8 @@ class MethodLearner:
         self, examples: Examples, counts: np.ndarray, edges: np.ndarray, gate: Network | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features of the training voxels, (n, channels * bins), and their classes."""
-        bank = bank_of(self.channels)
-        size = int(self.effort * min(_VOXELS_A_CLASS * counts.any(axis=0).sum(), _MOST_VOXELS))
+        bank, most = bank_of(self.channels), _MOST_VOXELS // (2 if self.settings.method in _LINEAR_PROGRAMS else 1)
+        size = int(self.effort * min(_VOXELS_A_CLASS * counts.any(axis=0).sum(), most))
         mix = _BEHIND_A_GATE if gate else _WITH_BACKGROUND if examples.values[0] == 0 else Mix(classes=1)
         measure, seed = partial(histograms_at, bank, edges), (self.settings.seed, 1)
         histograms, classes = sample(examples, counts, Draw("Sampling voxels", mix, size, bank, measure, seed, 1, gate))
