@@ -9,8 +9,9 @@ from dwsc.boxes import Box
 from dwsc.segmentation.examples import Examples
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.learning import predict_site
-from dwsc.segmentation.model import Rule, VoxelModel, softmax
+from dwsc.segmentation.model import Rule, VoxelModel
 from dwsc.segmentation.sampling import Draw, Mix, sample
+from dwsc.texture.cascade import softmax
 from dwsc.texture.components import Components, components_of
 
 _CLEANING_GAIN = 0.0002  # in Dice
@@ -96,7 +97,7 @@ def weigh(models: Sequence[VoxelModel], held_out: Examples, counts: np.ndarray, 
         draw = Draw("Calibrating", mix, _CALIBRATION_SAMPLES, model.network.bank, measure, (seed, 5), gate=model.gate)
         scores, classes = sample(held_out, counts, draw)
         losses = [
-            -np.log(softmax(scores / t)[np.arange(len(classes)), classes]).sum() if len(classes) else 0
+            -np.log(softmax(scores / t)[np.arange(len(classes)), classes] + 1e-7).sum() if len(classes) else 0
             for t in _TEMPERATURES
         ]
         weighed.append(replace(sum(parts[1:], parts[0]), losses=np.array(losses)))

@@ -1,15 +1,14 @@
-"""The labelled scans that training learns from, in sites: the blocks that hold what it needs."""
+"""The labelled scans that training learns from."""
 
 import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from dwsc.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.alignment import aligned
@@ -18,43 +17,13 @@ from dwsc.io.formats import open_pair
 from dwsc.io.geometry import parse_spacing
 from dwsc.io.volume import Colour, Volume
 from dwsc.segmentation.intensities import Intensities, summarise_for_training
-from dwsc.segmentation.labels import (
-    BLOCK_SHAPE,
-    MAX_CLASSES,
-    UNKNOWN,
-    Survey,
-    blocks_of,
-    read_standard,
-    survey,
-)
+from dwsc.segmentation.labels import MAX_CLASSES, UNKNOWN, Survey, survey
 from dwsc.segmentation.settings import TrainingSettings
+from dwsc.segmentation.sites import Example, Site, choose_sites
 from dwsc.segmentation.working import WorkingView, standard_spacing
 from dwsc.text import format_table
 
 log = logging.getLogger(__name__)
-_LEAST_EMPTY_SITES = 8
-
-
-class Site(NamedTuple):
-    """A standard box of one scan. It stands for `weight` blocks like it."""
-
-    scan: int
-    box: Box
-    weight: float = 1.0
-
-
-@dataclass(frozen=True)
-class Example:
-    """A scan and its aligned labels. Voxels in a plane that `drawn[axis]` marks are background where unlabelled."""
-
-    view: WorkingView
-    labels: Volume
-    survey: Survey = field(compare=False)
-    drawn: list[np.ndarray]
-
-    @property
-    def identity(self) -> Any:
-        return self.view, self.labels, self.drawn
 
 
 @dataclass(frozen=True)
@@ -62,7 +31,6 @@ class Examples:
     """Class k has the label `values[k]`.
 
     Each of `hidden` has, for each scan, an axis and a mask of the planes whose labels are withheld.
-    `given` holds, by place in `sites`, classes that replace the labels.
     """
 
     scans: list[Example]
@@ -74,7 +42,6 @@ class Examples:
     sites: list[Site]
     colours: dict[int, Colour] = field(default_factory=dict)
     hidden: tuple[list[tuple[int, np.ndarray]], ...] = ()
-    given: list[np.ndarray] | None = None
 
     @property
     def is_object(self) -> np.ndarray:
@@ -86,16 +53,8 @@ class Examples:
 
     def classes(self, number: int) -> np.ndarray:
         """The class of each voxel of a site, or UNKNOWN."""
-        if self.given:
-            return self.given[number]
-        scan, box, _ = self.sites[number]
-        example = self.scans[scan]
-        labels, classes = read_standard(example.labels, box), np.full(box.shape, UNKNOWN, np.uint8)
-        for axis, planes in enumerate(example.drawn):
-            classes.swapaxes(0, axis)[planes[box.slices[axis]]] = 0
-        for index, value in enumerate(self.values):
-            if value in example.survey.counts_around(box):
-                classes[labels == value] = index
+        scan, box = self.sites[number][:2]
+        classes = self.sites[number].classes()
         for axis, planes in (by_scan[scan] for by_scan in self.hidden):
             classes.swapaxes(0, axis)[planes[box.slices[axis]]] = UNKNOWN
         return classes
@@ -132,7 +91,7 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
         Example(WorkingView(scan, spacing, intensities.grey_map(summary)), volume, found, _drawn(found, its_mode))
         for scan, volume, found, summary, its_mode in zip(scans, labels, surveys, summaries, modes, strict=True)
     ]
-    sites = _sites(examples, values, settings.seed)
+    sites = choose_sites(examples, values, settings.seed)
     return Examples(examples, values, class_names, mode, spacing, intensities, sites, colours)
 
 
@@ -223,18 +182,3 @@ def _drawn(found: Survey, mode: str) -> list[np.ndarray]:
     if mode == "slices":
         return found.drawn_planes()
     return [np.full(len(planes), mode == "dense" and axis == 0) for axis, planes in enumerate(found.planes)]
-
-
-def _sites(examples: list[Example], values: tuple[int, ...], seed: int) -> list[Site]:
-    """Every block with a class in it, and about as many of those with only background."""
-    labelled, empty = [], []
-    for scan, example in enumerate(examples):
-        # On a much finer working grid, a whole block would not fit in memory.
-        parts = np.multiply(BLOCK_SHAPE, np.minimum(1.5 * np.array(example.view.steps), 1)).astype(int).tolist()
-        for box in (part for block in blocks_of(example.labels) for part in block.split(parts)):
-            if any(value in example.survey.counts_around(box) for value in values):
-                labelled.append(Site(scan, box))
-            elif any(planes[cut].any() for planes, cut in zip(example.drawn, box.slices, strict=True)):
-                empty.append(Site(scan, box))
-    chosen = np.random.default_rng(seed).permutation(len(empty))[: max(len(labelled), _LEAST_EMPTY_SITES)]
-    return sorted(labelled + [empty[i]._replace(weight=len(empty) / len(chosen)) for i in chosen])

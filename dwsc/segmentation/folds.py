@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.segmentation.examples import Example, Examples
+from dwsc.segmentation.examples import Examples
 from dwsc.segmentation.sampling import census
+from dwsc.segmentation.sites import Example
 
 _THICKEST_SLAB = 16
 

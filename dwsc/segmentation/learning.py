@@ -10,13 +10,14 @@ import numpy as np
 from dwsc.binning import quantile_edges
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.channel_selection import Budget, select_channels
-from dwsc.segmentation.examples import Examples, Site
+from dwsc.segmentation.examples import Examples
 from dwsc.segmentation.folds import slab_folds
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
+from dwsc.segmentation.sites import Site
 from dwsc.texture.cascade import GATE_LEVEL
 from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, texture_channels
 from dwsc.texture.descent import Schedule, cumulative, fit_network
@@ -189,10 +190,14 @@ def _predicted(examples: Examples, model: VoxelModel, learner: CascadeLearner) -
     count = max(round(_IMITATED_SITES * learner.effort), 2)
     every = [Site(scan, box) for scan, example in enumerate(examples.scans) for box in blocks_of(example.labels)]
     shuffled = [every[i] for i in np.random.default_rng(learner.settings.seed).permutation(len(every))]
-    scribbled = [site for site in shuffled if site in examples.sites][: count * 2 // 3]
+    known = {site[:2] for site in examples.sites}
+    scribbled = [site for site in shuffled if site[:2] in known][: count * 2 // 3]
     sites = sorted(list(dict.fromkeys(scribbled + shuffled))[:count])
-    given = run_tasks("Labelling for the gate", partial(predict_site, examples, model), sites)
-    return replace(examples, sites=sites, given=given)
+    return replace(examples, sites=run_tasks("Labelling for the gate", partial(_relabelled, examples, model), sites))
+
+
+def _relabelled(examples: Examples, model: VoxelModel, site: Site) -> Site:
+    return site.holding(predict_site(examples, model, site))
 
 
 def predict_site(examples: Examples, model: VoxelModel, site: Site) -> np.ndarray:

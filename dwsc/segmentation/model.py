@@ -70,13 +70,8 @@ class VoxelModel:
     def probabilities(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> np.ndarray:
         """(z, y, x, classes)."""
         decision, back = self._decide(view, pyramid, tile)
-        return softmax(decision.scores(back))
+        return decision.probabilities(back)
 
     def _decide(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> tuple[Decision, list[Taps] | None]:
         back = list(map(Taps.part, view.back, *tile)) if view.resampled else None
         return decide(self.gate, self.network, pyramid, view.covering(tile)), back
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -50))
-    return odds / odds.sum(axis=-1, keepdims=True)

@@ -15,6 +15,7 @@ from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.examples import Examples
 from dwsc.segmentation.intensities import GreyMap
 from dwsc.segmentation.labels import UNKNOWN
+from dwsc.segmentation.sites import some_sites
 from dwsc.segmentation.working import WorkingView
 from dwsc.texture.cascade import GATE_LEVEL, UNSURE, cells_of, screen
 from dwsc.texture.channels import Bank, reaches_of
@@ -24,6 +25,7 @@ from dwsc.texture.streaming import Reader
 #: Standard deviations: of the log of each axis's scale, of the log of the gain, and of the shift in grey ranges.
 _ZOOM, _GAIN, _SHIFT = 0.12, 0.05, 0.008
 _PLAIN_EVERY = 4
+_VOXELS_A_SAMPLE, _LEAST_VOXELS = 2000, 32e6
 #: How far from an object, in working voxels, its border and its surroundings are sampled, and its interior begins.
 _BORDER, _SURROUNDINGS, _INTERIOR = 2.0, 6.0, 4.0
 
@@ -71,6 +73,9 @@ def _count(examples: Examples, site: int) -> list[int]:
 
 def sample(examples: Examples, counts: np.ndarray, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
     """The measured rows and their classes, given the `census`."""
+    # A small sample is no better for coming from every site, and each costs a pyramid.
+    voxels = max(_VOXELS_A_SAMPLE * draw.size, _LEAST_VOXELS)
+    counts = counts * some_sites(examples.sites, counts > 0, voxels, np.random.default_rng(draw.seed))[:, None]
     within_class = counts / np.maximum(counts.sum(axis=0), 1)
     of_classes, of_objects = _shares(within_class), _shares(within_class * examples.is_object)
     near = of_objects.sum(axis=1)
@@ -98,7 +103,7 @@ def _shares(amounts: np.ndarray, axis: int | None = None) -> np.ndarray:
 
 def _sample_site(examples: Examples, draw: Draw, item: tuple[int, list[int]]) -> list[tuple[np.ndarray, np.ndarray]]:
     site, quotas = item
-    scan, box, _ = examples.sites[site]
+    scan, box = examples.sites[site][:2]
     rng, plain = np.random.default_rng([*draw.seed, scan, *box.start]), examples.scans[scan].view
     classes = examples.classes(site)
     known = bounds_of(classes != UNKNOWN, box)

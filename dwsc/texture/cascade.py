@@ -19,6 +19,7 @@ from dwsc.texture.streaming import Reader
 
 GATE_LEVEL = 2
 UNSURE = 255
+_NEGLIGIBLE_MARGIN = 16  # a probability under 1e-7
 _SURE_MARGIN = np.log(0.97 / 0.03)  # between the best two scores
 
 
@@ -48,10 +49,12 @@ class Decision:
             return self._spread(values.take(coarse), values.take(fine))
         return interpolated_classes(self._spread(coarse, fine), *self._table(), back, values)
 
-    def scores(self, back: Sequence[Taps] | None = None) -> np.ndarray:
-        """(z, y, x, classes), interpolated as in `classes`."""
-        rows, table = self._table()
-        return table[rows] if back is None else interpolated_scores(rows, table, back)
+    def probabilities(self, back: Sequence[Taps] | None = None) -> np.ndarray:
+        """(z, y, x, classes), from scores that are interpolated as in `classes`."""
+        if back is not None:
+            return softmax(interpolated_scores(*self._table(), back))
+        by_class = (np.ascontiguousarray(softmax(scores).T) for scores in (self.coarse, self.fine))
+        return np.moveaxis(np.stack(list(map(self._spread, *by_class))), 0, -1)
 
     def _table(self) -> tuple[np.ndarray, np.ndarray]:
         table = np.concatenate([self.coarse, self.fine])
@@ -85,6 +88,27 @@ def best_classes(scores: np.ndarray, margin: float = 0.0) -> np.ndarray:
     classes = np.empty(len(scores), np.uint8)
     _best_classes(scores, margin, classes)
     return classes
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Over the last axis."""
+    probabilities = np.array(scores, np.float32, order="C")
+    _softmax(probabilities.reshape(-1, scores.shape[-1]))
+    return probabilities
+
+
+@kernel
+def _softmax(scores: np.ndarray) -> None:
+    for i in range(len(scores)):
+        top, total = scores[i, 0], np.float32(0)
+        for k in range(scores.shape[1]):
+            top = max(top, scores[i, k])
+        for k in range(scores.shape[1]):
+            # Zeros for the negligible classes cost no exponential, and compress well.
+            scores[i, k] = np.exp(scores[i, k] - top) if scores[i, k] > top - _NEGLIGIBLE_MARGIN else 0
+            total += scores[i, k]
+        for k in range(scores.shape[1]):
+            scores[i, k] /= total
 
 
 @kernel
