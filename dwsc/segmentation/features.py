@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dwsc.binning import quantile_edges
 from dwsc.boxes import Box, Shape
 from dwsc.engine.recipes import Recipe
 from dwsc.engine.tasks import run_tasks
@@ -16,8 +17,8 @@ from dwsc.segmentation.intensities import GreyMap, summarise
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.settings import FeatureSettings
 from dwsc.segmentation.working import WorkingView
-from dwsc.texture.channels import Bank, Channel, bank_of, reaches_of, steerable_channels
-from dwsc.texture.histograms import histograms_at, quantile_edges, responses_at
+from dwsc.texture.channels import Bank, Channel, bank_of, reaches_of, texture_channels
+from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.streaming import Reader
 
 if TYPE_CHECKING:
@@ -27,12 +28,12 @@ _CHUNKS = (16, 64, 64)
 _EDGE_BLOCKS, _EDGE_SAMPLES = 8, 40_000
 
 
-def texture_features(scan: Any, model: Any = None, **settings: int) -> "DataArray":
+def texture_features(scan: Any, model: Any = None, **settings: Any) -> "DataArray":
     """Lazy features (feature, z, y, x), with coordinates for each one's level, orientation (-1: grey) and bin.
 
     With a fitted Segmenter as `model`, these are the features that it selected, at its spacing and in its bins.
-    Without one, the `settings` are `levels`, `bins`, `window` and `seed`, and the bins are quantiles of this scan
-    alone, so the features of two scans cannot be compared.
+    Without one, the `settings` are `bank`, `levels`, `bins`, `window` and `seed`, and the bins are quantiles of this
+    scan alone, so the features of two scans cannot be compared.
     """
     from dwsc.io.arrays import lazy_array
 
@@ -43,7 +44,7 @@ def texture_features(scan: Any, model: Any = None, **settings: int) -> "DataArra
 
 def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> Recipe:
     if segmenter is None:
-        channels = np.array(steerable_channels(settings.levels, settings.window))
+        channels = np.array(texture_channels(settings.levels, settings.window, settings.bank))
         view = WorkingView(scan, None, GreyMap(missing=summarise(scan).least))
         edges = _own_edges(view, bank_of(channels), settings)
         wanted = np.ones((len(channels), settings.bins), bool)

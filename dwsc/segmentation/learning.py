@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwsc.binning import quantile_edges
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.channel_selection import Budget, select_channels
 from dwsc.segmentation.examples import Examples, Site
 from dwsc.segmentation.folds import slab_folds
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.model import VoxelModel
+from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.texture.cascade import GATE_LEVEL
-from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, steerable_channels
+from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, texture_channels
 from dwsc.texture.descent import Schedule, cumulative, fit_network
-from dwsc.texture.histograms import histograms_at, quantile_edges, responses_at
+from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.network import Network
 from dwsc.texture.streaming import Reader
 
@@ -56,7 +58,7 @@ _PROBE = _Role("a texture test", Mix(interior=1), radius=8, effort=0.1)
 #: nearby texture alone tells the classes apart (the probe's Dice), the more often a sample's wider surroundings are
 #: swapped for another's. Each row has that Dice, then the swaps of the gate and of the fine network.
 _SWAPS: list[tuple[float, dict[int, float], dict[int, float]]] = [
-    (0.98, {4: 0.1, 16: 0.1}, {8: 0.1, 16: 0.1}),
+    (0.94, {4: 0.7}, {8: 0.3, 16: 0.1}),
     (0.75, {16: 0.1}, {8: 0.1, 16: 0.1}),
     (0.0, {}, {}),
 ]
@@ -69,7 +71,7 @@ def fit_edges(examples: Examples, counts: np.ndarray, channels: np.ndarray, sett
     return quantile_edges(sample(examples, counts, draw)[0], settings.bins)
 
 
-def model_of(examples: Examples, gate: Network | None, network: Network) -> VoxelModel:
+def model_of(examples: Examples, gate: Network | None, network: Network | NonlinearScorer) -> VoxelModel:
     return VoxelModel(examples.values, examples.names, examples.spacing, examples.intensities, gate, network)
 
 
@@ -96,23 +98,34 @@ class CascadeLearner:
     @property
     def channels(self) -> np.ndarray:
         levels = self.settings.levels
-        channels = dict.fromkeys(steerable_channels(levels, self.settings.window) + context_channels(levels))
+        channels = dict.fromkeys(
+            texture_channels(levels, self.settings.window, self.settings.bank) + context_channels(levels)
+        )
         return np.array(sorted(channels, key=lambda channel: channel.radius))
 
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         edges = fit_edges(examples, counts, self.channels, self.settings)
-        fit = partial(self._fit, examples, counts, edges)
-        local_dice = self._local_dice(examples, edges)
-        _, gate_swaps, fine_swaps = next(row for row in _SWAPS if local_dice >= row[0])
-        gate = None if self.settings.levels <= GATE_LEVEL else fit(_GATE, gate_swaps)[0]
+        gate, gate_swaps, fine_swaps = self._gate_and_swaps(examples, counts, edges)
         fine = _FINE_ON_FEW if counts.sum() < _FEW_VOXELS else _FINE if gate else _FINE._replace(mix=_GATE.mix)
-        models = [model_of(examples, gate, network) for network in fit(fine, fine_swaps, self.budgets, gate)]
+        networks = self._fit(examples, counts, edges, fine, fine_swaps, self.budgets, gate)
+        models = [model_of(examples, gate, network) for network in networks]
         if examples.mode != "scribbles" or examples.hidden or not gate:
             return models
         # Scribbles seldom show where objects end, so the gate learns that from the fine network.
         imitated = [_predicted(examples, replace(model, gate=None), self) for model in models]
         gates = [self._fit(given, census(given), edges, _GATE, gate_swaps)[0] for given in imitated]
         return [replace(model, gate=gate) for model, gate in zip(models, gates, strict=True)]
+
+    def fit_gate(self, examples: Examples, counts: np.ndarray) -> Network | None:
+        return self._gate_and_swaps(examples, counts, fit_edges(examples, counts, self.channels, self.settings))[0]
+
+    def _gate_and_swaps(
+        self, examples: Examples, counts: np.ndarray, edges: np.ndarray
+    ) -> tuple[Network | None, dict[int, float], dict[int, float]]:
+        local_dice = self._local_dice(examples, edges)
+        _, gate_swaps, fine_swaps = next(row for row in _SWAPS if local_dice >= row[0])
+        gate = None if self.settings.levels <= GATE_LEVEL else self._fit(examples, counts, edges, _GATE, gate_swaps)[0]
+        return gate, gate_swaps, fine_swaps
 
     def _local_dice(self, examples: Examples, edges: np.ndarray) -> float:
         """The objects' mean Dice on held-out slabs, away from borders, for a network that sees only nearby texture."""
@@ -146,7 +159,7 @@ class CascadeLearner:
         channels, edges, bank = self.channels[offered], edges[offered], bank_of(self.channels[offered])
         effort, classes = self.effort * role.effort, len(examples.values)
         seed = (self.settings.seed, *role.name.encode())
-        voxels = sum(site.box.size for site, known in zip(examples.sites, counts, strict=True) if known.any())
+        voxels = sum(examples.work_in(site) for site, known in zip(examples.sites, counts, strict=True) if known.any())
         copies = max(int(effort * min(_COPIED_VOXELS / voxels, _MOST_COPIES)), 1)
         crowding = 1 if classes <= 10 else 2
         size = int(min(effort * crowding * _SAMPLES, copies * counts.sum()))

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from dwsc.errors import InputError
 from dwsc.io.settings import Matching
 from dwsc.options import DEFAULT_SEED, check_options, option
+from dwsc.validation.methods import METHODS
 
 
 @dataclass
 class FeatureSettings:
+    bank: str = option(
+        "steerable",
+        "The filters: second derivatives in 16 directions, or the 7 detail bands of a wavelet.",
+        choices=("steerable", "haar", "db2", "db3", "sym4"),
+    )
     levels: int = option(4, "Levels of the pyramid.", between=(1, 6))
     bins: int = option(10, "Bins of each local histogram.", between=(2, 64))
     window: int = option(3, "Odd width of a histogram's window, in samples of its level.", between=(1, 9))
@@ -35,10 +41,16 @@ class TrainingSettings(Matching, FeatureSettings):
     spacing: str | float | Sequence[float] | None = option(
         None, "The model's working spacing: one length, or z,y,x.  [default: the scans' median]", metavar="MM"
     )
-    method: str = option("l2-l0", "How features are selected.", choices=("l2-l0", "l2-l1"))
+    method: str = option(
+        "l2-l0",
+        f"One of {', '.join(METHODS)}. The first two select the inputs of a small network. The others classify voxels "
+        "themselves, from a sample of at most 2,000.",
+        choices=tuple(METHODS),
+        metavar="NAME",
+    )
     preset: str = option(
         "default",
-        "quick trades some accuracy for time; thesis fits a linear SVM to 500 voxels a class, without a "
+        "quick trades some accuracy for time; thesis fits the method alone to 500 voxels a class, without a "
         "background class unless --label-mode asks for one.",
         choices=("default", "quick", "thesis"),
     )
