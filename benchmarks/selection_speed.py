@@ -60,14 +60,14 @@ def objective(solver, X, y, c, l1_weights, ridge):
 
 
 def peer_step(peer, ours, X, y, c, price, ridge):
-    """The mean time of the second and third DCA steps. The first, which compiles the problem, is not counted."""
+    """The time of the second DCA step. The first also compiles the problem."""
     v, seconds = np.ones(X.shape[1]), []
-    for _ in range(3):
+    for _ in range(2):
         l1_weights = price * dca.count_slopes(v)
         seconds.append(timed(peer.minimise, l1_weights)[0])
         v = ours.minimise(l1_weights)
         np.testing.assert_allclose(*(objective(one, X, y, c, l1_weights, ridge) for one in (ours, peer)), 1e-5, 1e-7)
-    return np.mean(seconds[1:])
+    return seconds[-1]
 
 
 def peer_qp_step(X, y, C, D):
@@ -100,7 +100,7 @@ def grid():
 
 def fsv():
     for name, (X, y) in ct_features().items():
-        seconds, n_steps = best_of_three(whole_grid, FSV(), X, y)
+        seconds, n_steps = timed(whole_grid, FSV(), X, y)
         signs, costs = 2.0 * y[None] - 1, np.full((1, len(y)), 1 / len(y))
         peer, ours = (make_solver(solver, X, signs, costs, SINGLES) for solver in ("cvxpy", "tuned"))
         yield f"FSV grid, {name}", seconds, n_steps * peer_step(peer, ours, X, y, 1 / len(y), 0.25, ridge=0), "100"

@@ -1,5 +1,7 @@
 """Classifiers that are also scikit-learn feature selectors."""
 
+from typing import ClassVar
+
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
@@ -24,7 +26,7 @@ class Selector(SelectorMixin, Classifier):
 class PolynomialSelector(Selector):
     """A selector whose `coef_` has a column for each monomial of the features."""
 
-    _fit_type = PolynomialFit
+    _fit_type: ClassVar[type[PolynomialFit]] = PolynomialFit
     terms_: np.ndarray
 
     @property

@@ -22,7 +22,7 @@ __all__ = ["DEFAULT_TOL", "THESIS_C", "THESIS_D", "LinearFit", "best_point", "fi
 THESIS_C = tuple(np.exp(np.arange(0, 11)).tolist())
 THESIS_D = tuple(np.exp(np.arange(5, -6, -1)).tolist())
 DEFAULT_TOL = 1e-8
-MAX_HINGE_WORK = 10_000_000
+MAX_HINGE_WORK = 5_000_000
 FEW_CLASSES, MAX_MARGINS = 8, 20_000
 
 Numbers = Sequence[float] | np.ndarray
@@ -65,7 +65,7 @@ def fit_row(
     check_choice("start", start, dca.STARTS)
     check_choice("solver", solver, SOLVERS)
     if loss == "hinge":
-        _check_hinge_size(*X.shape, int(y.max()) + 1)
+        _check_hinge_size(len(X), X.shape[1], int(y.max()) + 1)
 
     grouping = Groups.from_labels(groups, X.shape[1])
     trail = Trail(_make_solver(X, y.astype(np.intp), C / len(X), tol, loss, grouping, solver))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
@@ -81,7 +80,7 @@ class AlignmentSelector(KernelSelector):
 
 
 class RankingSelector(KernelSelector):
-    """Ranks the features by how fast each widens the margin of an SVM on all of them, and keeps the first few.
+    """Ranks the features by how fast each widens the margin of a kernel SVM, and keeps the first few.
 
     - `n_features`: how many. `None` takes the least held-out error over counts from 1 to 64.
     - `C`, `kernel`, `sigma`, `rho`, `solver`: as for `KernelSVC`. A default width is set anew for the kept features.
@@ -122,7 +121,7 @@ class RankingSelector(KernelSelector):
         fits = []
         for C, counts in runs(points, "C", "n_features"):
             for count in counts:
-                if not isinstance(count, Integral) or not 1 <= count <= X.shape[1]:
+                if not isinstance(count, int | np.integer) or not 1 <= count <= X.shape[1]:
                     raise InputError(f"n_features must be a whole number from 1 to {X.shape[1]}, but is {count}")
             ranking = self._rank(X, y, C)
             fits += [self._fit_on(ranking[:count], X, y, C) for count in counts]

@@ -28,7 +28,12 @@ MAX_WORK = 4_000_000
 GROUPS_AT_ONCE = 10
 OVERLOAD = 1e-7
 NOT_SEPARABLE = "No hard margin separates the classes with these terms. Use a soft margin or a higher degree."
-_OPTIONS = {"output_flag": False, "presolve": "off", "solver": "simplex", "simplex_scale_strategy": 0}
+_OPTIONS: dict[str, int | str] = {
+    "output_flag": False,
+    "presolve": "off",
+    "solver": "simplex",
+    "simplex_scale_strategy": 0,
+}
 
 
 class SimplexSolver:

@@ -3,7 +3,7 @@
 Each is compiled once, with the l1 weights as its parameter, and solved by Clarabel, which gives no exact zeros.
 """
 
-from typing import Self
+from typing import Self, cast
 
 import cvxpy as cp
 import numpy as np
@@ -40,7 +40,8 @@ class Penalised:
         self.problem.unpack_results(raw, chain, inverse)
         if self.coef.value is None:
             raise InputError(NOT_SEPARABLE)
-        self.gap = relative_gap(self.problem.value, self.problem.value - raw.obj_val + raw.obj_val_dual)
+        primal = cast(float, self.problem.value)
+        self.gap = relative_gap(primal, primal - raw.obj_val + raw.obj_val_dual)
         return self.groups.magnitudes(np.array(self.coef.value))
 
     def solution(self) -> Solution:

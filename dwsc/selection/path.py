@@ -73,7 +73,8 @@ def trace(Phi: np.ndarray, t: np.ndarray, precision: float | None, stop: float |
     state = initial_state(Z)
     lam = float(np.abs(state.sums[1:]).max()) or 1.0
     floor, next_scored = END * lam if stop is None else min(stop, lam), lam
-    lambdas, betas, evidence = [], [], []
+    lambdas: list[float] = []
+    betas, evidence = [], []
     while not lambdas or (lam > floor and len(lambdas) < KNOTS_PER_UNKNOWN * sum(Z.shape)):
         beta = np.empty(Z.shape[1])
         lam = next_knot(Z, state, lam, floor, beta)

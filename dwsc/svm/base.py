@@ -87,7 +87,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return samples, classes
 
     def _keep(self, point: Point, fit: Fit) -> Self:
-        vars(self).update({f"{name}_": value for name, value in (point | vars(fit)).items()})
+        for name, value in (point | vars(fit)).items():
+            setattr(self, f"{name}_", value)
         return self
 
     def _given(self) -> Point:

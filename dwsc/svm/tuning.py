@@ -86,4 +86,4 @@ def best_point(grid: Mapping[str, Sequence], errors: np.ndarray) -> dict[str, An
     names = sorted(grid, key=lambda name: name == "C")
     table = np.reshape(errors, [len(values) for values in grid.values()]).transpose([*map(list(grid).index, names)])
     place = dict(zip(names, np.unravel_index(first_best(table), table.shape), strict=True))
-    return {name: values[place[name]] for name, values in grid.items()}
+    return {name: values[int(place[name])] for name, values in grid.items()}

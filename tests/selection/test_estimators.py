@@ -151,7 +151,7 @@ def test_a_rare_class_is_not_tuned_away(estimator):
     ("estimator", "shape", "n_classes", "message"),
     [
         (L2L0SVC(1, 1), (3000, 2), 13, "Beyond 8 classes.*logistic"),
-        (L2L0SVC(1, 1), (20_000, 501), 2, "rows times features.*logistic"),
+        (L2L0SVC(1, 1), (10_000, 501), 2, "rows times features.*logistic"),
         (L2L1SVC(1, 1, loss="logistic", groups=[0, 0]), (6, 2), 2, "takes no groups"),
         (FSV(0.1, groups=[0]), (6, 2), 2, "each of the 2 features"),
         (FSV(1.0), (6, 2), 2, "below 1"),
