@@ -1,7 +1,9 @@
-"""dwsc learns to label large CT volumes from few examples."""
+"""dwsc learns to label large CT volumes, signals and tables from few examples."""
 
 from importlib import import_module
 from typing import Any
+
+from dwsc.lazy import on_first_use
 
 __version__ = "0.1.0"
 
@@ -25,11 +27,7 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"dwsc.{_HOMES[name]}"), name)
-    if name in _PACKAGES:
-        return import_module(f"dwsc.{name}")
-    raise AttributeError(f"module 'dwsc' has no attribute {name!r}")
+    return import_module(f"dwsc.{name}") if name in _PACKAGES else on_first_use(__name__, _HOMES)(name)
 
 
 def __dir__() -> list[str]:

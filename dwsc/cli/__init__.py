@@ -15,7 +15,7 @@ class _InOrder(click.Group):
 @click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="dwsc")
 def main() -> None:
-    """Learn to label large CT volumes from few examples. Start with: dwsc demo"""
+    """Learn to label large CT volumes, signals and tables from few examples. Start with: dwsc demo"""
 
 
 _GROUPS = {

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,7 +15,7 @@ import dask.threaded
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, Task, TaskRef
 from dask.utils import parse_bytes
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from dwsc import __version__
 from dwsc.engine.destinations import locked, remove
@@ -134,7 +134,7 @@ class Engine(EngineSettings):
 
     def _run_graph(self, graph: dict[str, Any], keys: list[str], finish: Callable) -> None:
         # Threads inside BLAS would compete with the tasks, and their number changes its rounding.
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             if self.client:
                 from dwsc.engine.cluster import run_graph
 
@@ -142,6 +142,12 @@ class Engine(EngineSettings):
             else:
                 with ThreadPoolExecutor(self.threads) as pool:
                     dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, finish, None)])
+
+
+@lru_cache(1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 class _InsideTask(Engine):
@@ -157,7 +163,7 @@ def _run(version: str, memory: int, on_cluster: bool, function: Callable[[Item],
     if version != __version__:
         raise InputError(f"dwsc is {__version__} on a worker, but {version} here. Install the same.")
     if on_cluster:
-        threadpool_limits(1)
+        _thread_pools(len(sys.modules)).limit(limits=1)
     with _InsideTask(workers=1, memory_limit=memory + _LIBRARIES_MEMORY):
         return function(item)
 
