@@ -78,7 +78,9 @@ def test_groups_are_held_out_together_also_when_parameters_are_chosen():
 def test_a_class_of_one_row_counts_as_missed(table):
     result = cross_validate(KernelSVC(), table[0], np.array(["alone", *table[1][1:]]), folds=3)
     assert result.recall.sel({"class": "alone"}) == 0
-    assert result.error.mean() < 0.2
+    assert result.error.mean().item() == pytest.approx(
+        cross_validate(KernelSVC(), *table, folds=3).error.mean().item(), abs=0.05
+    )
 
 
 class Unfittable(ClassifierMixin, BaseEstimator):
