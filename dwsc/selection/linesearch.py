@@ -63,6 +63,20 @@ def find_kinks(
 
 
 @kernel
+def sift_down(times: np.ndarray, kinks: np.ndarray, n_kinks: int, place: int) -> None:
+    """Restore below `place` the heap whose first kink is the earliest."""
+    while 2 * place + 1 < n_kinks:
+        child = 2 * place + 1
+        child += child + 1 < n_kinks and times[child + 1] < times[child]
+        if times[place] <= times[child]:
+            return
+        times[place], times[child] = times[child], times[place]
+        for side in range(2):
+            kinks[place, side], kinks[child, side] = kinks[child, side], kinks[place, side]
+        place = child
+
+
+@kernel
 def advance(
     X: np.ndarray,
     signs: np.ndarray,
@@ -93,21 +107,20 @@ def advance(
     time, stopped, clear = 0.0, False, True
     k = index = weight = 0
     sign = 0.0
+    for place in range(n_kinks // 2, -1, -1):
+        sift_down(times, kinks, n_kinks, place)
     while n_kinks > 0 and not stopped:
-        nearest = 0
-        for other in range(n_kinks):
-            if times[other] < times[nearest]:
-                nearest = other
-        if times[nearest] >= horizon or slope + curvature * times[nearest] > 0:
+        sift_down(times, kinks, n_kinks, 0)
+        if times[0] >= horizon or slope + curvature * times[0] > 0:
             break
-        time, k, index, clear = max(time, times[nearest]), kinks[nearest, 0], kinks[nearest, 1], False
+        time, k, index, clear = max(time, times[0]), kinks[0, 0], kinks[0, 1], False
         if k >= 0:
             slope += c * abs(rates[k, index])
             stopped = slope + curvature * time >= -FLAT * c
             if not stopped:
                 side[k, index] *= -1
                 set_dual(X, point, k, index, c * signs[k, index] * (side[k, index] == signs[k, index]))
-                times[nearest] = np.inf
+                times[0] = np.inf
         else:
             _, weight, sign, speed = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)
             slope += l1_weights[index] * speed
@@ -116,7 +129,7 @@ def advance(
             if not stopped:
                 for score in range(len(ties)):
                     ties[score, index] = sign * (score == weight)
-                times[nearest] = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)[0]
+                times[0] = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)[0]
     if not stopped:
         time = -slope / curvature if curvature > 0 else max(time, 1.0)
 
