@@ -17,8 +17,6 @@ from dwsc.selection.wide import WideSolver, is_wide
 from dwsc.svm.checks import SOLVERS, check_choice, check_positive, check_size
 from dwsc.svm.scores import with_reference_class
 
-__all__ = ["DEFAULT_TOL", "THESIS_C", "THESIS_D", "LinearFit", "best_point", "fit_row"]
-
 THESIS_C = tuple(np.exp(np.arange(0, 11)).tolist())
 THESIS_D = tuple(np.exp(np.arange(5, -6, -1)).tolist())
 DEFAULT_TOL = 1e-8
@@ -76,23 +74,6 @@ def fit_row(
             for fit in fits
         ]
     return fits
-
-
-def best_point(errors: np.ndarray, Cs: Numbers, Ds: Numbers) -> tuple[int, int]:
-    """The (i, j) of the least `errors[i, j]`. Ties go to the larger D, then to the larger C.
-
-    >>> best_point(np.array([[0.1, 0.1], [0.2, 0.1]]), Cs=[1, 10], Ds=[5, 0.5])
-    (0, 0)
-    """
-    errors = np.asarray(errors, dtype=float)
-    if errors.shape != (len(Cs), len(Ds)):
-        raise InputError(f"errors has shape {errors.shape}, but the grid is {len(Cs)} Cs by {len(Ds)} Ds")
-    if np.isnan(errors).all():
-        raise InputError("no point of the grid has an error to compare")
-    # Means over folds that are equal may differ in their last digit.
-    tied = np.argwhere(errors <= np.nanmin(errors) + 1e-12).tolist()
-    i, j = max(tied, key=lambda point: (Ds[point[1]], Cs[point[0]]))
-    return i, j
 
 
 def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, groups: Groups, solver: str) -> Solver:

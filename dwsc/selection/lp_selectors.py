@@ -12,7 +12,7 @@ from dwsc.selection.groups import Groups
 from dwsc.selection.linear import LinearFit
 from dwsc.selection.lp import make_solver
 from dwsc.selection.monomials import PolynomialFit, evaluate, monomials
-from dwsc.selection.subproblem import Minimiser
+from dwsc.selection.subproblem import Minimiser, Relay
 from dwsc.svm.base import Point
 from dwsc.svm.checks import check_choice, check_positive, check_size, check_sparsity
 from dwsc.svm.scores import class_signs
@@ -164,12 +164,13 @@ def _fit_counts(
 ) -> list[LinearFit]:
     check_choice("start", model.start, (*dca.STARTS, "rlp"))
     check_positive("max_steps", model.max_steps)
-    prices, solver = _prices(points), _solver_for(model, X, y, groups)
+    prices = _prices(points)
+    first, later = (_solver_for(model, X, y, groups) for _ in range(2))
     if model.start == "rlp":
-        start = solver.minimise(np.zeros(groups.size))
+        start = first.minimise(np.zeros(groups.size))
     else:
         start = np.full(groups.size, dca.STARTS[model.start])
-    return [dca.fit_count(solver, price, start, model.max_steps) for price in prices]
+    return [dca.fit_count(Relay(first, later), price, start, model.max_steps) for price in prices]
 
 
 def _prices(points: Sequence[Point]) -> list[float]:

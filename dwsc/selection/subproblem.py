@@ -65,6 +65,23 @@ class Trail:
         return self.solver.solution()
 
 
+class Relay:
+    """One solver for the first step of a DCA run and another for the rest, for solvers that cannot fork.
+
+    The first step uses far more features than the later ones, whose solver so stays small.
+    """
+
+    def __init__(self, first: Minimiser, later: Minimiser) -> None:
+        self.solver, self.next, self.later, self.tol = first, first, later, later.tol
+
+    def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
+        self.solver, self.next = self.next, self.later
+        return self.solver.minimise(l1_weights)
+
+    def solution(self) -> Solution:
+        return self.solver.solution()
+
+
 def magnitudes(coef: np.ndarray) -> np.ndarray:
     """v_j = max_k |W_kj|."""
     return np.abs(coef).max(axis=0)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dwsc.errors import InputError
-from dwsc.selection.grid import THESIS_C, THESIS_D, best_point, fit_row
+from dwsc.selection.grid import THESIS_C, THESIS_D, fit_row
 
 both_losses = pytest.mark.parametrize("loss", ["hinge", "logistic"])
 two_and_three_classes = pytest.mark.parametrize("n_classes", [2, 3])
@@ -71,13 +71,6 @@ def test_shapes_and_the_reference_class(blobs, loss, n_classes, n_scores):
     assert scores.shape == (60, n_classes)
     assert np.mean(scores.argmax(axis=1) == y) > 0.95
     assert scores[:, 0].any() == (loss == "hinge" and n_classes > 2)
-
-
-def test_ties_go_to_the_larger_d_and_then_the_larger_c():
-    errors = np.array([[0.3, 0.1 + 0.2, 0.5], [0.3, 0.1 + 0.2, 0.4], [0.3, 0.4, np.nan]])
-    assert best_point(errors, Cs=[1, 2, 3], Ds=[1, 5, 9]) == (1, 1)
-    with pytest.raises(InputError, match="2 Cs by 3 Ds"):
-        best_point(errors, [1, 2], [1, 5, 9])
 
 
 @pytest.mark.parametrize(
