@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from glob import glob
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from dwsc.engine.settings import EngineSettings
 from dwsc.errors import InputError, reading
@@ -76,7 +76,7 @@ def _value(field: dataclasses.Field, written: Any, folder: Path) -> Any:
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        checked: Any = TypeAdapter(field.type).validate_python(written)
+        checked: Any = TypeAdapter(cast(Any, field.type)).validate_python(written)
     except ValidationError as error:
         raise InputError(f"{field.name} is of the wrong kind ({error.errors()[0]['msg']}).") from None
     if not _holds_paths(field.type):

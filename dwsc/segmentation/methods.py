@@ -74,7 +74,7 @@ class MethodLearner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features of the training voxels, (n, channels * bins), and their classes."""
         bank, most = bank_of(self.channels), _MOST_VOXELS // (2 if self.settings.method in _LINEAR_PROGRAMS else 1)
-        size = int(self.effort * min(_VOXELS_A_CLASS * counts.any(axis=0).sum(), most))
+        size = int(self.effort * min(_VOXELS_A_CLASS * int(counts.any(axis=0).sum()), most))
         mix = _BEHIND_A_GATE if gate else _WITH_BACKGROUND if examples.values[0] == 0 else Mix(classes=1)
         measure, seed = partial(histograms_at, bank, edges), (self.settings.seed, 1)
         histograms, classes = sample(examples, counts, Draw("Sampling voxels", mix, size, bank, measure, seed, 1, gate))

@@ -47,7 +47,7 @@ def _folds(classes: np.ndarray, groups: np.ndarray | None, folds: int, seed: int
     """The rows that each fold holds out, if there are enough for two folds."""
     if folds and groups is not None and len(np.unique(groups)) < 2:
         raise InputError(f"{source} has only one group, so none can be held out. Check --groups, or pass --folds 0.")
-    folds = min(folds, np.bincount(classes).max(), len(classes) if groups is None else len(np.unique(groups)))
+    folds = min(folds, int(np.bincount(classes).max()), len(classes) if groups is None else len(np.unique(groups)))
     if folds < 2:
         return []
     splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(folds, shuffle=True, random_state=seed)
