@@ -60,18 +60,11 @@ def main(folder):
         seconds, voxels = float(np.median([run.seconds for run in runs])), float(np.prod(shape))
         figures = voxels / 1e6, seconds, voxels / seconds / 1e6, voxels / seconds / peer
         rows.append(
-            [
-                f"{trained_on} on {tiled}",
-                "x".join(map(str, shape)),
-                *figures,
-                max(run.gigabytes for run in runs),
-            ]
+            [f"{trained_on} on {tiled}", "x".join(map(str, shape)), *figures, max(run.gigabytes for run in runs)]
         )
     headers = ["model on scan", "shape", "Mvoxels", "seconds", "Mvoxels/s", "times the peer", "peak GB"]
     show(
-        f"Median of three runs. The peer does {peer / 1e6:.2f} million voxels a second on {CORES} cores.",
-        headers,
-        rows,
+        f"Median of three runs. The peer does {peer / 1e6:.2f} million voxels a second on {CORES} cores.", headers, rows
     )
 
 

@@ -61,8 +61,7 @@ class Box(NamedTuple):
     def along(self, axis: int, start: int, stop: int) -> "Box":
         """This box with another range on one axis."""
         return Box(
-            (*self.start[:axis], start, *self.start[axis + 1 :]),
-            (*self.stop[:axis], stop, *self.stop[axis + 1 :]),
+            (*self.start[:axis], start, *self.start[axis + 1 :]), (*self.stop[:axis], stop, *self.stop[axis + 1 :])
         )
 
     def cells(self, step: Sequence[int]) -> list["Box"]:

@@ -33,10 +33,7 @@ def _parameter(field: dataclasses.Field) -> click.Parameter:
     kind: Any = get_args(field.type)[0] if isinstance(field.type, types.UnionType) else field.type
     repeated = get_origin(kind) is Sequence
     kind = get_args(kind)[0] if repeated else kind
-    settings: dict[str, Any] = {
-        "type": _click_type(kind, about.get("choices")),
-        "metavar": about.get("metavar"),
-    }
+    settings: dict[str, Any] = {"type": _click_type(kind, about.get("choices")), "metavar": about.get("metavar")}
     settings |= {"required": True} if field.default is dataclasses.MISSING else {"default": field.default}
     if about.get("positional"):
         return click.Argument([field.name], nargs=-1 if repeated else 1, **settings)

@@ -22,12 +22,7 @@ class _AboveTheBars(logging.Handler):
 def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
     """Yield the engine's progress callback. Without a terminal, each tenth of a long step is a line."""
     console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bars = Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4)
     steps: dict[str, TaskID] = {}
 

@@ -143,11 +143,7 @@ def _open_masks(folder: Path, scan: Volume | None, voxel_size: Any) -> Volume:
 
 def describe_volume(volume: Volume) -> dict[str, Any]:
     grid, layout = volume.grid, volume.layout
-    facts: dict[str, Any] = {
-        "kind": "volume",
-        "shape": [*layout.leading, *grid.shape],
-        "dtype": str(layout.dtype),
-    }
+    facts: dict[str, Any] = {"kind": "volume", "shape": [*layout.leading, *grid.shape], "dtype": str(layout.dtype)}
     if grid.measured:
         facts |= {"spacing": np.round(grid.spacing, 9).tolist(), "orientation": grid.axis_codes()}
         facts |= {"affine": np.round(grid.affine, 9).tolist()}

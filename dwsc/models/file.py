@@ -26,12 +26,7 @@ def save_model(model: Any, path: str | Path, *, overwrite: bool = False, fingerp
     encoded = encode(model, arrays)
     if not isinstance(encoded, dict) or not encoded.get("fitted"):
         raise InputError(f"This {type(model).__name__} is not a fitted model. Call fit before saving it.")
-    description = {
-        "format": FORMAT_VERSION,
-        "dwsc": __version__,
-        "fingerprint": fingerprint,
-        "model": encoded,
-    }
+    description = {"format": FORMAT_VERSION, "dwsc": __version__, "fingerprint": fingerprint, "model": encoded}
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal models make equal files.

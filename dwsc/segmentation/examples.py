@@ -81,8 +81,7 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
         for scan, found in zip(scans, surveys, strict=True)
     ]
     log.info(
-        "%s\n",
-        format_table(["labelled voxels", *(n for n, v in zip(class_names, values, strict=True) if v)], rows),
+        "%s\n", format_table(["labelled voxels", *(n for n, v in zip(class_names, values, strict=True) if v)], rows)
     )
     summaries = run_tasks("Measuring grey values", partial(_summary, scans), range(len(scans)))
     intensities = Intensities.of(summaries, settings.normalise)

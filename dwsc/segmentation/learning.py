@@ -45,11 +45,7 @@ class _Role(NamedTuple):
 
 
 _GATE = _Role(
-    "the gate",
-    Mix(objects=0.2, border=0.1, surroundings=0.25, uniform=0.45),
-    GATE_LEVEL,
-    effort=0.6,
-    dice_weight=0,
+    "the gate", Mix(objects=0.2, border=0.1, surroundings=0.25, uniform=0.45), GATE_LEVEL, effort=0.6, dice_weight=0
 )
 _FINE = _Role("the network", Mix(objects=0.25, border=0.15, uniform=0.07, unsure=0.53))
 _FINE_ON_FEW = _Role("the network", Mix(objects=0.05, uniform=0.95), dice_weight=0)

@@ -82,12 +82,7 @@ def sample(examples: Examples, counts: np.ndarray, draw: Draw) -> tuple[np.ndarr
     known = _shares(counts.sum(axis=1) * [site.weight for site in examples.sites])
     mix = draw.mix
     by_class = mix.classes * of_classes + mix.objects * of_objects + mix.uniform * known[:, None] * _shares(counts, 1)
-    others = [
-        mix.border * near,
-        mix.surroundings * near,
-        mix.interior * known,
-        mix.unsure * (near + known) / 2,
-    ]
+    others = [mix.border * near, mix.surroundings * near, mix.interior * known, mix.unsure * (near + known) / 2]
     totals = np.column_stack([by_class, *others]).cumsum(axis=0) * draw.size
     quotas = np.diff(np.rint(totals).astype(int), axis=0, prepend=0)
     items = [(site, quota) for site, quota in enumerate(quotas.tolist()) if any(quota)]

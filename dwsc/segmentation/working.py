@@ -96,10 +96,7 @@ class WorkingView:
         return sorted(tiles, key=lambda tile: tile.start[self.axis])
 
     def sample(
-        self,
-        measure: Callable[[list[Reader], np.ndarray], np.ndarray],
-        pyramid: list[Reader],
-        points: np.ndarray,
+        self, measure: Callable[[list[Reader], np.ndarray], np.ndarray], pyramid: list[Reader], points: np.ndarray
     ) -> np.ndarray:
         """The rows that `measure(pyramid, points)` gives for working `points`, computed tile by tile."""
         tiles = (points - points.min(axis=0)) // self._tile_shape
@@ -141,11 +138,7 @@ class WorkingView:
         return self.orientation.standard(self.grey_map(self.scan.read(self.orientation.stored_box(standard))))
 
     def slabs(
-        self,
-        compute: Callable[[list[Reader], Box], np.ndarray],
-        reaches: Sequence[int],
-        block: Box,
-        depth: int,
+        self, compute: Callable[[list[Reader], Box], np.ndarray], reaches: Sequence[int], block: Box, depth: int
     ) -> Iterator[tuple[Box, np.ndarray]]:
         """`compute(pyramid, tile)` over a stored block, as stored slabs. Axes after (z, y, x) move to the front."""
         pyramid = self.pyramid(self.orientation.standard_box(block), reaches)

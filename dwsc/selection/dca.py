@@ -28,10 +28,7 @@ def count_slopes(magnitudes: np.ndarray) -> np.ndarray:
 
 
 def iterate(
-    step: Callable[[np.ndarray], np.ndarray],
-    start: np.ndarray,
-    max_steps: int,
-    within: float = SETTLED_WITHIN,
+    step: Callable[[np.ndarray], np.ndarray], start: np.ndarray, max_steps: int, within: float = SETTLED_WITHIN
 ) -> tuple[int, bool]:
     """Repeat v <- step(v) until no v_j moves by more than `within` max(1, v_j).
 

@@ -119,15 +119,7 @@ class HingeSolver:
         """The weights that minimise on the final face when all margins are 1."""
         face, point = self.face, self.point
         shortfall = self.signs - point.coef @ self.columns  # the step finds the intercepts anew
-        coef_step, _, _ = newton_step(
-            self.X,
-            face,
-            point.coef,
-            point.pull,
-            self.l1_weights,
-            shortfall,
-            point.imbalance,
-        )
+        coef_step, _, _ = newton_step(self.X, face, point.coef, point.pull, self.l1_weights, shortfall, point.imbalance)
         coef = np.where(np.resize(face.n_tied, len(self.columns)) > 0, point.coef + coef_step, 0)
         # Features that only the jitter called for now have weights of rounding size.
         coef[:, magnitudes(coef) * self.reach < 1e-11] = 0

@@ -32,13 +32,7 @@ def next_tie(ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, 
 
 @kernel
 def find_kinks(
-    face: Face,
-    point: Point,
-    step: np.ndarray,
-    rates: np.ndarray,
-    horizon: float,
-    noise: float,
-    weight_noise: float,
+    face: Face, point: Point, step: np.ndarray, rates: np.ndarray, horizon: float, noise: float, weight_noise: float
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """The times, places and number of the kinks before the `horizon`.
 

@@ -94,12 +94,7 @@ class LogisticSolver:
 
 @kernel
 def accumulate(
-    X: np.ndarray,
-    y: np.ndarray,
-    coef: np.ndarray,
-    intercept: np.ndarray,
-    gradient: np.ndarray,
-    bends: np.ndarray,
+    X: np.ndarray, y: np.ndarray, coef: np.ndarray, intercept: np.ndarray, gradient: np.ndarray, bends: np.ndarray
 ) -> float:
     """Return the loss, add its gradient to `gradient` and fill `bends`, reading X only once."""
     n_scores, n_features = coef.shape

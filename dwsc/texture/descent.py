@@ -67,10 +67,7 @@ def fit_network(
     flat_inputs = (inputs if len(kept) == len(channels) else inputs.take(kept, axis=1)).reshape(-1, width)
     epochs = schedule.steps * _BATCH // len(inputs) + 1
     order = np.concatenate([rng.permutation(len(inputs)) for _ in range(epochs)])
-    batch, dice_weights = (
-        np.empty((_BATCH, width), np.float32),
-        is_object * schedule.dice_weight / is_object.sum(),
-    )
+    batch, dice_weights = (np.empty((_BATCH, width), np.float32), is_object * schedule.dice_weight / is_object.sum())
     radii = [Channel(*channel).radius for channel in channels[kept]]
     ends = np.searchsorted(radii, [*schedule.swaps, np.inf], "right") * inputs.shape[2]
     cuts = rng.choice(ends, (schedule.steps, _BATCH), p=[*schedule.swaps.values(), 1 - sum(schedule.swaps.values())])
@@ -81,22 +78,13 @@ def fit_network(
         error = _score_gradient(hidden @ head + head_bias, classes[rows], dice_weights)
         back = (error @ head.T) * (hidden > 0)
         np.matmul(batch.T, back, out=gradients[0])
-        gradients[1][:], gradients[2][:], gradients[3][:] = (
-            back.sum(axis=0),
-            hidden.T @ error,
-            error.sum(axis=0),
-        )
+        gradients[1][:], gradients[2][:], gradients[3][:] = (back.sum(axis=0), hidden.T @ error, error.sum(axis=0))
         rate = _LEARNING_RATE * min((step + 1) / (_WARM_UP * schedule.steps), 1 - step / schedule.steps)
         _adam(*state, np.float32(rate), np.float32(1 / (1 - 0.99 ** (step + 1))))
     by_edge = weights.reshape(*mean.shape, -1)
     by_bin = np.pad(by_edge.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
     return Network(
-        channels[kept],
-        edges[kept],
-        by_bin,
-        bias - mean.ravel() @ weights / FULL,
-        head.copy(),
-        head_bias.copy(),
+        channels[kept], edges[kept], by_bin, bias - mean.ravel() @ weights / FULL, head.copy(), head_bias.copy()
     )
 
 

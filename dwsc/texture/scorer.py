@@ -100,12 +100,7 @@ def _sum_rows(
         i, to, table = np.uintp(first + step), (at + step) * LANES, 0
         a = b = c = d = splat(0)
         if add:
-            a, b, c, d = (
-                load(out, to),
-                load(out, to + LANES),
-                load(out, to + 2 * LANES),
-                load(out, to + 3 * LANES),
-            )
+            a, b, c, d = (load(out, to), load(out, to + LANES), load(out, to + 2 * LANES), load(out, to + 3 * LANES))
         for channel in range(len(tables)):
             a += load(tables, table + bins[channel, i] * LANES)
             b += load(tables, table + bins[channel, i + one] * LANES)

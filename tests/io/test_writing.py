@@ -93,12 +93,7 @@ def test_stores_are_valid_and_labels_have_coarser_levels(tmp_path, labels, voxel
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [
-        ("a.mha", "ends in"),
-        ("a.seg.nrrd", "whole numbers"),
-        ("a.seg.dcm", "--reference"),
-        ("a.png", "ends in"),
-    ],
+    [("a.mha", "ends in"), ("a.seg.nrrd", "whole numbers"), ("a.seg.dcm", "--reference"), ("a.png", "ends in")],
 )
 def test_what_a_format_cannot_hold_leaves_no_file(tmp_path, voxels, name, cause):
     with pytest.raises(dwsc.InputError, match=cause):

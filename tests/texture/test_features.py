@@ -84,8 +84,7 @@ def edges_of(volume, channels, bins):
 
 
 @pytest.mark.parametrize(
-    ("shape", "levels", "bins", "window"),
-    [((13, 18, 21), 4, 10, 3), ((1, 20, 9), 2, 4, 5), ((5, 5, 5), 3, 20, 1)],
+    ("shape", "levels", "bins", "window"), [((13, 18, 21), 4, 10, 3), ((1, 20, 9), 2, 4, 5), ((5, 5, 5), 3, 20, 1)]
 )
 def test_kernels_equal_scipy(shape, levels, bins, window):
     volume, channels = noise(shape), texture_channels(levels, window)[::3] + CONTEXT
