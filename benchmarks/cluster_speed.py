@@ -48,18 +48,20 @@ def large(folder):
 
 
 def workers(folder):
-    select = "select", DATA / "tabular/ionosphere.csv", "--target", "label", "--method", "l2-l0", "--folds", 10
+    scan = tiled_store("abdomen", (8192, 512, 512), folder / "long.zarr")
+    select = "select", DATA / "tabular/colon.csv", "--target", "label", "--folds", 5
+    warm_up = "select", DATA / "tabular/colon.csv", "--target", "label", "--folds", 2, "--C", 1
 
     def seconds(*options):
-        return segment(folder, tenth(folder), *options).seconds, dwsc_command(*select, *options).seconds
+        dwsc_command(*warm_up, *options)  # workers load their libraries once
+        segment(folder, case("abdomen")[0], *options, repeats=1)
+        return segment(folder, scan, *options, repeats=1).seconds, dwsc_command(*select, *options).seconds
 
-    dwsc_command(*select)
     times = {"two embedded threads": seconds("--workers", 2)}
     for count, name in [(1, "one worker"), (2, "two workers")]:
         with Cluster(workers=count) as cluster:
             with dwsc.Engine(scheduler=cluster.address) as engine:
                 wait_until(lambda count=count, engine=engine: engine.threads == count)
-            dwsc_command(*select, "--scheduler", cluster.address)  # workers load their libraries once
             times[name] = seconds("--scheduler", cluster.address)
     rows = [[name, *map(float, pair)] for name, pair in times.items()]
     for name, other in [("two workers over one", "one worker"), ("two workers over threads", "two embedded threads")]:

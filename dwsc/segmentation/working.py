@@ -106,23 +106,31 @@ class WorkingView:
         rows = np.concatenate([measure(pyramid, points[part]) for part in np.split(order, starts[1:])])
         return rows[np.argsort(order)]
 
+    @cached_property
+    def _tile_depth(self) -> int:
+        """A narrow scan gets deeper tiles, as each tile has a fixed cost in Python."""
+        area = math.prod(self.shape) // self.shape[self.axis]
+        return _TILE_DEPTH * min(max(_TILE_SIDE**2 // area, 1), 4)
+
     @property
     def _tile_shape(self) -> list[int]:
-        return [_TILE_DEPTH if axis == self.axis else _TILE_SIDE for axis in range(3)]
+        return [self._tile_depth if axis == self.axis else _TILE_SIDE for axis in range(3)]
 
     def pyramid(self, standard: Box, reaches: Sequence[int], remember: bool = False) -> list[Reader]:
         """The lazy pyramid that serves the `tiles` of a box, in their order or, if it is to `remember`, in any."""
         needed = footprints(self.covering(standard), reaches)
         working = needed[0].clip(Box.whole(self.shape))
-        memory = self.shape[self.axis] if remember else _TILE_DEPTH + 2 * _halo(reaches)
+        memory = self.shape[self.axis] if remember else self._tile_depth + 2 * _halo(reaches)
         if not self.resampled:
-            return build_pyramid(self._stream(working, memory), self.shape, needed, self.axis, memory)
+            return build_pyramid(
+                self._stream(working, memory), self.shape, needed, self.axis, memory, self._tile_depth // 2
+            )
         taps = list(map(antialiased_taps, self.shape, self.steps))
         source = self._stream(inputs_of(taps, working), 0)
         piece = [math.ceil(side / max(step, 1)) for side, step in zip((64, 64, 512), self.steps, strict=True)]
-        cuts = range(0, self.shape[self.axis], min(piece[self.axis], 16))
+        cuts = range(0, self.shape[self.axis], min(piece[self.axis], self._tile_depth // 2))
         voxels = Stream(in_pieces(partial(resample, source, taps), piece), working, self.axis, cuts, memory)
-        return build_pyramid(voxels, self.shape, needed, self.axis, memory)
+        return build_pyramid(voxels, self.shape, needed, self.axis, memory, self._tile_depth // 2)
 
     def _stream(self, standard: Box, memory: int) -> Stream:
         size, depth = self.scan.grid.shape[0], self._slab_depth
@@ -159,7 +167,7 @@ class WorkingView:
         halo, steps = _halo(reaches), self.stored_steps
         area = np.minimum(block + 2 * halo * steps, self.scan.grid.shape)[1:].prod()
         voxel_bytes = self.scan.layout.dtype.itemsize if self.grey_map[:2] == (1, 0) else 6
-        working_planes = _TILE_DEPTH + 2 * halo + 32
+        working_planes = self._tile_depth + 2 * halo + 32
         if self.resampled:
             return area * (2 * self._slab_depth * voxel_bytes + 5 * working_planes / steps[1:].prod())
         return area * ((working_planes + 1.5 * self._slab_depth) * voxel_bytes + working_planes)

@@ -14,7 +14,6 @@ from dwsc.compiled import kernel
 from dwsc.texture.streaming import Reader, Stream, in_pieces
 
 BLUR_REACH = 2
-_SLAB_DEPTH = 16  # voxels
 
 
 def coarser(box: Box) -> Box:
@@ -38,15 +37,18 @@ def footprints(block: Box, reaches: Sequence[int]) -> list[Box]:
     return boxes
 
 
-def build_pyramid(volume: Reader, shape: Shape, needed: Sequence[Box], axis: int, memory: int) -> list[Reader]:
+def build_pyramid(
+    volume: Reader, shape: Shape, needed: Sequence[Box], axis: int, memory: int, slab: int = 16
+) -> list[Reader]:
     """A reader for each level, lazy within the `needed` footprints, for a pass along `axis`.
 
-    `volume` gives float32 and repeats its edges. Levels remember `memory` voxels behind the latest request.
+    `volume` gives float32 and repeats its edges. Levels are computed `slab` voxels deep at a time, and
+    remember `memory` voxels behind the latest request.
     """
     levels = [volume]
     for level, footprint in enumerate(needed[1:], start=1):
         shape = tuple((size + 1) // 2 for size in shape)
-        depth = max(_SLAB_DEPTH >> level, 4)
+        depth = max(slab >> level, 4)
         reduced = in_pieces(partial(_reduced, levels[-1]), (32, 32, 512))
         region = footprint.clip(Box.whole(shape))
         levels.append(Stream(reduced, region, axis, range(0, shape[axis], depth), (memory >> level) + depth))
