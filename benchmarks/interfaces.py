@@ -104,14 +104,14 @@ def correction(folder):
 
 
 def tables(folder):
-    for name in ("cleveland", "arcene"):
-        table, model = DATA / f"tabular/{name}.csv", folder / f"{name}.dwsc"
+    for name in ("cleveland.csv", "colon.csv"):
+        table, model = DATA / f"tabular/{name}", folder / f"{name}.dwsc"
         size, read = (
             "{} x {}".format(*pd.read_csv(table).shape),
             python("-c", f"import pandas; pandas.read_csv({str(table)!r})"),
         )
         yield "select", size, command("select", table, "--target", "label", "-o", model), read
-        yield "predict (table)", size, command("predict", model, table, "-o", folder / f"{name}.csv"), read
+        yield "predict (table)", size, command("predict", model, table, "-o", folder / name), read
 
 
 def signals(folder):

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import brentq
 
+from dwsc.compiled import kernel
 from dwsc.selection.groups import Groups
 from dwsc.selection.hinge import LEAST_TOL, HingeSolver, judge
 from dwsc.selection.linear import column_means
@@ -67,7 +68,7 @@ class WideSolver:
         """Go to the lowest point on the way to the minimum of the quadratic model. False if that is no way down."""
         gained, lost = self.columns[used & ~self.used], self.columns[self.used & ~used]
         self.used, self.gram = used, self.gram + gained.T @ gained - lost.T @ lost
-        target = _model_minimum(self.gram + self.damping, gradient, self.signs, self.duals, self.c)
+        target = _model_minimum(self.gram + self.damping, gradient, self.signs, self.duals, float(self.c))
         step = target - self.duals
         rates = self.columns @ step
         near = np.maximum(np.abs(self.pull), np.abs(self.pull + rates)) > l1_weights
@@ -87,27 +88,47 @@ def _soft(pull: np.ndarray, l1_weights: np.ndarray) -> np.ndarray:
     return pull - np.minimum(np.maximum(pull, -l1_weights), l1_weights)
 
 
+@kernel
 def _model_minimum(H: np.ndarray, gradient: np.ndarray, y: np.ndarray, start: np.ndarray, c: float) -> np.ndarray:
     """The a in the box, with y'a = 0, that minimises gradient's + s'Hs / 2 for s = a - start."""
-    a, free = start.copy(), (start > 0) & (start < c)
-    free[0] |= not free.any()  # the intercept is read from a free sample
-    bordered = np.block([[H, y[:, None]], [y, 0]])
+    a, gradient, free = start.copy(), gradient.copy(), (start > 0) & (start < c)
+    if not free.any():
+        free[0] = True  # the intercept is read from a free sample
     for _ in range(10 * len(a)):
         moving = np.flatnonzero(free)
-        rows = np.append(moving, len(a))
-        solved = np.linalg.solve(bordered[rows][:, rows], np.append(-gradient[moving], 0))
-        step, intercept = solved[:-1] * (len(moving) > 1), solved[-1]
-        ends = np.where(step > 0, c, 0)
-        times = np.divide(ends - a[moving], step, out=np.full(len(step), np.inf), where=step != 0)
-        first = times.argmin()
-        step *= min(times[first], 1)
-        a[moving] += step
-        gradient = gradient + step @ H[moving]
-        if times[first] < 1:
-            a[moving[first]], free[moving[first]] = ends[first], False
+        solved = _face_step(H, gradient, y, moving)
+        time, blocked = 1.0, -1
+        for place, i in enumerate(moving):
+            if len(moving) == 1:
+                solved[place] = 0
+            reach = (c * (solved[place] > 0) - a[i]) / solved[place]
+            if solved[place] != 0 and reach < time:
+                time, blocked = reach, place
+        for place, i in enumerate(moving):
+            a[i] += time * solved[place]
+            for j in range(len(a)):
+                gradient[j] += time * solved[place] * H[i, j]
+        if blocked >= 0:
+            a[moving[blocked]], free[moving[blocked]] = c * (solved[blocked] > 0), False
             continue
-        urges = np.where(a > 0, 1, -1) * (gradient + intercept * y) * ~free
-        if urges.max() <= 1e-12:
+        strongest, urged = 1e-12, -1
+        for i in range(len(a)):
+            urge = (1 if a[i] > 0 else -1) * (gradient[i] + solved[-1] * y[i])
+            if not free[i] and urge > strongest:
+                strongest, urged = urge, i
+        if urged < 0:
             break
-        free[urges.argmax()] = True
+        free[urged] = True
     return a
+
+
+@kernel
+def _face_step(H: np.ndarray, gradient: np.ndarray, y: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """Newton's step for the `moving` samples, and then the intercept."""
+    bordered, target = np.zeros((len(moving) + 1, len(moving) + 1)), np.zeros(len(moving) + 1)
+    for row, i in enumerate(moving):
+        for column, j in enumerate(moving):
+            bordered[row, column] = H[i, j]
+        bordered[row, -1] = bordered[-1, row] = y[i]
+        target[row] = -gradient[i]
+    return np.linalg.solve(bordered, target)
