@@ -112,10 +112,10 @@ def _model_minimum(H: np.ndarray, gradient: np.ndarray, y: np.ndarray, start: np
             a[moving[blocked]], free[moving[blocked]] = c * (solved[blocked] > 0), False
             continue
         strongest, urged = 1e-12, -1
-        for i in range(len(a)):
-            urge = (1 if a[i] > 0 else -1) * (gradient[i] + solved[-1] * y[i])
-            if not free[i] and urge > strongest:
-                strongest, urged = urge, i
+        for j in range(len(a)):
+            urge = (1 if a[j] > 0 else -1) * (gradient[j] + solved[-1] * y[j])
+            if not free[j] and urge > strongest:
+                strongest, urged = urge, j
         if urged < 0:
             break
         free[urged] = True
