@@ -18,7 +18,7 @@ from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.settings import FeatureSettings
 from dwsc.segmentation.working import WorkingView
 from dwsc.texture.channels import Bank, Channel, bank_of, reaches_of, texture_channels
-from dwsc.texture.histograms import copy_by_feature, histograms_at, responses_at
+from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.streaming import Reader
 
 if TYPE_CHECKING:
@@ -78,8 +78,8 @@ def _features(
     features = np.empty((np.count_nonzero(wanted), tile.size), np.float32)
     points = view.nearest(np.indices(tile.shape).reshape(3, -1).T + tile.start)
     for first in range(0, tile.size, _POINTS_AT_ONCE):
-        histograms = histograms_at(bank, edges, pyramid, points[first : first + _POINTS_AT_ONCE])
-        copy_by_feature(histograms.reshape(len(histograms), -1), np.flatnonzero(wanted), features, first)
+        part = slice(first, first + _POINTS_AT_ONCE)
+        features[:, part] = histograms_at(bank, edges, pyramid, points[part])[:, wanted].T
     return features.T.reshape(*tile.shape, -1)
 
 

@@ -68,12 +68,3 @@ def _count(
                         sample = np.uintp(numbers[z + i, y + j, x + k])
                         for member in range(len(members)):
                             histograms[point, np.uintp(members[member]), bins[member, sample]] += weight
-
-
-@kernel
-def copy_by_feature(rows: np.ndarray, columns: np.ndarray, features: np.ndarray, first: int) -> None:
-    """features[:, first:] = rows[:, columns].T, in strips of rows that stay in the cache."""
-    for start in range(0, len(rows), 16):
-        for feature in range(len(columns)):
-            for row in range(start, min(start + 16, len(rows))):
-                features[feature, np.uintp(first + row)] = rows[np.uintp(row), np.uintp(columns[feature])]
