@@ -5,6 +5,7 @@ import pkgutil
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -17,6 +18,7 @@ from dwsc.errors import InputError, WorkError
 log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 5
 _REMINDER_SECONDS = 30
+_GONE = "The Dask scheduler has gone, or has cancelled the work. Run this again to continue."
 
 
 def connect(address: str) -> Client:
@@ -43,7 +45,7 @@ def await_workers(client: Client, patience: float) -> dict[str, dict]:
     while not (workers := client.scheduler_info(n_workers=-1).get("workers")):
         waited = time.monotonic() - start
         if client.status != "running":
-            raise WorkError("The Dask scheduler has gone. Run this again to continue.")
+            raise WorkError(_GONE)
         if waited >= patience:
             raise WorkError(f"No Dask worker joined in {patience:g} s. Start one, or raise --wait-for-workers.")
         if waited >= reminders * _REMINDER_SECONDS:
@@ -68,7 +70,7 @@ def run_graph(
         while waiting:
             try:
                 future = ended.get(timeout=1)
-                result = _result(client, future)
+                result = _result(future)
             except Empty:
                 await_workers(client, patience)
             except TimeoutError:  # its worker has died since, so it is being computed again
@@ -81,9 +83,14 @@ def run_graph(
             future.release()
 
 
-def _result(client: Client, future: Any) -> Any:
-    if future.status == "cancelled":
-        raise WorkError("The Dask scheduler has gone, or has cancelled the work. Run this again to continue.")
-    if future.status == "error" and type(error := future.exception()).__name__ == "KilledWorker":
-        return WorkError(f"Workers died each time that they ran {error.task}. Check their logs and their memory.")
-    return future.result(timeout=30)
+def _result(future: Any) -> Any:
+    if future.status == "error":
+        if type(error := future.exception()).__name__ == "KilledWorker":
+            return WorkError(f"Workers died each time that they ran {error.task}. Check their logs and their memory.")
+        return future.result()
+    try:
+        return future.result(timeout=30)
+    except (OSError, RuntimeError, CancelledError) as error:
+        if isinstance(error, TimeoutError) or future.status == "error":  # it was run again in the meantime
+            raise
+        raise WorkError(_GONE) from error
