@@ -8,6 +8,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import dask.array
+import numpy as np
+
+import dwsc
 from dwsc.text import format_table
 
 DATA = Path(os.environ.get("DWSC_TEST_DATA") or sys.exit("Set DWSC_TEST_DATA to the folder of real data."))
@@ -49,3 +53,17 @@ def case(name):
 
 def show(title, headers, rows):
     print(f"\n{title}\n{format_table(headers, rows)}", flush=True)
+
+
+def repeated(path, repeats):
+    """A volume, tiled along each axis."""
+    volume = dwsc.open_volume(path)
+    tiles = dask.array.tile(dask.array.from_array(volume.values), repeats)
+    return dwsc.open_volume(tiles, [volume[axis].step for axis in "zyx"]).assign_attrs(volume.attrs)
+
+
+def generated_signals(count, length):
+    """Three tones in noise, and their classes."""
+    y = np.arange(count) % 3
+    noise = np.random.default_rng(0).normal(size=(count, length))
+    return (noise + np.sin(np.outer(1 + y / 4, range(length)))).astype(np.float32), y
