@@ -52,14 +52,23 @@ def volumes(folder, large):
     stored, image = dwsc.open_volume(store), nibabel.Nifti1Image(scan.values.T, np.eye(4))
     read = "zarr reads", lambda: zarr.open(store)["0"][:]
     yield "open_volume, zarr", lambda: dwsc.open_volume(store).values, *read
-    yield "open_volume, .nii.gz", lambda: dwsc.open_volume(shutil.copy(file, new(".nii.gz"))).values, "nibabel", (
-        lambda: np.asarray(nibabel.load(shutil.copy(file, new(".nii.gz"))).dataobj)
+    yield (
+        "open_volume, .nii.gz",
+        lambda: dwsc.open_volume(shutil.copy(file, new(".nii.gz"))).values,
+        "nibabel",
+        (lambda: np.asarray(nibabel.load(shutil.copy(file, new(".nii.gz"))).dataobj)),
     )
-    yield "write_volume, zarr", lambda: dwsc.write_volume(scan, new(".zarr")), "zarr", (
-        lambda: zarr.create_array(new(".zarr"), data=scan.values, chunks=(128,) * 3)
+    yield (
+        "write_volume, zarr",
+        lambda: dwsc.write_volume(scan, new(".zarr")),
+        "zarr",
+        (lambda: zarr.create_array(new(".zarr"), data=scan.values, chunks=(128,) * 3)),
     )
-    yield "write_volume, .nii.gz", lambda: dwsc.write_volume(scan, new(".nii.gz")), "nibabel", (
-        lambda: nibabel.save(image, new(".nii.gz"))
+    yield (
+        "write_volume, .nii.gz",
+        lambda: dwsc.write_volume(scan, new(".nii.gz")),
+        "nibabel",
+        (lambda: nibabel.save(image, new(".nii.gz"))),
     )
     model = dwsc.Segmenter(preset="quick").fit([(stored[:128, :128, :128], truth[:128, :128, :128])])
     yield "Segmenter.fit, quick", lambda: dwsc.Segmenter(preset="quick").fit([(stored, truth)]), *read
@@ -70,16 +79,22 @@ def volumes(folder, large):
     labels = model.predict(stored).compute()
     yield "score", lambda: dwsc.score(labels, truth), *read
     crop = scan[:128, :128, :128] if large else scan[40:72, 32:96, 32:96]
-    yield "texture_features, of 1/16", lambda: dwsc.texture_features(crop).max().compute(), "scikit-image's 28", (
-        lambda: multiscale_basic_features(crop.values, sigma_min=1, sigma_max=8)
+    yield (
+        "texture_features, of 1/16",
+        lambda: dwsc.texture_features(crop).max().compute(),
+        "scikit-image's 28",
+        (lambda: multiscale_basic_features(crop.values, sigma_min=1, sigma_max=8)),
     )
     yield "plot.overlay", drawn(lambda axes: plot.overlay(stored, labels, axes=axes), 3), *EMPTY
     yield "plot.errors", drawn(lambda axes: plot.errors(stored, labels, truth, axes=axes), 3), *EMPTY
     if not large:
         yield "plot.selected_features", drawn(lambda axes: plot.selected_features(model, axes)), *EMPTY
         dwsc.save_model(model, saved := new(".dwsc"))
-        yield "save_model", lambda: dwsc.save_model(model, new(".dwsc")), "NumPy's archive", (
-            lambda: np.savez(new(".npz"), model.model.network.weights)
+        yield (
+            "save_model",
+            lambda: dwsc.save_model(model, new(".dwsc")),
+            "NumPy's archive",
+            (lambda: np.savez(new(".npz"), model.model.network.weights)),
         )
         yield "load_model", lambda: dwsc.load_model(saved), "NumPy's archive", lambda: dict(np.load(saved))
 
@@ -93,29 +108,49 @@ def tables(folder, large):
     grid = GridSearchCV(LinearSVC(penalty="l1"), {"C": np.logspace(-3, 0, 11)}, cv=2)
     yield "L2L1SVC", lambda: selection.L2L1SVC(100, 1).fit(X, y), *sparse_svm
     yield "L2L0SVC", lambda: selection.L2L0SVC(100, 1).fit(X, y), *sparse_svm
-    yield "L2L0SVC, choosing C and D", lambda: selection.L2L0SVC().fit(X, y), "11 l1-SVMs, twice", lambda: grid.fit(X, y)
-    yield "L2L1SVC, logistic", lambda: selection.L2L1SVC(100, 1, loss="logistic").fit(X, y), "saga", (
-        lambda: LogisticRegression(C=c / 2, l1_ratio=0.5, solver="saga").fit(X, y)
+    yield (
+        "L2L0SVC, choosing C and D",
+        lambda: selection.L2L0SVC().fit(X, y),
+        "11 l1-SVMs, twice",
+        lambda: grid.fit(X, y),
+    )
+    yield (
+        "L2L1SVC, logistic",
+        lambda: selection.L2L1SVC(100, 1, loss="logistic").fit(X, y),
+        "saga",
+        (lambda: LogisticRegression(C=c / 2, l1_ratio=0.5, solver="saga").fit(X, y)),
     )
     yield "RLP", lambda: selection.RLP().fit(X, y), *sparse_svm
     yield "L1SVC", lambda: selection.L1SVC(0.02).fit(X, y), *sparse_svm
     yield "FSV", lambda: selection.FSV(0.05).fit(X, y), *sparse_svm
-    yield "QuadraticFSV, 13 features", lambda: selection.QuadraticFSV(0.05).fit(few, y), sparse_svm[0], (
-        lambda: LinearSVC(penalty="l1", C=c).fit(PolynomialFeatures().fit_transform(few), y)
+    yield (
+        "QuadraticFSV, 13 features",
+        lambda: selection.QuadraticFSV(0.05).fit(few, y),
+        sparse_svm[0],
+        (lambda: LinearSVC(penalty="l1", C=c).fit(PolynomialFeatures().fit_transform(few), y)),
     )
     lasso = "lars_path", lambda: lars_path(X, y.astype(float), method="lasso", max_iter=5000)
     yield "basis_pursuit_path", lambda: selection.basis_pursuit_path(X, y), *lasso
     yield "BasisPursuitClassifier", lambda: selection.BasisPursuitClassifier().fit(X, y), *lasso
     yield "AlignmentSelector", lambda: selection.AlignmentSelector(C=1).fit(X, y), *kernel_svm
-    yield "RankingSelector", lambda: selection.RankingSelector(5, kernel="gaussian").fit(X, y), "RFE", (
-        lambda: RFE(LinearSVC(C=c), n_features_to_select=5, step=0.1).fit(X, y)
+    yield (
+        "RankingSelector",
+        lambda: selection.RankingSelector(5, kernel="gaussian").fit(X, y),
+        "RFE",
+        (lambda: RFE(LinearSVC(C=c), n_features_to_select=5, step=0.1).fit(X, y)),
     )
     yield "KernelSVC", lambda: svm.KernelSVC(1).fit(X, y), *kernel_svm
-    yield "KernelSVC, linear", lambda: svm.KernelSVC(c, kernel="linear").fit(X, y), "libsvm", (
-        lambda: SVC(C=c, kernel="linear").fit(X, y)
+    yield (
+        "KernelSVC, linear",
+        lambda: svm.KernelSVC(c, kernel="linear").fit(X, y),
+        "libsvm",
+        (lambda: SVC(C=c, kernel="linear").fit(X, y)),
     )
-    yield "KernelSVC, chi2", lambda: svm.KernelSVC(1, kernel="chi2").fit(shares, y), "libsvm", (
-        lambda: SVC(kernel=chi2_kernel).fit(shares, y)
+    yield (
+        "KernelSVC, chi2",
+        lambda: svm.KernelSVC(1, kernel="chi2").fit(shares, y),
+        "libsvm",
+        (lambda: SVC(kernel=chi2_kernel).fit(shares, y)),
     )
     yield "EnclosingBall", lambda: svm.EnclosingBall().fit(X), "libsvm", lambda: OneClassSVM().fit(X)
     folds = "the grid in 3 folds", lambda: cross_val_score(grid, X, y, cv=3)
@@ -135,8 +170,11 @@ def collections(folder, large):
     read = "pandas reads", lambda: pd.read_csv(table, header=None)
     opened, model = dwsc.open_signals(table), signals.WaveletHistogramClassifier()
     yield "open_signals", lambda: dwsc.open_signals(table), *read
-    yield "write_signals", lambda: dwsc.write_signals(opened, folder / f"{len(X)}-{next(numbers)}.zarr"), "zarr", (
-        lambda: zarr.create_array(folder / f"{len(X)}-{next(numbers)}.zarr", data=opened.values)
+    yield (
+        "write_signals",
+        lambda: dwsc.write_signals(opened, folder / f"{len(X)}-{next(numbers)}.zarr"),
+        "zarr",
+        (lambda: zarr.create_array(folder / f"{len(X)}-{next(numbers)}.zarr", data=opened.values)),
     )
     yield "WaveletHistogramClassifier.fit", lambda: model.fit(X, y), *read
     yield "WaveletHistogramClassifier.predict", lambda: model.predict(X), *read
@@ -168,14 +206,19 @@ def transforms(folder, large):
         yield f"idualtree, {ndim}-D", lambda: wavelets.idualtree(dual), *each_tree(ndim, *back)  # noqa: B023
     signal, angles = rng.normal(size=2048 if large else 256), rng.random((100_000 if large else 1, 2))
     shifts = np.array([np.roll(signal, shift) for shift in range(len(signal))])
-    yield "shift_scatter", lambda: wavelets.shift_scatter(signal, "db3", 3), *each_tree(
-        1, "PyWavelets", lambda: pywt.wavedec(shifts, "db3", "periodization", 3)
+    yield (
+        "shift_scatter",
+        lambda: wavelets.shift_scatter(signal, "db3", 3),
+        *each_tree(1, "PyWavelets", lambda: pywt.wavedec(shifts, "db3", "periodization", 3)),
     )
     yield "lattice_filters", lambda: wavelets.lattice_filters(angles), "their sines", lambda: np.sin(angles)
     lowpass = pywt.Wavelet("db6" if large else "db2").rec_lo
     yield "lattice_angles", lambda: wavelets.lattice_angles(lowpass), "the taps' roots", lambda: np.roots(lowpass)
-    yield "aliasing", lambda: wavelets.aliasing("db3", frequencies=len(signal)), "PyWavelets' wavefun", (
-        lambda: pywt.Wavelet("db3").wavefun(8)
+    yield (
+        "aliasing",
+        lambda: wavelets.aliasing("db3", frequencies=len(signal)),
+        "PyWavelets' wavefun",
+        (lambda: pywt.Wavelet("db3").wavefun(8)),
     )
 
 

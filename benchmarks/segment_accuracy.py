@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import dwsc
 from dwsc.boxes import Box, bounds_of
-from dwsc.io.formats import as_volume
+from dwsc.io.opening import as_volume
 
 ORGANS = {1: "spleen", 2: "right kidney", 3: "left kidney", 5: "liver", 21: "bladder"}
 

@@ -13,7 +13,8 @@ from dwsc.segmentation.examples import gather_examples
 from dwsc.segmentation.learning import fit_edges
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.texture.channels import bank_of, texture_channels
+from dwsc.texture.bands import bank_of
+from dwsc.texture.channels import texture_channels
 from dwsc.texture.histograms import histograms_at
 from dwsc.validation.methods import estimator_of
 from dwsc.validation.search import support_of, tune

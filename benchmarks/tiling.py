@@ -6,7 +6,7 @@ from common import case
 
 import dwsc
 from dwsc.boxes import Box
-from dwsc.io.formats import as_volume
+from dwsc.io.opening import as_volume
 
 
 def tiled_store(name, shape, path, compressors="auto"):

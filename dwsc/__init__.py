@@ -20,7 +20,7 @@ _HOMES = {
     "score": "segmentation.scoring",
     "texture_features": "segmentation.features",
     "write_signals": "signals.storing",
-    "write_volume": "engine.outputs",
+    "write_volume": "engine.copying",
 }
 _PACKAGES = ["plot", "selection", "signals", "svm", "validation", "wavelets"]
 __all__ = list(_HOMES)

@@ -69,6 +69,10 @@ class Box(NamedTuple):
         outer = [(low - low % size, high + -high % size) for (low, high), size in zip(self.ranges, step, strict=True)]
         return Box.of(outer).split(step)
 
+    def counts(self, step: Sequence[int]) -> Shape:
+        """How many pieces `split` makes along each axis."""
+        return tuple([-(-size // side) for size, side in zip(self.shape, step, strict=True)])
+
     def split(self, step: Sequence[int]) -> list["Box"]:
         """Pieces of shape `step` in C order, counted from this box's corner. The last ones shrink."""
         pieces = [

@@ -1,10 +1,9 @@
 """Declaring an option once, as a dataclass field. Flags, job files and Python all follow from it."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
-from dwsc.errors import InputError
+from dwsc.checks import check_between, check_choice
 
 DEFAULT_SEED = 0
 
@@ -13,6 +12,10 @@ def option(default: Any, help: str, **details: Any) -> Any:
     """`details` are `choices`, `between` (inclusive bounds), `metavar`, `flags` (in place of --the-name) and `alone`
     (the value of a flag that is given without one)."""
     return dataclasses.field(default=default, metadata={"help": help, **details}, kw_only=True)
+
+
+def seed_option(help: str = "Seed of every random choice.") -> Any:
+    return option(DEFAULT_SEED, help, between=(0, 2**32 - 1))
 
 
 def required(help: str, **details: Any) -> Any:
@@ -38,10 +41,7 @@ def check_options(holder: Any) -> None:
         value = getattr(holder, field.name, None)
         if value is None:
             continue
-        choices: Sequence[str] = field.metadata.get("choices", ())
-        if choices and value not in choices:
-            raise InputError(f"{flag_of(field.name)} is {value!r}; choose from {', '.join(choices)}.")
+        if choices := field.metadata.get("choices"):
+            check_choice(flag_of(field.name), value, choices)
         if bounds := field.metadata.get("between"):
-            low, high = bounds
-            if not low <= value <= high:
-                raise InputError(f"{flag_of(field.name)} is {value}; it must be from {low} to {high}.")
+            check_between(flag_of(field.name), value, *bounds)

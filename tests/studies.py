@@ -4,7 +4,7 @@ import numpy as np
 import pydicom
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
-from dwsc.io.dicom.writing import item
+from dwsc.io.formats.dicom.writing import item
 
 PATIENT = {"PatientName": "Quillfeather^Odalys", "PatientID": "MRN8675309", "PatientBirthDate": "19570314"}
 PATIENT |= {"StudyDate": "20190823", "SeriesDate": "20190823"}

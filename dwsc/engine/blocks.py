@@ -19,10 +19,10 @@ def plan_blocks(
     >>> plan_blocks((100, 512, 512), (128,) * 3, (512,) * 3, lambda block: 0, 1, threads=2)
     (128, 256, 512)
     """
-    in_chunks = [-(-size // chunk) for size, chunk in zip(shape, chunks, strict=True)]
+    in_chunks = Box.whole(shape).counts(chunks)
     parts = [-(-count // max(most // chunk, 1)) for count, most, chunk in zip(in_chunks, largest, chunks, strict=True)]
     while True:
-        sides = [-(-count // part) for count, part in zip(in_chunks, parts, strict=True)]
+        sides = Box.whole(in_chunks).counts(parts)
         block = tuple(side * chunk for side, chunk in zip(sides, chunks, strict=True))
         divisible = [axis for axis, side in enumerate(sides) if side > 1]
         fits = memory(block) <= allowed
@@ -42,5 +42,5 @@ def _is_balanced(shape: Shape, block: Shape, threads: int) -> bool:
     """Whether the last block to finish can keep the others waiting for only a small part of the run."""
     volume = Box.whole(shape)
     share = Box.whole(block).clip(volume).size / volume.size
-    count = math.prod(-(-size // side) for size, side in zip(shape, block, strict=True))
+    count = math.prod(volume.counts(block))
     return share * threads <= 0.25 or -(-count // threads) * share * threads <= 1.2

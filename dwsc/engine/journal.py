@@ -53,11 +53,9 @@ class Journal:
 
     def save(self, key: str, result: Any) -> None:
         """A result of None is not kept, since its task works through an output that has records of its own."""
-        if (
-            result is not None
-            and sizeof(result) <= _LARGEST_RESULT
-            and len(content := pickle.dumps(result)) <= _LARGEST_RESULT
-        ):
+        if result is None or sizeof(result) > _LARGEST_RESULT:
+            return
+        if len(content := pickle.dumps(result)) <= _LARGEST_RESULT:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._file(key).write_bytes(zlib.compress(content, 0))  # for its checksum
 

@@ -1,4 +1,4 @@
-"""What a batch leaves in its folder besides its results, and how far any output has come."""
+"""What a batch leaves in its folder besides its results."""
 
 import json
 import platform
@@ -12,11 +12,6 @@ from typing import Any
 
 from dwsc import __version__
 from dwsc.engine.destinations import claim, locked, write_bytes
-from dwsc.engine.outputs import inspect, staging_of
-from dwsc.engine.tasks import journal_of
-from dwsc.errors import InputError
-from dwsc.io.endings import is_named_as_volume
-from dwsc.io.signals.arrays import header_of
 
 MANIFEST = "manifest.json"
 _LIBRARIES = ("numpy", "numba", "dask", "zarr")
@@ -61,43 +56,3 @@ def tally(scans: list[dict]) -> dict[str, Any]:
     blocks = {name: sum(scan.get(name, 0) for scan in scans) for name in ("blocks_computed", "blocks_reused")}
     failures = [{"image": scan["image"], "error": scan["error"]} for scan in scans if "error" in scan]
     return {**counts, **blocks, "failures": failures, "by_scan": scans}
-
-
-def status(output: Path) -> dict[str, Any]:
-    """`done` of `total` blocks, a batch's scans or the tasks towards another file, and whether it is `complete`."""
-    if manifest := read_manifest(output):
-        return _batch_status(output, manifest)
-    if header := header_of(staging_of(output)) or header_of(output):  # a store of signals
-        return {"unit": "files", "done": int(header["complete"]), "total": 1, "complete": header["complete"]}
-    if is_named_as_volume(output):
-        found = inspect(staging_of(output))
-        found = found._replace(complete=False) if found else inspect(output)
-        if found and not found.identity:
-            raise InputError(f"{output} was not written by dwsc, so it has no progress to show.")
-        if found:
-            return {
-                "unit": "blocks",
-                "done": found.done,
-                "total": found.total,
-                "complete": found.complete,
-                "edited": found.edited,
-            }
-    elif journal_of(output).is_dir():
-        return {"unit": "tasks", "done": len(list(journal_of(output).iterdir())), "total": None, "complete": False}
-    elif output.is_file():
-        return {"unit": "files", "done": 1, "total": 1, "complete": True}
-    raise InputError(f"{output} is not an output that dwsc has begun. Check the path.")
-
-
-def _batch_status(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
-    scans = manifest["scans"]
-    found = [inspect(folder / scan["result"]) for scan in scans if scan["outcome"] not in ("failed", "unsettled")]
-    done = sum(bool(result and result.complete) for result in found)
-    complete = done == len(scans) and "seconds" in manifest
-    return {
-        "unit": "scans",
-        "done": done,
-        "total": len(scans),
-        "complete": complete,
-        "failures": tally(scans)["failures"],
-    }

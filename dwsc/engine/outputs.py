@@ -2,108 +2,27 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from isal import isal_zlib
-
-from dwsc.boxes import Box
 from dwsc.engine.destinations import appearing_whole, check_destination, claim, locked, remove
+from dwsc.engine.inspection import inspect, stamp_of
 from dwsc.engine.recipes import Recipe, Written, fill
-from dwsc.engine.records import BlockStore, Plan, read_header
+from dwsc.engine.records import BlockStore, Plan
 from dwsc.engine.tasks import current_engine
-from dwsc.fingerprints import fingerprint
-from dwsc.io import omezarr
-from dwsc.io.endings import ZARR, kind_of, module_of, suffix_of
+from dwsc.io.endings import ZARR
 from dwsc.io.folders import is_store
-from dwsc.io.formats import open_any
-from dwsc.io.volume import Volume
+from dwsc.io.formats import omezarr
 from dwsc.io.writing import check_storable, output_suffix, storable, write_file
 from dwsc.locations import beside, is_remote, locate
 
 _SMALL_BYTES = 2**26
 
 
-def write_volume(array: Any, path: str | Path, *, overwrite: bool = False) -> Written:
-    """Write a volume, with its geometry and class names, in the format that the ending of `path` names."""
-    return produce(copy_recipe(open_any(array)), path, overwrite=overwrite)
-
-
-def copy_recipe(volume: Volume) -> Recipe:
-    side = 32 if volume.layout.stack else 128
-    column_bytes = side * volume.layout.dtype.itemsize * max(volume.layout.leading, default=1)
-    compute, memory = partial(_copy, volume), partial(_copy_memory, column_bytes)
-    # Rows of chunks decode a source that is stored in slices, or in large chunks, the fewest times.
-    shapes = (side,) * 3, (side, 4 * side, 8 * side)
-    return Recipe("Writing", volume.layout, fingerprint("copy", volume), volume.paths, compute, memory, *shapes)
-
-
-def _copy(volume: Volume, block: Box, depth: int) -> Iterable[tuple[Box, np.ndarray]]:
-    return ((slab, volume.read(slab)) for slab in block.split((depth, *block.shape[1:])))
-
-
-def _copy_memory(column_bytes: int, block: tuple[int, ...]) -> float:
-    return 3 * column_bytes * block[1] * block[2]
-
-
 def produce(recipe: Recipe, path: str | Path, *, overwrite: bool = False, block_shape: Any = None) -> Written:
     """Compute what is missing of the output at `path`."""
     output = Output(path, recipe.identity, recipe.inputs, overwrite)
     return output.finished or output.write(recipe, block_shape)
-
-
-class Found(NamedTuple):
-    """What is at an output's path. `identity` is empty if dwsc did not write it."""
-
-    identity: str = ""
-    done: int = 0
-    total: int = 0
-    complete: bool = False
-    edited: bool = False
-
-
-def inspect(path: Path) -> Found | None:
-    """None if nothing is there."""
-    if not path.exists():
-        return None
-    if suffix_of(path) != ZARR:
-        return _inspect_file(path)
-    if path.is_dir() and all(entry.suffix == ".partial" for entry in path.iterdir()):  # zarr's unfinished writes
-        return None
-    header, store = read_header(path), BlockStore.open(path)
-    if store is None:
-        return Found(header["fingerprint"]) if header and not header["complete"] else Found()
-    missing, total = store.missing(), len(store.blocks)
-    edited = header["complete"] and store.was_edited(missing)
-    draft = None if header["complete"] else BlockStore.open(store.draft_path)
-    done = total - len(draft.missing() if draft else missing)
-    whole = (
-        header["complete"] and not missing and header["level_bytes"] == store.level_bytes(len(header["level_bytes"]))
-    )
-    return Found(header["fingerprint"], done, total, whole, edited)
-
-
-def _inspect_file(path: Path) -> Found:
-    try:
-        if kind_of(path) == "dicom":  # its voxels may not read back as they were, so it has a checksum of its own
-            stamp, edited = module_of("dicom.writing").read_stamp(path)
-            maker, identity, blocks, _ = stamp.split()
-        else:
-            volume = open_any(path)
-            maker, identity, blocks, _ = volume.stamp.split()
-            edited = volume.stamp != _stamp(identity, volume, int(blocks))
-    except ValueError:
-        return Found()
-    return Found(identity, int(blocks), int(blocks), not edited, edited) if maker == "dwsc" else Found()
-
-
-def _stamp(identity: str, volume: Volume, blocks: int) -> str:
-    checksum = 0
-    for slab in volume.slabs():
-        checksum = isal_zlib.crc32(slab.data, checksum)
-    return f"dwsc {identity} {blocks} {checksum:08x}"
 
 
 def staging_of(path: Path) -> Path:
@@ -162,7 +81,7 @@ class Output:
             replace(volume, layout=recipe.layout, paths=recipe.inputs, name=f"The result for {self.path}"), self.path
         )
         with appearing_whole(self.path) as temporary:
-            write_file(volume, temporary, self.suffix, _stamp(recipe.identity, volume, sum(written)))
+            write_file(volume, temporary, self.suffix, stamp_of(recipe.identity, volume, sum(written)))
         return written
 
     def _replace_store(self, recipe: Recipe, plan: Plan, staging: Path) -> Written:

@@ -10,7 +10,7 @@ from dwsc.boxes import Box
 from dwsc.engine.records import BlockStore
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.chunks import ChunkFiles
-from dwsc.io.omezarr import create_levels
+from dwsc.io.formats.omezarr import create_levels
 
 
 def add_levels(store: BlockStore) -> int:

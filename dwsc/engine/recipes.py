@@ -16,7 +16,7 @@ from dwsc.engine.pyramids import add_levels
 from dwsc.engine.records import BlockStore, Plan, read_header
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.errors import InputError, WorkError
-from dwsc.io import omezarr
+from dwsc.io.formats import omezarr
 from dwsc.io.volume import Layout, Volume, volume_in_memory
 from dwsc.locations import is_remote
 
@@ -80,7 +80,7 @@ class Recipe:
         return Plan(tuple(side if side % chunk else chunk for side, chunk in zip(block, chunks, strict=True)), block)
 
     def count_blocks(self, plan: Plan) -> int:
-        return math.prod(-(-size // side) for size, side in zip(self.layout.grid.shape, plan.block_shape, strict=True))
+        return math.prod(Box.whole(self.layout.grid.shape).counts(plan.block_shape))
 
     def estimate(self, block_shape: Any = None) -> dict[str, Any]:
         """What computing it will take. The output's size is before compression."""
@@ -101,11 +101,9 @@ def _read(compute: Compute, box: Box) -> np.ndarray:
 def _compute_whole(recipe: Recipe) -> np.ndarray:
     whole = Box.whole(recipe.layout.grid.shape)
     voxels = _read(recipe.compute, whole)
-    return (
-        _read(recipe.refine(volume_in_memory(voxels, recipe.layout.grid), whole.shape), whole)
-        if recipe.refine
-        else voxels
-    )
+    if not recipe.refine:
+        return voxels
+    return _read(recipe.refine(volume_in_memory(voxels, recipe.layout.grid), whole.shape), whole)
 
 
 def fill(recipe: Recipe, path: Path, plan: Plan, for_viewers: bool = True) -> Written:

@@ -3,7 +3,6 @@
 A block's record is a checksum of its stored chunks, written after them.
 """
 
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,9 +16,9 @@ from isal import isal_zlib
 from dwsc.boxes import Box, Shape
 from dwsc.engine.destinations import remove
 from dwsc.errors import InputError, WorkError
-from dwsc.io import omezarr
 from dwsc.io.chunks import ChunkFiles
-from dwsc.io.stores import store_at
+from dwsc.io.formats import omezarr
+from dwsc.io.stores import attribute_of, store_at
 from dwsc.io.volume import Layout
 from dwsc.locations import is_remote, list_files
 
@@ -34,10 +33,7 @@ class Plan(NamedTuple):
 
 def read_header(path: Path) -> dict[str, Any]:
     """Our attribute of the store at `path`: empty if dwsc did not write it."""
-    try:
-        ours = json.loads((path / "zarr.json").read_bytes())["attributes"]["dwsc"]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        return {}
+    ours = attribute_of(path, "dwsc")
     return ours if {"fingerprint", "run", "block_shape", "complete"} <= set(ours) else {}
 
 
@@ -61,7 +57,7 @@ class BlockStore:
         for entry in stale:
             remove(entry)
         voxels = omezarr.create_voxels(root, layout, plan.chunks)
-        counts = tuple(-(-size // side) for size, side in zip(layout.grid.shape, plan.block_shape, strict=True))
+        counts = Box.whole(layout.grid.shape).counts(plan.block_shape)
         records = root.create_array(_RECORDS, shape=counts, chunks=(1, 1, 1), dtype="uint64", compressors=None)
         return cls._of(path, header, voxels, records)
 

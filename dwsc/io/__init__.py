@@ -1,1 +1,1 @@
-"""Volumes and their geometry, in files, stores and labelled arrays."""
+"""Volumes and their geometry, labels, tables and signals, in files, stores and labelled arrays."""

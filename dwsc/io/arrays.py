@@ -16,10 +16,10 @@ import xarray
 from dwsc.boxes import Box, Shape
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
-from dwsc.io.classes import Classes
-from dwsc.io.formats import open_chosen
 from dwsc.io.geometry import STANDARD_AXES, Grid
-from dwsc.io.settings import Matching
+from dwsc.io.labels.classes import Classes
+from dwsc.io.labels.settings import Matching
+from dwsc.io.opening import open_chosen
 from dwsc.io.volume import SPACE, Layout, Volume
 from dwsc.locations import locate
 
@@ -109,24 +109,16 @@ def volume_of_array(source: Any) -> Volume:
     paths = tuple(map(locate, array["x"].attrs.get("files", [])))
     placed = bool(array["x"].attrs.get("placed", True))
     data, untouched = array.data, source.encoding.get("volume")
-    if not isinstance(data, dask.array.Array):
-        read = partial(_read_array, data, dtype)
-        return Volume(layout, read, fingerprint(layout, data), "the array", paths, placed=placed)
-    if untouched is not None and untouched.name == data.name:
-        volume = untouched.volume
-        if layout.names != volume.layout.names or not np.allclose(layout.grid.affine, volume.grid.affine):
-            volume = replace(volume, series=None, structures=None)
-        return replace(volume, layout=layout, identity=fingerprint(layout, volume))
     read = partial(_read_array, data, dtype)
-    return Volume(
-        layout,
-        read,
-        fingerprint(layout, data.name),
-        "the array",
-        paths,
-        tuple(map(int, data.chunksize[-3:])),
-        placed=placed,
-    )
+    if not isinstance(data, dask.array.Array):
+        return Volume(layout, read, fingerprint(layout, data), "the array", paths, placed=placed)
+    if untouched is None or untouched.name != data.name:
+        chunks = tuple(map(int, data.chunksize[-3:]))
+        return Volume(layout, read, fingerprint(layout, data.name), "the array", paths, chunks, placed=placed)
+    volume = untouched.volume
+    if layout.names != volume.layout.names or not np.allclose(layout.grid.affine, volume.grid.affine):
+        volume = replace(volume, series=None, structures=None)
+    return replace(volume, layout=layout, identity=fingerprint(layout, volume))
 
 
 def _read_array(data: Any, dtype: np.dtype, box: Box) -> np.ndarray:

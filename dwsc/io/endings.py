@@ -42,7 +42,7 @@ def kind_of(path: Path) -> str | None:
 
 
 def module_of(name: str) -> Any:
-    return import_module(f"dwsc.io.{name}")
+    return import_module(f"dwsc.io.formats.{name}")
 
 
 def stem_of(path: Path) -> str:

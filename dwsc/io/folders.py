@@ -1,7 +1,8 @@
 """What is at a path, and whether a folder is one volume or holds many. Hidden files are never looked at."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -135,3 +136,24 @@ def by_stem(paths: Iterable[Path]) -> dict[str, Path]:
         if found.setdefault(stem_of(path), path) != path:
             raise InputError(f"{path} and {found[stem_of(path)]} have the same name. Keep one of them.")
     return found
+
+
+def _normal(path: Path) -> Path:
+    return path if is_remote(path) else Path(os.path.normpath(path.absolute()))
+
+
+def distinct_stems(paths: Sequence[Path]) -> list[str]:
+    """A relative name for each volume: its stem, after as many of its folders as tell equal stems apart.
+
+    >>> distinct_stems([Path("a/1/ct.nii"), Path("a/2/ct.nii"), Path("a/mr.zarr")])
+    ['1/ct', '2/ct', 'mr']
+    """
+    full = [(*path.parent.parts[1:], stem_of(path)) for path in map(_normal, paths)]
+    names: dict[int, str] = {}
+    for depth in range(1, max(map(len, full)) + 1):
+        tails = ["/".join(parts[-depth:]) for parts in full]
+        counts = Counter(map(str.casefold, tails))
+        names = {i: tail for i, tail in enumerate(tails) if counts[tail.casefold()] == 1} | names
+    if twins := [str(path) for i, path in enumerate(paths) if i not in names]:
+        raise InputError(f"{' and '.join(twins[:2])} would share one result. Rename one, or give it once.")
+    return [names[i] for i in range(len(paths))]

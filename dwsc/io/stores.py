@@ -1,6 +1,7 @@
 """The zarr store behind a path or URL."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,14 @@ def store_at(path: Any, read_only: bool = False) -> Store:
     if not is_remote(path):
         return LocalStore(Path(path).absolute(), read_only=read_only)
     return _Retrying(FsspecStore.from_url(str(path), dict(path.storage_options), read_only=read_only))
+
+
+def attribute_of(path: Path, name: str) -> dict[str, Any]:
+    """An attribute of a store's root, or nothing if there is no such store."""
+    try:
+        return dict(json.loads((path / "zarr.json").read_bytes())["attributes"][name])
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return {}
 
 
 class _Retrying(WrapperStore):

@@ -15,8 +15,8 @@ from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.geometry import Grid
 
 if TYPE_CHECKING:
-    from dwsc.io.dicom.series import Series
-    from dwsc.io.structures import Structures
+    from dwsc.io.formats.dicom.series import Series
+    from dwsc.io.labels.structures import Structures
 
 Colour = tuple[int, ...]  # red, green and blue, from 0 to 255
 SPACE = ("z", "y", "x")
@@ -104,6 +104,14 @@ class Volume:
         for layer in np.ndindex(self.layout.leading):
             for slab in self.box.split((depth, height, width)):
                 yield np.ascontiguousarray(self.read(slab)[layer])
+
+    def describe(self) -> dict[str, Any]:
+        grid, layout = self.grid, self.layout
+        facts: dict[str, Any] = {"kind": "volume", "shape": [*layout.leading, *grid.shape], "dtype": str(layout.dtype)}
+        if grid.measured:
+            facts |= {"spacing": np.round(grid.spacing, 9).tolist(), "orientation": grid.axis_codes()}
+            facts |= {"affine": np.round(grid.affine, 9).tolist()}
+        return facts | ({"names": layout.names} if layout.names else {})
 
 
 def volume_in_files(

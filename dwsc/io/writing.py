@@ -9,7 +9,7 @@ import numpy as np
 
 from dwsc.errors import InputError
 from dwsc.io.endings import KINDS, ZARR, ending_of, module_of
-from dwsc.io.labels import with_every_class_named
+from dwsc.io.labels.values import with_every_class_named
 from dwsc.io.volume import Layout, Volume, converted
 
 _MOST_DICOM_VOXELS = 2**31

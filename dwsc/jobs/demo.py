@@ -6,7 +6,7 @@ from pathlib import Path
 from dwsc.jobs.segment import Segment
 from dwsc.jobs.segmentation import Score, Train
 from dwsc.jobs.shared import Writes
-from dwsc.options import DEFAULT_SEED, argument, option
+from dwsc.options import argument, seed_option
 
 
 @dataclass
@@ -14,10 +14,10 @@ class Demo(Writes):
     """Train on a generated phantom, segment a second one, score it and draw it."""
 
     folder: Path = argument("[DIR]", Path("dwsc-demo"))
-    seed: int = option(DEFAULT_SEED, "Seed of the phantoms and of training.", between=(0, 2**31))
+    seed: int = seed_option("Seed of the phantoms and of training.")
 
     def run(self) -> dict:
-        from dwsc.engine.outputs import write_volume
+        from dwsc.engine.copying import write_volume
         from dwsc.segmentation.phantom import make_phantom
 
         training = self.folder / "train.nii.gz", self.folder / "train-labels.nii.gz"
@@ -35,8 +35,8 @@ class Demo(Writes):
     def _draw(self, scan: Path, prediction: Path) -> Path:
         from dwsc.engine.destinations import write_bytes
         from dwsc.plot import overlay
-        from dwsc.report.page import png
+        from dwsc.plot.drawing import rendered
 
         path = self.folder / "overlay.png"
-        write_bytes(path, png(lambda axes: overlay(scan, prediction, axes=axes), (12, 3.3), 3), self.overwrite)
+        write_bytes(path, rendered(lambda axes: overlay(scan, prediction, axes=axes), (12, 3.3), 3), self.overwrite)
         return path

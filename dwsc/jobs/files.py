@@ -82,11 +82,9 @@ def _value(field: dataclasses.Field, written: Any, folder: Path) -> Any:
     if not _holds_paths(field.type):
         return checked
     paths = _located(written, folder)
-    return (
-        [found for path in paths for found in _matches(path)]
-        if field.metadata.get("positional") and isinstance(paths, list)
-        else paths
-    )
+    if field.metadata.get("positional") and isinstance(paths, list):
+        return [found for path in paths for found in _matches(path)]
+    return paths
 
 
 def _holds_paths(kind: Any) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dwsc.errors import InputError
-from dwsc.io.settings import TableLayout, TableReading
+from dwsc.io.tables.settings import TableLayout, TableReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Writes
 from dwsc.jobs.signals import SignalData
 from dwsc.options import argument, required
@@ -30,7 +30,7 @@ class Predict(Writes, TableLayout, SignalData, ModelAndOutput):
         import pandas as pd
 
         from dwsc.engine.destinations import check_destination, write_bytes
-        from dwsc.io.delimited import csv_bytes
+        from dwsc.io.tables.delimited import csv_bytes
         from dwsc.models.file import load_model
 
         check_destination(self.output, [self.model, *self.inputs])
@@ -58,7 +58,7 @@ class Predict(Writes, TableLayout, SignalData, ModelAndOutput):
 
     def _open_for(self, model: Any) -> tuple[Any, str, Any, Any]:
         """What the model takes as X, the name of its IDs, those IDs, and any labels."""
-        from dwsc.io.samples import read_features
+        from dwsc.io.tables.samples import read_features
         from dwsc.signals.inputs import SignalEstimator
         from dwsc.validation import TableClassifier
 

@@ -39,7 +39,7 @@ class Segment(Reports, Reads):
     )
 
     def run(self) -> dict:
-        from dwsc.io.formats import reading_ahead
+        from dwsc.io.opening import reading_ahead
 
         with reading_ahead(self.images[0]) if len(self.images) == 1 else nullcontext():
             return self._segment()
@@ -99,7 +99,7 @@ class Segment(Reports, Reads):
         """How each scan is treated, and the scans, unless there is just one with an output of its own."""
         from dwsc.io.endings import is_named_as_volume
         from dwsc.io.folders import holds_several, kind_at
-        from dwsc.io.formats import as_volume
+        from dwsc.io.opening import as_volume
         from dwsc.io.writing import output_suffix
         from dwsc.segmentation.batches import Batch, list_entries
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dwsc.errors import InputError
-from dwsc.io.settings import Matching
+from dwsc.io.labels.settings import Matching
 from dwsc.jobs.segment import load_segmenter
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Reports, Writes, fit_once
 from dwsc.options import argument, option, required, values_of
@@ -26,8 +26,8 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
 
     def run(self) -> dict:
         from dwsc.fingerprints import fingerprint
-        from dwsc.io.formats import open_pair
-        from dwsc.io.tables import read_path_pairs
+        from dwsc.io.opening import open_pair
+        from dwsc.io.tables.scan_lists import read_path_pairs
         from dwsc.segmentation.segmenter import Segmenter
 
         listed = [self.scans] if self.scans else []
@@ -89,7 +89,7 @@ class Features(Writes, Reads, FeatureSettings):
         return self._recipe().estimate()
 
     def _recipe(self) -> Any:
-        from dwsc.io.formats import as_volume
+        from dwsc.io.opening import as_volume
         from dwsc.segmentation.features import feature_recipe
 
         return feature_recipe(

@@ -1,15 +1,15 @@
 """Learning from collections of signals and texture patches."""
 
 import dataclasses
-import io
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dwsc.errors import InputError
 from dwsc.io.signals.settings import SignalReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reports, Writes, fit_once
-from dwsc.options import DEFAULT_SEED, argument, flag_of, option, required, values_of
+from dwsc.options import argument, flag_of, option, required, seed_option, values_of
 from dwsc.signals.settings import CriterionSettings
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -49,7 +49,7 @@ class SignalMethod:
     folds: int = option(5, "Folds of the held-out score; 0 skips it.", between=(0, 100))
     max_features: int | None = option(None, "Select at most this many features.  [default: all]", between=(1, 10**6))
     wavelet: str = option("adapted", "The thesis method's wavelet, as db3 or, for the dual tree, kingsbury14.")
-    seed: int = option(DEFAULT_SEED, "Seed of every random choice.", between=(0, 2**32 - 1))
+    seed: int = seed_option()
 
 
 @dataclass
@@ -88,11 +88,9 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
 
         estimator = (signals.AdaptiveWaveletSVC if self.method == "thesis" else signals.WaveletHistogramClassifier)()
         options = values_of(CriterionSettings, self) | {"max_features": self.max_features, "wavelet": self.wavelet}
+        foreign = options.keys() - estimator.get_params().keys()
         for field in dataclasses.fields(self):
-            if (
-                field.name in options.keys() - estimator.get_params().keys()
-                and options.pop(field.name) != field.default
-            ):
+            if field.name in foreign and options.pop(field.name) != field.default:
                 raise InputError(f"{flag_of(field.name)} does not apply to --method {self.method}. Leave it out.")
         return estimator.set_params(**options, random_state=self.seed)
 
@@ -119,7 +117,7 @@ class MapSignals(Writes, CriterionSettings, SignalData):
         signals = self.open_labelled()
         landscape = criterion_landscape(signals, signals.labels, **values_of(CriterionSettings, self))
         if self.output:
-            write_bytes(self.output, _rendered(landscape, self.output.suffix.lower()), self.overwrite)
+            write_bytes(self.output, _file_content(landscape, self.output.suffix.lower()), self.overwrite)
         best = landscape[getattr(landscape, f"arg{landscape.goal}")(...)]
         angles = [float(best[name]) for name in landscape.dims]
         return {
@@ -138,17 +136,10 @@ def _finite(value: float) -> float | None:
     return value if value < float("inf") else None
 
 
-def _rendered(landscape: Any, ending: str) -> bytes:
+def _file_content(landscape: Any, ending: str) -> bytes:
     if ending == ".csv":
         return landscape.to_series().to_csv().encode()
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+    from dwsc import plot
+    from dwsc.plot.drawing import rendered
 
-    from dwsc.plot import landscape as plot_landscape
-
-    figure, content = Figure(figsize=(6, 4.8), layout="constrained"), io.BytesIO()
-    plot_landscape(landscape, figure.add_subplot())
-    undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
-    with rc_context({"svg.hashsalt": "dwsc"}):  # equal maps make equal files
-        figure.savefig(content, format=ending[1:], dpi=130, metadata=undated.get(ending))
-    return content.getvalue()
+    return rendered(partial(plot.landscape, landscape), (7.5, 6), kind=ending[1:])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dwsc.io.settings import Matching
+from dwsc.io.labels.settings import Matching
 from dwsc.io.signals.settings import SignalReading
 from dwsc.jobs.shared import Reads, Writes
 from dwsc.locations import is_remote
@@ -26,7 +26,7 @@ class Ingest(Writes, SignalReading, Reads, Matching):
     classes: str | None = option(None, "Keep only these label values or names.  [default: all]", metavar="LIST")
 
     def run(self) -> dict:
-        from dwsc.io.formats import describe_volume, reading_ahead
+        from dwsc.io.opening import reading_ahead
 
         if (signals := _signals_at(self.source, self)) is not None:
             from dwsc.signals.storing import write_signals
@@ -34,21 +34,21 @@ class Ingest(Writes, SignalReading, Reads, Matching):
             write_signals(signals, self.store, overwrite=self.overwrite)
             return {"output": str(self.store), **signals.describe()}
         with reading_ahead(self.source):
-            from dwsc.engine.outputs import write_volume
+            from dwsc.engine.copying import write_volume
 
             volume = self._open()
             written = write_volume(volume, self.store, overwrite=self.overwrite)
-        return {"output": str(self.store), **written._asdict(), **describe_volume(volume)}
+        return {"output": str(self.store), **written._asdict(), **volume.describe()}
 
     def plan(self) -> dict:
-        from dwsc.engine.outputs import copy_recipe
+        from dwsc.engine.copying import copy_recipe
 
         if (signals := _signals_at(self.source, self)) is not None:
             return signals.describe()
         return copy_recipe(self._open()).estimate()
 
     def _open(self) -> Any:
-        from dwsc.io.formats import open_chosen
+        from dwsc.io.opening import open_chosen
 
         return open_chosen(self.source, self.voxel_size, self.series, self.reference, self.classes, self)
 
@@ -60,7 +60,7 @@ class Status:
     output: Path = argument("OUTPUT")
 
     def run(self) -> dict:
-        from dwsc.engine.manifests import status
+        from dwsc.engine.status import status
 
         return status(self.output)
 
@@ -72,13 +72,13 @@ class Info(Reads):
     path: Path = argument("PATH")
 
     def run(self) -> dict:
-        from dwsc.io.formats import describe_volume, open_any
+        from dwsc.io.opening import open_any
         from dwsc.models.file import load_model
 
         if (signals := _signals_at(self.path, SignalReading())) is not None:
             return signals.describe()
         if self.path.suffix != ".dwsc" and (is_remote(self.path) or not zipfile.is_zipfile(self.path)):
-            return describe_volume(open_any(self.path, self.voxel_size, self.series))
+            return open_any(self.path, self.voxel_size, self.series).describe()
         model = load_model(self.path)
         return {
             "kind": type(model).__name__,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dwsc.io.settings import TableReading
+from dwsc.io.tables.settings import TableReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reports, fit_once
 from dwsc.options import argument, option, values_of
 from dwsc.validation.settings import SelectionSettings
@@ -27,13 +27,11 @@ class Select(Reports, SelectionSettings, TableData):
 
     def run(self) -> dict:
         from dwsc.fingerprints import fingerprint
-        from dwsc.io.samples import read_labelled
+        from dwsc.io.tables.samples import read_labelled
         from dwsc.validation import TableClassifier
 
-        classifier, inputs = (
-            TableClassifier(**values_of(SelectionSettings, self)),
-            [*filter(None, (self.table, self.labels))],
-        )
+        classifier = TableClassifier(**values_of(SelectionSettings, self))
+        inputs = [*filter(None, (self.table, self.labels))]
         classifier.estimator()  # options that do not apply are refused before a large table is read
         self.check_report([*inputs, *filter(None, [self.output])])
         features, ids, labels, groups = read_labelled(self.table, self)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dwsc import __version__
+from dwsc.checks import check_format
 from dwsc.engine.destinations import write_bytes
 from dwsc.errors import InputError, reading
 from dwsc.locations import locate
@@ -54,8 +55,7 @@ def read_model(path: Path) -> tuple[Any, str]:
                 f"{path} has a description over the limit of {_MAX_DESCRIPTION_BYTES >> 20} MiB. Check the path."
             )
         description = json.loads(archive.read(_DESCRIPTION))
-        if description["format"] > FORMAT_VERSION:
-            raise InputError(f"{path} has model format {description['format']}, from a newer dwsc. Upgrade dwsc.")
+        check_format(path, "model", description["format"], FORMAT_VERSION)
         arrays = [_array(archive.read(f"{number}.npy")) for number in range(len(archive.namelist()) - 1)]
         return decode(description["model"], arrays), description["fingerprint"]
 

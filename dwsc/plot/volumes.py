@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from dwsc.boxes import Box
-from dwsc.io.alignment import aligned
-from dwsc.io.formats import open_labels, open_pair
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.opening import open_labels, open_pair
 from dwsc.io.volume import Volume
 from dwsc.plot.drawing import class_colour, literal, new_axes
 from dwsc.segmentation.intensities import summarise
@@ -89,9 +89,7 @@ def _draw(
         panel.imshow(tint, interpolation="nearest", **placing)
         panel.set(title=_PLANES[axis] if len(axes) > 1 else "", xticks=[], yticks=[])
     if len(axes) > 1 and 0 < len(key) <= _MOST_IN_LEGEND:
-        patches, names = (
-            [Patch(color=tuple(colour)) for _, colour in key.values()],
-            [literal(name) for name, _ in key.values()],
-        )
+        patches = [Patch(color=tuple(colour)) for _, colour in key.values()]
+        names = [literal(name) for name, _ in key.values()]
         axes[-1].legend(patches, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     return axes

@@ -1,14 +1,10 @@
 """One HTML file that needs nothing else: pictures are embedded, all text is escaped, and no script runs."""
 
 import base64
-import io
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import Any
-
-from matplotlib.figure import Figure
 
 from dwsc import __version__
 from dwsc.engine.destinations import check_destination, claim, write_bytes
@@ -33,15 +29,6 @@ def heading(text: str, level: int = 2) -> str:
 
 def paragraph(text: str) -> str:
     return f"<p>{escape(text)}</p>"
-
-
-def png(draw: Callable[[Any], Any], size: tuple[float, float], columns: int = 1) -> bytes:
-    """What `draw` puts on one axes, or on a list of several. No pyplot, so that tasks can draw side by side."""
-    figure, content = Figure(size, layout="constrained"), io.BytesIO()
-    axes = list(figure.subplots(1, columns, squeeze=False)[0])
-    draw(axes if columns > 1 else axes[0])
-    figure.savefig(content, format="png", dpi=100)
-    return content.getvalue()
 
 
 def picture(content: bytes, description: str) -> str:

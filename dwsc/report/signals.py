@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from dwsc import plot
-from dwsc.report.page import heading, picture, png
+from dwsc.plot.drawing import rendered
+from dwsc.report.page import heading, picture
 from dwsc.summaries import html_of
 
 
@@ -13,9 +14,9 @@ def signal_parts(model: Any) -> Iterator[str]:
     yield html_of(model.describe())
     if hasattr(model, "band_importances"):
         yield heading("Bands that carry the scores")
-        yield picture(png(partial(plot.bands, model), (9, 3.6)), "Each band's share of the scores' variance")
+        yield picture(rendered(partial(plot.bands, model), (9, 3.6)), "Each band's share of the scores' variance")
     else:
         yield heading("The wavelet")
         yield picture(
-            png(partial(plot.wavelet, model.wavelet_), (10, 3.4), 2), "The wavelet and its frequency response"
+            rendered(partial(plot.wavelet, model.wavelet_), (10, 3.4), 2), "The wavelet and its frequency response"
         )

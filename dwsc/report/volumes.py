@@ -12,8 +12,9 @@ from dwsc.engine.manifests import tally
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.volume import Volume
+from dwsc.plot.drawing import rendered
 from dwsc.plot.volumes import centre_of
-from dwsc.report.page import heading, paragraph, picture, png
+from dwsc.report.page import heading, paragraph, picture
 from dwsc.segmentation.examples import open_matched
 from dwsc.segmentation.segmenter import Segmenter
 from dwsc.summaries import html_of
@@ -25,16 +26,18 @@ _LEAST_FOR_OUTLIERS = 5
 def training_parts(model: Segmenter, pairs: Sequence[tuple[Volume, Volume]]) -> Iterator[str]:
     yield html_of(model.describe())
     yield heading("Selected features")
-    yield picture(png(partial(plot.selected_features, model), (10, 3)), "Selected features by level and orientation")
+    yield picture(
+        rendered(partial(plot.selected_features, model), (10, 3)), "Selected features by level and orientation"
+    )
     yield heading("Training scans")
     yield paragraph("The model has seen these labels, so the held-out Dice above is the fairer measure.")
     scans, labels, _ = open_matched(pairs, model)
     for scan, truth in zip(scans[:_SHOWN_SCANS], labels, strict=False):
         predicted, at = model.apply(scan, any_intensity=True, clean=False).labels().as_volume(()), centre_of(truth)
         yield heading(scan.name, 3)
-        yield picture(png(partial(plot.overlay, scan, predicted, at, None), (11, 3.8), 3), "Predicted labels")
+        yield picture(rendered(partial(plot.overlay, scan, predicted, at, None), (11, 3.8), 3), "Predicted labels")
         if model.label_mode in (None, "dense") and model.classes_[0] == 0:
-            yield picture(png(partial(plot.errors, scan, predicted, truth, at, None), (11, 3.8), 3), "Errors")
+            yield picture(rendered(partial(plot.errors, scan, predicted, truth, at, None), (11, 3.8), 3), "Errors")
 
 
 def batch_parts(
@@ -88,6 +91,6 @@ def _thumbnail(open_scan: Callable[[Path], Volume], files: tuple[Path, Path]) ->
         plot.overlay(open_scan(files[0]), files[1], axes=[axes])
 
     try:
-        return picture(png(draw, (2.6, 2.6)), "The axial slice with the most labels")
+        return picture(rendered(draw, (2.6, 2.6)), "The axial slice with the most labels")
     except InputError as error:  # the scan has gone since
         return paragraph(str(error))

@@ -16,9 +16,9 @@ from dwsc.engine.manifests import MANIFEST, recording_run, scan_record_of
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.errors import InputError, WorkError
 from dwsc.fingerprints import fingerprint
-from dwsc.io.folders import volumes_in
-from dwsc.io.formats import as_volume, distinct_stems
-from dwsc.io.labels import read_labels
+from dwsc.io.folders import distinct_stems, volumes_in
+from dwsc.io.labels.values import read_labels
+from dwsc.io.opening import as_volume
 from dwsc.io.volume import Volume
 from dwsc.locations import is_remote, list_files
 from dwsc.segmentation.applying import Application
@@ -140,17 +140,15 @@ class Batch:
         volumes = before["volumes"] if known else class_volumes(as_volume(output), application)
         if not known or grown:
             write_bytes(record, json.dumps(now | {"volumes": volumes}).encode(), overwrite=True)
+        warning = written.blocks_computed and application.grey_scale.warning
         return {
             "outcome": "skipped" if known and not written.blocks_computed else "done",
             **written._asdict(),
             "input_fingerprint": application.scan.identity,
             "output_fingerprint": application.identities[0],
             "volumes": volumes,
-        } | (
-            {"warning": application.grey_scale.warning}
-            if written.blocks_computed and application.grey_scale.warning
-            else {}
-        )
+            **({"warning": warning} if warning else {}),
+        }
 
 
 def _age(image: Path) -> float:

@@ -11,10 +11,10 @@ import numpy as np
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
-from dwsc.io.alignment import aligned
-from dwsc.io.classes import Matched, lacking, matched
-from dwsc.io.formats import open_pair
 from dwsc.io.geometry import parse_spacing
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.labels.classes import Matched, lacking, matched
+from dwsc.io.opening import open_pair
 from dwsc.io.volume import Colour, Volume
 from dwsc.segmentation.intensities import Intensities, summarise_for_training
 from dwsc.segmentation.labels import MAX_CLASSES, UNKNOWN, Survey, survey

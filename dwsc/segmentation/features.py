@@ -11,13 +11,14 @@ from dwsc.boxes import Box, Shape
 from dwsc.engine.recipes import Recipe
 from dwsc.engine.tasks import run_tasks
 from dwsc.fingerprints import fingerprint
-from dwsc.io.formats import as_volume
+from dwsc.io.opening import as_volume
 from dwsc.io.volume import Layout, Volume
 from dwsc.segmentation.intensities import GreyMap, summarise
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.settings import FeatureSettings
 from dwsc.segmentation.working import WorkingView
-from dwsc.texture.channels import Bank, Channel, bank_of, reaches_of, texture_channels
+from dwsc.texture.bands import Bank, bank_of, reaches_of
+from dwsc.texture.channels import Channel, texture_channels
 from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.streaming import Reader
 

@@ -10,7 +10,7 @@ import numpy as np
 from dwsc.boxes import Box, Shape
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
-from dwsc.io.labels import read_labels
+from dwsc.io.labels.values import read_labels
 from dwsc.io.volume import Volume
 
 MAX_CLASSES = 250
@@ -71,9 +71,9 @@ class Survey:
         shares = np.array([planes[peak].sum() / total for planes, peak in zip(self.planes, peaks, strict=True)])
         if shares.max() == 1:
             return [peak & (axis == shares.argmax()) for axis, peak in enumerate(peaks)]
-        return (
-            [peak & (share > 0.05) for peak, share in zip(peaks, shares, strict=True)] if shares.sum() >= 0.95 else None
-        )
+        if shares.sum() < 0.95:
+            return None
+        return [peak & (share > 0.05) for peak, share in zip(peaks, shares, strict=True)]
 
 
 def blocks_of(volume: Volume) -> list[Box]:

@@ -18,8 +18,9 @@ from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.sites import Site
+from dwsc.texture.bands import Bank, bank_of
 from dwsc.texture.cascade import GATE_LEVEL
-from dwsc.texture.channels import Bank, Channel, bank_of, context_channels, texture_channels
+from dwsc.texture.channels import Channel, context_channels, texture_channels
 from dwsc.texture.descent import Schedule, cumulative, fit_network
 from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.network import Network

@@ -13,7 +13,8 @@ from dwsc.segmentation.nonlinear import NEVER_WINS, NonlinearScorer
 from dwsc.segmentation.sampling import Draw, Mix, sample
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.svm.scores import with_reference_class
-from dwsc.texture.channels import bank_of, texture_channels
+from dwsc.texture.bands import bank_of
+from dwsc.texture.channels import texture_channels
 from dwsc.texture.histograms import histograms_at
 from dwsc.texture.network import Network
 from dwsc.validation.methods import estimator_of

@@ -12,8 +12,8 @@ from dwsc.io.volume import Colour
 from dwsc.segmentation.intensities import Intensities
 from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.working import WorkingView
+from dwsc.texture.bands import reaches_of
 from dwsc.texture.cascade import UNSURE, Decision, decide
-from dwsc.texture.channels import reaches_of
 from dwsc.texture.network import Network
 from dwsc.texture.resampling import Taps
 from dwsc.texture.streaming import Reader

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.texture.channels import Bank, bank_of
+from dwsc.texture.bands import Bank, bank_of
 from dwsc.texture.histograms import histograms_at
 from dwsc.texture.network import check_channels
 from dwsc.texture.regions import Region

@@ -17,8 +17,8 @@ from dwsc.segmentation.intensities import GreyMap
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.sites import some_sites
 from dwsc.segmentation.working import WorkingView
+from dwsc.texture.bands import Bank, reaches_of
 from dwsc.texture.cascade import GATE_LEVEL, UNSURE, cells_of, screen
-from dwsc.texture.channels import Bank, reaches_of
 from dwsc.texture.network import Network
 from dwsc.texture.streaming import Reader
 

@@ -13,17 +13,16 @@ from scipy.spatial import KDTree
 from dwsc.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
-from dwsc.io.alignment import aligned
-from dwsc.io.classes import Classes, lacking, matched
 from dwsc.io.folders import volumes_in
-from dwsc.io.formats import open_pair
-from dwsc.io.labels import read_labels
-from dwsc.io.settings import Matching
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.labels.classes import Classes, lacking, matched
+from dwsc.io.labels.settings import Matching
+from dwsc.io.labels.values import read_labels
+from dwsc.io.opening import open_pair
 from dwsc.io.volume import Volume
-from dwsc.segmentation.labels import count_values
+from dwsc.segmentation.labels import BLOCK_SHAPE, count_values
 
 log = logging.getLogger(__name__)
-_BLOCK_SHAPE = (128, 256, 256)
 MEASURES = ("dice", "hausdorff95", "surface_dice")
 
 
@@ -50,7 +49,7 @@ def score(
         )
     pair = open_pair(prediction, truth, voxel_size, series)
     predicted, true, names, wanted = _comparable(pair, classes, Matching(alias=alias, overlaps=overlaps))
-    parts = run_tasks("Comparing", partial(_compare, predicted, true, wanted), predicted.box.split(_BLOCK_SHAPE))
+    parts = run_tasks("Comparing", partial(_compare, predicted, true, wanted), predicted.box.split(BLOCK_SHAPE))
     totals: list[Counter] = [sum((part[0][i] for part in parts), Counter()) for i in range(3)]
     in_prediction, in_truth, in_both = totals
     values = [v for v in wanted or sorted(in_prediction | in_truth) if v and in_prediction[v] + in_truth[v]]

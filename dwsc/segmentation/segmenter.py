@@ -10,8 +10,8 @@ import numpy as np
 from dwsc.engine.recipes import Recipe, Written
 from dwsc.engine.tasks import current_engine
 from dwsc.errors import InputError
-from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume, open_labels
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.opening import as_volume, open_labels
 from dwsc.options import values_of
 from dwsc.segmentation.applying import Application, region_of
 from dwsc.segmentation.description import describe_model

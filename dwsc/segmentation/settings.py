@@ -1,11 +1,11 @@
-"""The options of training and of segmenting."""
+"""The options of the features and of training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dwsc.errors import InputError
-from dwsc.io.settings import Matching
-from dwsc.options import DEFAULT_SEED, check_options, option
+from dwsc.io.labels.settings import Matching
+from dwsc.options import check_options, option, seed_option
 from dwsc.validation.methods import METHODS
 
 
@@ -19,7 +19,7 @@ class FeatureSettings:
     levels: int = option(4, "Levels of the pyramid.", between=(1, 6))
     bins: int = option(10, "Bins of each local histogram.", between=(2, 64))
     window: int = option(3, "Odd width of a histogram's window, in samples of its level.", between=(1, 9))
-    seed: int = option(DEFAULT_SEED, "Seed of every random choice.", between=(0, 2**32 - 1))
+    seed: int = seed_option()
 
     def __post_init__(self) -> None:
         check_options(self)

@@ -76,11 +76,9 @@ def _learner(settings: TrainingSettings) -> Learner:
         from dwsc.segmentation.methods import MethodLearner  # the cascade need not wait for scikit-learn
 
         return MethodLearner(settings)
-    return (
-        CascadeLearner(settings, budgets=(Budget(),), effort=0.25, folds=2)
-        if settings.preset == "quick"
-        else CascadeLearner(settings)
-    )
+    if settings.preset == "quick":
+        return CascadeLearner(settings, budgets=(Budget(),), effort=0.25, folds=2)
+    return CascadeLearner(settings)
 
 
 def _validate(learner: Learner, examples: Examples, folds: Folds, fold: int) -> list[Evidence]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dwsc.checks import check_choice, check_positive, check_size, check_solver
 from dwsc.errors import InputError
 from dwsc.selection import dca
 from dwsc.selection.groups import Groups
@@ -14,7 +15,6 @@ from dwsc.selection.linear import LinearFit
 from dwsc.selection.logistic import LogisticSolver
 from dwsc.selection.subproblem import Solver, Trail
 from dwsc.selection.wide import WideSolver, is_wide
-from dwsc.svm.checks import SOLVERS, check_choice, check_positive, check_size
 from dwsc.svm.scores import with_reference_class
 
 THESIS_C = tuple(np.exp(np.arange(0, 11)).tolist())
@@ -61,7 +61,7 @@ def fit_row(
     check_choice("penalty", penalty, ("l0", "l1"))
     check_choice("loss", loss, ("hinge", "logistic"))
     check_choice("start", start, dca.STARTS)
-    check_choice("solver", solver, SOLVERS)
+    check_solver(solver)
     if loss == "hinge":
         _check_hinge_size(len(X), X.shape[1], int(y.max()) + 1)
 
@@ -124,6 +124,5 @@ def _check_numbers(C: float, Ds: Numbers, max_steps: int, tol: float) -> None:
     check_positive("tol", tol)
     for D in Ds:
         if not 0 <= D < np.inf:
-            raise InputError(f"D must be finite and at least 0, but is {D}")
-    if max_steps < 1:
-        raise InputError(f"max_steps must be at least 1, but is {max_steps}")
+            raise InputError(f"D is {D}; it must be finite and at least 0.")
+    check_positive("max_steps", max_steps)

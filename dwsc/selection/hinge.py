@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from dwsc.checks import check_size
 from dwsc.selection.face import Face, Point, newton_step
 from dwsc.selection.groups import Groups
 from dwsc.selection.linear import column_means
 from dwsc.selection.pivoting import pivot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
-from dwsc.svm.checks import check_size
 from dwsc.svm.scores import class_signs
 
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.

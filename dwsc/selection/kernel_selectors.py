@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dwsc.checks import check_choice, check_sparsity
 from dwsc.errors import InputError
 from dwsc.selection.alignment import Alignment
 from dwsc.selection.base import Selector
 from dwsc.svm.base import Point, runs
-from dwsc.svm.checks import check_choice, check_sparsity
 from dwsc.svm.kernels import kernel_matrix, uniform_weights, weight_gradient
 from dwsc.svm.machine import THESIS_C, KernelFit, fit_machines
 

@@ -14,11 +14,11 @@ import highspy
 import numpy as np
 from scipy import sparse
 
+from dwsc.checks import check_size, check_solver
 from dwsc.errors import InputError
 from dwsc.selection.groups import Groups
 from dwsc.selection.linear import column_means
 from dwsc.selection.subproblem import Solution, relative_gap
-from dwsc.svm.checks import SOLVERS, check_choice, check_size
 
 if TYPE_CHECKING:
     from dwsc.selection.oracle import CvxpyProgram
@@ -140,7 +140,7 @@ class SimplexSolver:
 def make_solver(
     solver: str, X: np.ndarray, signs: np.ndarray, costs: np.ndarray, groups: Groups
 ) -> "SimplexSolver | CvxpyProgram":
-    check_choice("solver", solver, SOLVERS)
+    check_solver(solver)
     remedy = 'Train on a sample, or use L2L1SVC(loss="logistic")'
     check_size("A linear program", signs.size, MAX_MARGINS, "rows (times classes, beyond two)", remedy)
     check_size("A linear program", len(X) * min(X.shape), MAX_WORK, "rows times features", remedy)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dwsc.checks import check_choice, check_positive, check_size, check_sparsity
 from dwsc.selection import dca
 from dwsc.selection.base import PolynomialSelector, Selector
 from dwsc.selection.groups import Groups
@@ -14,7 +15,6 @@ from dwsc.selection.lp import make_solver
 from dwsc.selection.monomials import PolynomialFit, evaluate, monomials
 from dwsc.selection.subproblem import Minimiser, Relay
 from dwsc.svm.base import Point
-from dwsc.svm.checks import check_choice, check_positive, check_size, check_sparsity
 from dwsc.svm.scores import class_signs
 
 THESIS_SPARSITY = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)

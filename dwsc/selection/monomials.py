@@ -9,9 +9,9 @@ from numbers import Integral
 
 import numpy as np
 
+from dwsc.checks import check_size
 from dwsc.errors import InputError
 from dwsc.selection.linear import LinearFit
-from dwsc.svm.checks import check_size
 from dwsc.svm.scores import by_class
 
 MAX_ENTRIES = 40_000_000  # of the table of terms: 320 MB

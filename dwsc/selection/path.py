@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
+from dwsc.checks import check_positive, check_size
 from dwsc.errors import InputError
 from dwsc.selection.evidence import log_evidence
 from dwsc.selection.homotopy import initial_state, next_knot
 from dwsc.selection.linear import column_means
 from dwsc.selection.monomials import evaluate, monomials, term_names
 from dwsc.svm.base import number_classes
-from dwsc.svm.checks import check_positive, check_size
 from dwsc.svm.scores import class_signs
 
 END = 1e-6  # of the first lambda

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwsc.checks import check_choice, check_positive, check_solver
 from dwsc.selection.base import PolynomialSelector
 from dwsc.selection.groups import Groups
 from dwsc.selection.lp import make_solver
 from dwsc.selection.monomials import PolynomialFit, evaluate, monomials
 from dwsc.selection.path import duals_and_gap, trace
 from dwsc.svm.base import Point
-from dwsc.svm.checks import SOLVERS, check_choice, check_positive
 from dwsc.svm.scores import class_signs
 
 SOLVED_GAP = 1e-4
@@ -71,7 +71,7 @@ class BasisPursuitClassifier(PolynomialSelector):
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[PursuitFit]:
         check_choice("margin", self.margin, ("soft", "hard"))
-        check_choice("solver", self.solver, SOLVERS)
+        check_solver(self.solver)
         terms = monomials(X, self.degree)
         Phi, solve = evaluate(terms, X), self._soft if self.margin == "soft" else self._hard
         scores = [solve(Phi, t) for t in class_signs(y)]

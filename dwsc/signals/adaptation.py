@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
+from dwsc.checks import check_choice, check_positive, check_size
 from dwsc.engine.tasks import run_tasks
 from dwsc.signals.criteria import FROM_SUMS
 from dwsc.signals.inputs import labelled
@@ -14,7 +15,6 @@ from dwsc.signals.landscape import Landscape
 from dwsc.signals.norms import SignalNorms
 from dwsc.signals.search import Optimum, grid_search
 from dwsc.signals.settings import CriterionSettings, NormSettings
-from dwsc.svm.checks import check_choice, check_positive, check_size
 from dwsc.wavelets.lattice import angle_grid, equispaced
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
+from dwsc.checks import check_between, check_positive
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals, Span
@@ -101,10 +102,10 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         wavelets = (self.wavelets,) if isinstance(self.wavelets, str) else tuple(self.wavelets)
         if self.adapted not in (0, 1, 2) or not len(wavelets) + self.adapted:
             raise InputError(f"adapted is {self.adapted}; it can be 0, 1 or 2, and there must be a wavelet.")
-        if self.levels is not None and not 1 <= self.levels <= MAX_LEVELS:
-            raise InputError(f"levels is {self.levels}; it must be from 1 to {MAX_LEVELS}.")
-        if self.max_features is not None and self.max_features < 1:
-            raise InputError(f"max_features is {self.max_features}; it must be at least 1.")
+        if self.levels is not None:
+            check_between("levels", self.levels, 1, MAX_LEVELS)
+        if self.max_features is not None:
+            check_positive("max_features", self.max_features)
         seed = np.random.default_rng(self.random_state).integers(2**32)
         return Learner(wavelets, self.adapted, self.levels, self.max_features, int(seed))
 

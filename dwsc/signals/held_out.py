@@ -1,17 +1,16 @@
 """An honest score for a signal classifier: wavelets, bins and weights are all fitted again in each fold."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals
 from dwsc.signals.inputs import stratified_sample
+from dwsc.svm.tuning import assign_folds
 
 MOST_SIGNALS = 5000
 
@@ -50,9 +49,9 @@ def _folds(classes: np.ndarray, groups: np.ndarray | None, folds: int, seed: int
     folds = min(folds, int(np.bincount(classes).max()), len(classes) if groups is None else len(np.unique(groups)))
     if folds < 2:
         return []
-    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(folds, shuffle=True, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about classes that are rarer than the folds
-        return [held for _, held in splitter.split(classes, classes, groups) if len(held)]
+    numbers = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    assigned = assign_folds(classes, folds, np.random.default_rng(seed), numbers)
+    return [np.flatnonzero(assigned == fold) for fold in np.unique(assigned)]
 
 
 def _predicted(

@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
+from dwsc.checks import check_size
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.signals.criteria import FROM_SUMS, MINIMISED, ClassSums, kernel_criterion
 from dwsc.signals.norms import SignalNorms
 from dwsc.signals.settings import CriterionSettings
-from dwsc.svm.checks import check_size
 from dwsc.wavelets.interpolation import EnergyPolynomials, samples_needed
 from dwsc.wavelets.lattice import angle_grid, equispaced
 

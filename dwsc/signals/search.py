@@ -49,9 +49,8 @@ def grid_search(
             break
         values, top = np.reshape([known[key] for key in keys], (len(cells), -1)), max(known.values())
         with np.errstate(invalid="ignore"):  # the function may be -inf in places
-            refined = (values - values[:, corners] @ interpolation.T > tol_value * (top - values))[:, ~corners].any(
-                axis=1
-            )
+            surprising = values - values[:, corners] @ interpolation.T > tol_value * (top - values)
+        refined = surprising[:, ~corners].any(axis=1)
         if follow_best and values.min() < top:  # a flat function has no best point
             refined |= (values == top).any(axis=1)
         cells = (cells[refined, None] + spacing * _lattice(range(2), n_angles)).reshape(-1, n_angles)

@@ -41,13 +41,10 @@ def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> No
         if header_of(draft).get("fingerprint") != identity or header_of(draft)["complete"]:
             _create(draft, signals, columns, identity)
         root, header = zarr.open_group(store_at(draft), mode="r+"), header_of(draft)
+        write = partial(_write, signals, draft if is_remote(draft) else draft.absolute(), header["run"])
         try:
             with resuming(path):
-                run_tasks(
-                    "Writing",
-                    partial(_write, signals, draft if is_remote(draft) else draft.absolute(), header["run"]),
-                    signals.spans(),
-                )
+                run_tasks("Writing", write, signals.spans())
         except InputError:
             remove(draft)
             raise

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dwsc.checks import check_size
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals
@@ -18,7 +19,6 @@ from dwsc.signals.criteria import kernel_width
 from dwsc.signals.inputs import SignalEstimator, as_signals, labelled
 from dwsc.signals.norms import SignalNorms
 from dwsc.signals.settings import CriterionSettings, NormSettings
-from dwsc.svm.checks import check_size
 from dwsc.svm.classifier import KernelSVC
 from dwsc.svm.kernels import MAX_ROWS
 from dwsc.wavelets.filters import Wavelet

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from dwsc.checks import check_choice
 from dwsc.svm.base import warn_unless_converged
-from dwsc.svm.checks import check_choice
 from dwsc.svm.kernels import kernel_matrix, uniform_weights
 from dwsc.svm.machine import SOLVED_GAP, duality_gap, expand, solve
 

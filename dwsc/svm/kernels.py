@@ -9,9 +9,9 @@ Features of weight 0 are never read, and no array has more than two axes.
 
 import numpy as np
 
+from dwsc.checks import check_choice, check_positive, check_size
 from dwsc.compiled import summing_kernel
 from dwsc.errors import InputError
-from dwsc.svm.checks import check_choice, check_positive, check_size
 
 KERNELS = ("linear", "gaussian", "chi2")
 MAX_ROWS = 10_000  # their kernel matrix takes 800 MB

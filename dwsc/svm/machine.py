@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
+from dwsc.checks import check_positive, check_solver
 from dwsc.errors import InputError
-from dwsc.svm.checks import SOLVERS, check_choice, check_positive
 from dwsc.svm.dual import DEFAULT_TOL, solve_dual
 from dwsc.svm.kernels import kernel_matrix
 from dwsc.svm.scores import by_class, class_signs
@@ -84,7 +84,7 @@ def fit_machines(
 def solve(gram: np.ndarray, signs: np.ndarray, C: float, bias: bool, solver: str, start: np.ndarray) -> Dual:
     """The dual solution of one two-class problem. Without a bias, the tuned solver begins at `start`."""
     check_positive("C", C, infinite=True)
-    check_choice("solver", solver, SOLVERS)
+    check_solver(solver)
     if solver == "cvxpy":
         dual = _by_cvxpy(gram, signs, C, bias)
     elif bias:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.texture.channels import Band, Bank, Patch, read_patch
+from dwsc.texture.bands import Band, Bank, Patch, read_patch
 from dwsc.texture.regions import Region
 from dwsc.texture.streaming import Reader
 

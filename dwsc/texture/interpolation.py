@@ -55,11 +55,8 @@ def _blend_row(
 def _interpolated_scores(
     rows: np.ndarray, table: np.ndarray, along_z: Taps, along_y: Taps, along_x: Taps, out: np.ndarray
 ) -> None:
-    line, every, (first, weights) = (
-        np.empty((rows.shape[2], table.shape[1]), np.float32),
-        np.arange(rows.shape[2]),
-        along_x,
-    )
+    first, weights = along_x
+    line, every = np.empty((rows.shape[2], table.shape[1]), np.float32), np.arange(rows.shape[2])
     for z in range(out.shape[0]):
         for y in range(out.shape[1]):
             _blend_row(rows, table, along_z, along_y, z, y, every, line)
@@ -87,11 +84,8 @@ def _interpolated_classes(
     first, weights = along_x
     dz, dy, dx = along_z.weights.shape[1] - 1, along_y.weights.shape[1] - 1, weights.shape[1] - 1
     line, agreed = np.empty((width, table.shape[1]), np.float32), np.empty(width, np.uint8)
-    pattern, mixed, wanted = (
-        np.empty(len(first), values.dtype),
-        np.empty(len(first), np.int64),
-        np.empty(width, np.int64),
-    )
+    pattern = np.empty(len(first), values.dtype)
+    mixed, wanted = np.empty(len(first), np.int64), np.empty(width, np.int64)
     z_end = 0
     while z_end < out.shape[0]:
         z_start, p, y_end = z_end, along_z.first[z_end], 0

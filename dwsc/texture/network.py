@@ -9,7 +9,8 @@ import numpy as np
 
 from dwsc.compiled import kernel
 from dwsc.lanes import LANES, load, multiply_add, splat, store, where_above
-from dwsc.texture.channels import FIRST_WAVELET, GREY, Bank, Channel, bank_of
+from dwsc.texture.bands import Bank, bank_of
+from dwsc.texture.channels import FIRST_WAVELET, GREY, Channel
 from dwsc.texture.regions import Region
 from dwsc.texture.scorer import FusedScorer, in_lanes
 from dwsc.texture.separable import FILTERS

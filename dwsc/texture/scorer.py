@@ -13,7 +13,7 @@ import numpy as np
 
 from dwsc.compiled import constant, kernel
 from dwsc.lanes import LANES, aligned_empty, load, splat, store
-from dwsc.texture.channels import Band, Bank, Patch, read_patch
+from dwsc.texture.bands import Band, Bank, Patch, read_patch
 from dwsc.texture.regions import Region
 from dwsc.texture.streaming import Reader
 

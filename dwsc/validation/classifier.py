@@ -8,8 +8,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from dwsc.errors import InputError
-from dwsc.io.columns import listed
 from dwsc.summaries import Displayed
+from dwsc.text import listed
 from dwsc.validation.methods import estimator_of
 from dwsc.validation.nested import validate
 from dwsc.validation.search import support_of

@@ -10,9 +10,9 @@ from dask.tokenize import tokenize
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from dwsc.checks import check_choice
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.svm.base import Classifier, Point
-from dwsc.svm.checks import check_choice
 from dwsc.svm.tuning import best_point, error_weights, grid_rows, has_rare_class, held_out_masks, weighted_errors
 from dwsc.validation.settings import TUNINGS
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dwsc.options import DEFAULT_SEED, check_options, option
+from dwsc.options import check_options, option, seed_option
 from dwsc.validation.methods import METHODS
 
 TUNINGS = ("auto", "error", "balanced", "thesis")
@@ -33,7 +33,7 @@ class SelectionSettings:
         choices=TUNINGS,
     )
     standardise: bool = option(True, "Scale each column inside each fold. Chi-squared kernels never do.")
-    seed: int = option(DEFAULT_SEED, "Seed of every random choice.", between=(0, 2**32 - 1))
+    seed: int = seed_option()
 
     def __post_init__(self) -> None:
         check_options(self)

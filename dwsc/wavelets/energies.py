@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
+from dwsc.checks import check_choice
 from dwsc.errors import InputError
 from dwsc.wavelets.cascade import decimated_energies
 from dwsc.wavelets.dualtrees import dualtree
@@ -55,8 +56,7 @@ class BandNorms:
 
     def __post_init__(self) -> None:
         checked_levels(self.shape, self.levels)
-        if self.form not in NORM_FORMS:
-            raise InputError(f"form is {self.form!r}; choose from {', '.join(NORM_FORMS)}.")
+        check_choice("form", self.form, NORM_FORMS)
         if not 0 < self.power < np.inf:
             raise InputError(f"norm is {self.norm!r}; choose weighted-l2, l2, or lp for a positive p, as l1.")
 

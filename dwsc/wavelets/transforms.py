@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dwsc.checks import check_choice
 from dwsc.errors import InputError
 from dwsc.wavelets.filters import Wavelet, stage_of
 from dwsc.wavelets.stages import Stage
@@ -56,8 +57,7 @@ def dwt(
     array([0., 0.])
     """
     values, levels = checked(x, levels, ndim)
-    if form not in FORMS:
-        raise InputError(f"form is {form!r}; choose from {', '.join(FORMS)}.")
+    check_choice("form", form, FORMS)
     tree, shape = Tree(*[stage_of(wavelet)] * 2), values.shape[-ndim:]
     if form == "standard":
         bands = [values]
@@ -87,7 +87,8 @@ def idwt(decomposition: Decomposition) -> np.ndarray:
 
 
 def full_levels(shape: Sequence[int]) -> int:
-    """
+    """Halvings of the shortest axis until 1 or 3 samples are left.
+
     >>> [full_levels([n]) for n in (512, 384, 151)]
     [9, 7, 6]
     """

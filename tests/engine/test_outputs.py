@@ -15,9 +15,9 @@ import dwsc
 from dwsc.boxes import Box
 from dwsc.engine.blocks import plan_blocks
 from dwsc.engine.journal import Journal
-from dwsc.engine.manifests import status
+from dwsc.engine.status import status
 from dwsc.engine.tasks import resuming, run_tasks
-from dwsc.io.formats import as_volume
+from dwsc.io.opening import as_volume
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import dwsc
-from dwsc.io.classes import matched
 from dwsc.io.geometry import Grid
-from dwsc.io.settings import Matching
+from dwsc.io.labels.classes import matched
+from dwsc.io.labels.settings import Matching
 from dwsc.io.volume import volume_in_memory
 from dwsc.segmentation.examples import gather_examples
 from dwsc.segmentation.labels import UNKNOWN

@@ -10,10 +10,10 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, RLE
 from studies import AXIAL, SECRETS, rectangle, write_rtstruct, write_series
 
 import dwsc
-from dwsc.io.dicom.writing import item
 from dwsc.io.folders import holds_several, volumes_in
-from dwsc.io.formats import as_volume, open_pair
+from dwsc.io.formats.dicom.writing import item
 from dwsc.io.geometry import LPS
+from dwsc.io.opening import as_volume, open_pair
 
 TILTED = np.array([[0.8, 0, 0], [0, 0.57, -0.19], [0, 0, 2.5]])
 

@@ -10,8 +10,8 @@ from matplotlib.path import Path as Polygon
 from studies import AXIAL, rectangle, write_rtstruct, write_series
 
 import dwsc
-from dwsc.io.dicom.polygons import outline, rasterise
-from dwsc.io.formats import as_volume
+from dwsc.io.formats.dicom.polygons import outline, rasterise
+from dwsc.io.opening import as_volume
 from dwsc.io.volume import volume_in_memory
 
 FLIPPED = np.diag([0.8, -0.6, -2.5])
@@ -95,7 +95,7 @@ def test_highdicom_lays_our_seg_on_its_source_images(tmp_path, voxels, labels, s
 
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
 def test_a_seg_in_another_orientation_than_its_series_is_not_mirrored(tmp_path, voxels, labels, kind):
-    from dwsc.io.dicom.seg import _segment
+    from dwsc.io.formats.dicom.seg import _segment
 
     write_series(tmp_path / "ct", voxels, FLIPPED)
     images = [pydicom.dcmread(path) for path in as_volume(tmp_path / "ct").paths]

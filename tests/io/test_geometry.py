@@ -9,10 +9,10 @@ import xarray
 
 import dwsc
 from dwsc.boxes import Box
-from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume
 from dwsc.io.geometry import Grid, parse_spacing
-from dwsc.io.tables import read_path_pairs
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.opening import as_volume
+from dwsc.io.tables.scan_lists import read_path_pairs
 from dwsc.io.volume import volume_in_memory
 
 

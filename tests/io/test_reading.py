@@ -17,8 +17,8 @@ import zarr
 import dwsc
 from dwsc.boxes import Box
 from dwsc.io import decoding
-from dwsc.io.formats import as_volume
 from dwsc.io.geometry import LPS
+from dwsc.io.opening import as_volume
 
 
 def with_simpleitk(path, voxels, grid, compress=False):

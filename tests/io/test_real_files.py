@@ -11,8 +11,8 @@ import pytest
 import SimpleITK
 
 import dwsc
-from dwsc.io.formats import as_volume
 from dwsc.io.geometry import LPS
+from dwsc.io.opening import as_volume
 
 LISTING = Path(os.environ.get("DWSC_TEST_DATA", ""), "formats", "expected.json")
 EXPECTED = json.loads(LISTING.read_text()) if LISTING.exists() else {}

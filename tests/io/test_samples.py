@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import dwsc
-from dwsc.io import delimited
-from dwsc.io.samples import read_labelled
-from dwsc.io.settings import TableReading
+from dwsc.io.tables import delimited
+from dwsc.io.tables.samples import read_labelled
+from dwsc.io.tables.settings import TableReading
 
 CLEAN = "id,age,dose,label\n007,61,0.5,ill\n#8,47,1.25,well\n9,52,-2.5,None\n"
 TABLE = pd.DataFrame(

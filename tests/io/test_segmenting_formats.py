@@ -9,9 +9,9 @@ from studies import SECRETS, write_series
 
 import dwsc
 from dwsc.io import decoding
-from dwsc.io.alignment import aligned
-from dwsc.io.formats import as_volume
 from dwsc.io.geometry import LPS
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.opening import as_volume
 from dwsc.io.volume import volume_in_memory
 
 

@@ -12,8 +12,8 @@ from ome_zarr_models import open_ome_zarr
 from ome_zarr_models.v05 import Image, ImageLabel
 
 import dwsc
-from dwsc.io.formats import as_volume
 from dwsc.io.geometry import LPS, Grid
+from dwsc.io.opening import as_volume
 from dwsc.io.volume import volume_in_memory
 
 ENDINGS = ["nii", "nii.gz", "nrrd", "seg.nrrd", "tif", "ome.tif", "zarr"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from dwsc.io.formats import as_volume
+from dwsc.io.opening import as_volume
 from dwsc.segmentation.cleanup import clean
 from dwsc.segmentation.model import Rule
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import dwsc
-from dwsc.io.formats import as_volume
+from dwsc.io.opening import as_volume
 from dwsc.segmentation.examples import gather_examples
 from dwsc.segmentation.folds import folds_of
 from dwsc.segmentation.labels import UNKNOWN

@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from dwsc.binning import quantile_edges
 from dwsc.boxes import Box
-from dwsc.texture.channels import FIRST_WAVELET, GREY, Channel, bank_of, reaches_of, texture_channels
+from dwsc.texture.bands import bank_of, reaches_of
+from dwsc.texture.channels import FIRST_WAVELET, GREY, Channel, texture_channels
 from dwsc.texture.histograms import histograms_at, responses_at
 from dwsc.texture.pyramid import build_pyramid, footprints
 from dwsc.texture.regions import Region

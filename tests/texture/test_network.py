@@ -3,8 +3,9 @@ import pytest
 from scipy import ndimage
 
 from dwsc.boxes import Box
+from dwsc.texture.bands import reaches_of
 from dwsc.texture.cascade import UNSURE, decide, screen
-from dwsc.texture.channels import context_channels, reaches_of, texture_channels
+from dwsc.texture.channels import context_channels, texture_channels
 from dwsc.texture.components import components_of
 from dwsc.texture.descent import _score_gradient, cumulative
 from dwsc.texture.histograms import histograms_at

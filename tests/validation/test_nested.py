@@ -95,7 +95,7 @@ class Unfittable(ClassifierMixin, BaseEstimator):
         ({"groups": np.zeros(130)}, "2 groups"),
         ({"groups": [1, 2]}, "130 rows"),
         ({"groups": np.arange(130) < 65}, "lies in one fold"),
-        ({"tuning": "auc"}, "'balanced'"),
+        ({"tuning": "auc"}, "choose from auto, error, balanced"),
     ],
 )
 def test_folds_that_cannot_be_made_are_refused(table, settings, message):

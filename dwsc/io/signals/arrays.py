@@ -1,6 +1,5 @@
 """Signals in .npy, .npz and zarr. The first and last are read only as they are needed."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,13 +9,14 @@ import numpy as np
 import zarr
 
 from dwsc.boxes import Box
+from dwsc.checks import check_format
 from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint_files
 from dwsc.io.chunks import ChunkFiles
 from dwsc.io.signals.collection import standard_shape
 from dwsc.io.signals.fields import fields_of
 from dwsc.io.signals.settings import SignalReading
-from dwsc.io.stores import store_at
+from dwsc.io.stores import attribute_of, store_at
 
 FORMAT_VERSION = 1
 #: The attribute of a store that dwsc wrote.
@@ -68,31 +68,22 @@ def read_npz(path: Path, settings: SignalReading) -> dict[str, Any]:
 
 def header_of(path: Path) -> dict[str, Any]:
     """Empty unless `path` is a store of signals that dwsc wrote."""
-    try:
-        return json.loads((path / "zarr.json").read_bytes())["attributes"][HEADER]
-    except (OSError, ValueError, KeyError):
-        return {}
+    return attribute_of(path, HEADER)
 
 
 def read_zarr(path: Path, settings: SignalReading) -> dict[str, Any]:
     with reading(path, "a zarr store"):
         root: Any = zarr.open(store_at(path, read_only=True), mode="r")
         header = header_of(path)
-        if header.get("format", 0) > FORMAT_VERSION:
-            raise InputError(f"{path} has store format {header['format']}, from a newer dwsc. Upgrade dwsc.")
+        check_format(path, "store", header.get("format", 0), FORMAT_VERSION)
         if not header.get("complete", True):
             raise InputError(f"{path} is unfinished. Run its dwsc ingest again.")
         arrays = dict(root.arrays()) if isinstance(root, zarr.Group) else {"x": root}
         array = arrays[_name_of_values(list(arrays), path)]
         shape = array.shape if header else _shape_of(array, settings, path)
         read = partial(_chunk_rows, array, ChunkFiles.of(array))
-        values = StoredRows(
-            read,
-            min(array.chunks[0], _MAPPED_BYTES // (array.nbytes // array.shape[0]) + 1),
-            shape,
-            path,
-            fingerprint_files(path),
-        )
+        block = min(array.chunks[0], _MAPPED_BYTES // (array.nbytes // array.shape[0]) + 1)
+        values = StoredRows(read, block, shape, path, fingerprint_files(path))
         rate = next((root.attrs[name] for name in _RATES if name in root.attrs), None)
         return {"values": values, "rate": rate, **fields_of(arrays, settings, path)}
 

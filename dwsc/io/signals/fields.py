@@ -8,8 +8,10 @@ import numpy as np
 
 from dwsc.errors import InputError, reading
 from dwsc.io.signals.settings import SignalReading
-from dwsc.io.targets import TARGET_NAMES
+from dwsc.io.tables.names import find_columns
+from dwsc.io.tables.targets import TARGET_NAMES
 from dwsc.options import flag_of
+from dwsc.text import listed
 
 #: For each field of a collection, the option that names it and the names that it otherwise goes by.
 ROLES = {
@@ -21,19 +23,15 @@ ROLES = {
 
 def names_of_roles(available: Collection[str], settings: SignalReading, source: Path) -> dict[str, str]:
     """Which of the `available` names holds each field, in any letter case. One may be a file instead."""
-    by_key = {name.strip().casefold(): name for name in available}
-    found: dict[str, str] = {}
+    found = {}
     for role, (option, usual) in ROLES.items():
         given = getattr(settings, option)
-        if given is None:
-            if present := [by_key[key] for key in usual if key in by_key]:
-                found[role] = present[0]
-        elif given.strip().casefold() in by_key:
-            found[role] = by_key[given.strip().casefold()]
-        elif not Path(given).is_file():
-            known = (
-                f" Its names include {', '.join(list(available)[:4] + list(available)[4:][-2:])}." if available else ""
-            )
+        if present := [
+            name for name in find_columns(available, usual if given is None else [given]) if name is not None
+        ]:
+            found[role] = present[0]
+        elif given is not None and not Path(given).is_file():
+            known = f" Its names are {listed(available)}." if available else ""
             raise InputError(
                 f"{source} has nothing named {given!r}, nor is that a file.{known} Check {flag_of(option)}."
             )

@@ -10,7 +10,7 @@ from dwsc.io.folders import is_store
 from dwsc.io.signals.collection import Signals
 from dwsc.io.signals.folders import RECORD_ENDINGS, files_below
 from dwsc.io.signals.settings import SignalReading
-from dwsc.io.targets import as_labels, check_labels, is_unlabelled, plain
+from dwsc.io.tables.targets import as_labels, check_labels, is_unlabelled, plain
 from dwsc.locations import is_remote, locate
 from dwsc.options import check_options
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from dwsc.errors import InputError, reading
-from dwsc.io.delimited import MISSING, Lines, is_number, read_parquet
 from dwsc.io.signals.collection import padded
 from dwsc.io.signals.fields import ROLES, fields_of, names_of_roles
 from dwsc.io.signals.settings import SignalReading
+from dwsc.io.tables.delimited import MISSING, Lines, is_number, read_parquet
 
 log = logging.getLogger(__name__)
 _ROLE_NAMES = {name for _, usual in ROLES.values() for name in usual}

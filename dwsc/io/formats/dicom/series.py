@@ -13,7 +13,7 @@ from dwsc.boxes import Box
 from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.decoding import DecodedByPlane
-from dwsc.io.dicom.headers import Frame, opened
+from dwsc.io.formats.dicom.headers import Frame, opened
 from dwsc.io.geometry import Grid
 from dwsc.io.volume import Layout, Volume
 

@@ -10,10 +10,10 @@ import pydicom
 
 from dwsc.boxes import Box
 from dwsc.errors import InputError
-from dwsc.io.dicom.headers import opened, read_header, text_of
-from dwsc.io.dicom.series import ON_PLANE, Series
-from dwsc.io.dicom.study import choose_series, read_headers
 from dwsc.io.folders import dicom_files, dicom_folders_near
+from dwsc.io.formats.dicom.headers import opened, read_header, text_of
+from dwsc.io.formats.dicom.series import ON_PLANE, Series
+from dwsc.io.formats.dicom.study import choose_series, read_headers
 from dwsc.io.geometry import Grid
 
 OUR_BLOCK = 0x0071, "dwsc"
@@ -34,9 +34,8 @@ def referenced_series(dataset: pydicom.Dataset) -> set[str]:
         for study in frame.get("RTReferencedStudySequence", [])
     ]
     items = [item for study in studies for item in study.get("RTReferencedSeriesSequence", [])]
-    return {text_of(item, "SeriesInstanceUID") for item in [*items, *dataset.get("ReferencedSeriesSequence", [])]} - {
-        ""
-    }
+    items += dataset.get("ReferencedSeriesSequence", [])
+    return {text_of(item, "SeriesInstanceUID") for item in items} - {""}
 
 
 def check_same_patient_space(path: Path, dataset: pydicom.Dataset, series: Series, scan_name: str) -> None:

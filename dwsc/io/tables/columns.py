@@ -1,17 +1,17 @@
-"""A table with a header, from delimited text, a spreadsheet or Parquet, and finding its columns by name."""
+"""A table with a header, from delimited text, a spreadsheet or Parquet."""
 
-from collections.abc import Collection, Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
 
 from dwsc.errors import InputError, import_extra, reading
-from dwsc.io.delimited import Lines, is_number, read_parquet
+from dwsc.io.tables.delimited import Lines, is_number, read_parquet
+from dwsc.io.tables.names import key_of
 from dwsc.locations import is_remote
+from dwsc.text import listed
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-_NAMED = 5
 
 
 def read_columns(path: Path, text: Collection[str], first_as_text: bool = False) -> pd.DataFrame:
@@ -49,36 +49,3 @@ def _split_at_header(text: Lines) -> tuple[list[str], Lines]:
             return names if above.endswith(text.mark) else ["", *names], text.after(number)
         return cells, text.after(number + 1)
     raise InputError(f"{text.path} has no header. Name the columns in its first line.")
-
-
-def key_of(name: str) -> str:
-    return name.strip().casefold()
-
-
-def find_columns(names: Iterable[str], wanted: Iterable[str]) -> list[str | None]:
-    """The name that is each wanted one, or else that differs from it only in letter case."""
-    exact = list(names)
-    by_key = {key_of(name): name for name in exact} | {name: name for name in exact}
-    return [by_key.get(name, by_key.get(key_of(name))) for name in wanted]
-
-
-def column_for(flag: str, given: str | None, usual: Sequence[str], names: Sequence[str], source: Path) -> str | None:
-    """The column that is `given` for an option, or else the first of the `usual` ones that is there."""
-    found = [name for name in find_columns(names, usual if given is None else [given]) if name is not None]
-    if given is not None and not found:
-        nearest = get_close_matches(given, names, n=1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Its columns are {listed(names)}."
-        raise InputError(f"{source} has no column {given!r} for {flag}. {hint}")
-    return found[0] if found else None
-
-
-def listed(names: Iterable[object]) -> str:
-    """A few names for a message.
-
-    >>> listed("ab"), listed(range(9))
-    ('a, b', '0, 1, 2, ..., 7, 8 (9 in all)')
-    """
-    words = list(map(str, names))
-    if len(words) <= _NAMED:
-        return ", ".join(words)
-    return f"{', '.join([*words[:3], '...', *words[-2:]])} ({len(words):,} in all)"

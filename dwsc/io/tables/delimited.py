@@ -33,8 +33,8 @@ class Lines:
     @classmethod
     def read(cls, path: Path) -> Self:
         opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        _check_size(path, path.stat().st_size)
         with reading(path, "a table in UTF-8"), opener(path, "rt", encoding="utf-8-sig") as file:
+            _check_size(path, path.stat().st_size)
             text = file.read(MAX_BYTES + 1)
         _check_size(path, len(text))
         return cls.of_text(path, text)

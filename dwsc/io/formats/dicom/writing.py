@@ -14,12 +14,12 @@ import pydicom
 from pydicom.uid import generate_uid
 
 from dwsc.errors import InputError
-from dwsc.io.alignment import aligned
-from dwsc.io.dicom.headers import opened, read_header, silenced, without_patient
-from dwsc.io.dicom.labels import OUR_BLOCK, our_record
-from dwsc.io.dicom.series import Series
-from dwsc.io.dicom.study import choose_series
 from dwsc.io.folders import is_dicom
+from dwsc.io.formats.dicom.headers import opened, read_header, silenced, without_patient
+from dwsc.io.formats.dicom.labels import OUR_BLOCK, our_record
+from dwsc.io.formats.dicom.series import Series
+from dwsc.io.formats.dicom.study import choose_series
+from dwsc.io.labels.alignment import aligned
 from dwsc.io.volume import Layout, Volume
 
 SERIES_NUMBER = 900

@@ -1,22 +1,10 @@
-"""The options that say how the classes of several label files correspond."""
+"""How to read a table of samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from dwsc.options import option
-
-
-@dataclass
-class Matching:
-    alias: Sequence[str] = option(
-        (), "Other names of a class, as parotid_left=Parotid_L,LtParotid. Repeat for more.", metavar="NAME=OTHERS"
-    )
-    overlaps: str = option(
-        "refuse",
-        "Where structures overlap, the first or the last in --classes (or else in the file) wins.",
-        choices=("refuse", "first", "last"),
-    )
 
 
 @dataclass

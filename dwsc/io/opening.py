@@ -1,29 +1,25 @@
 """Which module reads a path. Each is imported only when a file needs it."""
 
-import os
 import threading
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dwsc.boxes import Box
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
 from dwsc.io import folders
-from dwsc.io.alignment import aligned
-from dwsc.io.classes import Classes, only
 from dwsc.io.decoding import MEMORY_BYTES
-from dwsc.io.endings import kind_of, module_of, stem_of
+from dwsc.io.endings import kind_of, module_of
 from dwsc.io.geometry import parse_spacing
-from dwsc.io.masks import open_masks
-from dwsc.io.settings import Matching
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.labels.classes import Classes, only
+from dwsc.io.labels.masks import open_masks
+from dwsc.io.labels.settings import Matching
 from dwsc.io.volume import Volume
-from dwsc.locations import is_location, is_remote, locate
+from dwsc.locations import is_location, locate
 from dwsc.options import check_options
 
 
@@ -81,11 +77,10 @@ def open_chosen(
 ) -> Volume:
     """Any volume or, with the other options, some `classes` of labels on the grid of the scan `reference`."""
     check_options(settings)
-    scan, volume = (
-        (None, open_any(source, voxel_size, series))
-        if reference is None
-        else open_pair(reference, source, voxel_size, series)
-    )
+    if reference is None:
+        scan, volume = None, open_any(source, voxel_size, series)
+    else:
+        scan, volume = open_pair(reference, source, voxel_size, series)
     if classes is not None or settings.alias or settings.overlaps != "refuse":
         volume = only(volume, classes, settings)
     if volume.structures:
@@ -139,33 +134,3 @@ def _open_masks(folder: Path, scan: Volume | None, voxel_size: Any) -> Volume:
     if not files:
         raise InputError(f"{folder} holds no masks, only the scan. Give the path of its labels.")
     return open_masks(folder, {name: as_volume(path, voxel_size) for name, path in files.items()}, scan)
-
-
-def describe_volume(volume: Volume) -> dict[str, Any]:
-    grid, layout = volume.grid, volume.layout
-    facts: dict[str, Any] = {"kind": "volume", "shape": [*layout.leading, *grid.shape], "dtype": str(layout.dtype)}
-    if grid.measured:
-        facts |= {"spacing": np.round(grid.spacing, 9).tolist(), "orientation": grid.axis_codes()}
-        facts |= {"affine": np.round(grid.affine, 9).tolist()}
-    return facts | ({"names": layout.names} if layout.names else {})
-
-
-def _normal(path: Path) -> Path:
-    return path if is_remote(path) else Path(os.path.normpath(path.absolute()))
-
-
-def distinct_stems(paths: Sequence[Path]) -> list[str]:
-    """A relative name for each volume: its stem, after as many of its folders as tell equal stems apart.
-
-    >>> distinct_stems([Path("a/1/ct.nii"), Path("a/2/ct.nii"), Path("a/mr.zarr")])
-    ['1/ct', '2/ct', 'mr']
-    """
-    full = [(*path.parent.parts[1:], stem_of(path)) for path in map(_normal, paths)]
-    names: dict[int, str] = {}
-    for depth in range(1, max(map(len, full)) + 1):
-        tails = ["/".join(parts[-depth:]) for parts in full]
-        counts = Counter(map(str.casefold, tails))
-        names = {i: tail for i, tail in enumerate(tails) if counts[tail.casefold()] == 1} | names
-    if twins := [str(path) for i, path in enumerate(paths) if i not in names]:
-        raise InputError(f"{' and '.join(twins[:2])} would share one result. Rename one, or give it once.")
-    return [names[i] for i in range(len(paths))]

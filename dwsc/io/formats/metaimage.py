@@ -9,8 +9,8 @@ import numpy as np
 
 from dwsc.boxes import Box, Shape
 from dwsc.errors import InputError, import_extra, reading
+from dwsc.io.formats.raw import RawVoxels
 from dwsc.io.geometry import Grid
-from dwsc.io.raw import RawVoxels
 from dwsc.io.volume import Layout, Volume, fourth_axis, volume_in_files
 
 _MOST_LINES = 10_000

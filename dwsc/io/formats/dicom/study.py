@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.errors import InputError, reading
-from dwsc.io.dicom.headers import Frame, Header, opened, read_header, text_of, without_patient
-from dwsc.io.dicom.series import Series, stacked
 from dwsc.io.folders import dicom_files
+from dwsc.io.formats.dicom.headers import Frame, Header, opened, read_header, text_of, without_patient
+from dwsc.io.formats.dicom.series import Series, stacked
 
 _SHOWN = "SeriesDescription", "SeriesInstanceUID"
 

@@ -19,8 +19,8 @@ from dwsc.boxes import Box, Shape
 from dwsc.errors import InputError, import_extra, reading
 from dwsc.fingerprints import fingerprint_files
 from dwsc.io.decoding import DecodedByPlane, mapped
+from dwsc.io.formats.raw import RawVoxels
 from dwsc.io.geometry import Grid, millimetres
-from dwsc.io.raw import RawVoxels
 from dwsc.io.volume import Layout, Volume, by_value, fourth_axis, volume_in_files
 
 log = logging.getLogger(__name__)

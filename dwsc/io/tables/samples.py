@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from dwsc.errors import InputError
-from dwsc.io.columns import column_for, find_columns, key_of, listed, read_columns
-from dwsc.io.delimited import unique_names
-from dwsc.io.settings import TableReading
-from dwsc.io.targets import TARGET_NAMES, as_labels, check_labels, is_unlabelled
+from dwsc.io.tables.columns import read_columns
+from dwsc.io.tables.delimited import unique_names
+from dwsc.io.tables.names import column_for, find_columns, key_of
+from dwsc.io.tables.settings import TableReading
+from dwsc.io.tables.targets import TARGET_NAMES, as_labels, check_labels, is_unlabelled
+from dwsc.text import listed
 
 log = logging.getLogger(__name__)
 _ID_NAMES = ("id", "sample", "sample_id", "sample id", "sampleid", "record_id", "name", "", "unnamed: 0")

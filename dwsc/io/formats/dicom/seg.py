@@ -11,13 +11,13 @@ from pydicom.uid import generate_uid
 
 from dwsc import __version__
 from dwsc.errors import InputError
-from dwsc.io.dicom.headers import Frame, frame_attribute, frames_of, opened
-from dwsc.io.dicom.labels import Sheets, our_record
-from dwsc.io.dicom.series import ON_PLANE, SAME_PLACE, grid_of, normal_of
-from dwsc.io.dicom.study import are_alike
-from dwsc.io.dicom.writing import SERIES_NUMBER, Drawing, save, short_text
+from dwsc.io.formats.dicom.headers import Frame, frame_attribute, frames_of, opened
+from dwsc.io.formats.dicom.labels import Sheets, our_record
+from dwsc.io.formats.dicom.series import ON_PLANE, SAME_PLACE, grid_of, normal_of
+from dwsc.io.formats.dicom.study import are_alike
+from dwsc.io.formats.dicom.writing import SERIES_NUMBER, Drawing, save, short_text
 from dwsc.io.geometry import LPS
-from dwsc.io.structures import Pieces, Structure, Structures, distinct_values
+from dwsc.io.labels.structures import Pieces, Structure, Structures, distinct_values
 from dwsc.io.volume import Colour, Volume
 
 

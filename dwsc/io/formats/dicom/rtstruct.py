@@ -11,11 +11,11 @@ from pydicom.tag import Tag
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
 from dwsc.errors import InputError
-from dwsc.io.dicom.headers import bytes_from, numbers_of
-from dwsc.io.dicom.labels import Sheets, our_record, referenced_series, series_near
-from dwsc.io.dicom.polygons import outline, rasterise
-from dwsc.io.dicom.writing import Drawing, item, new_instance, save, short_text
-from dwsc.io.structures import Structure, Structures, distinct_values
+from dwsc.io.formats.dicom.headers import bytes_from, numbers_of
+from dwsc.io.formats.dicom.labels import Sheets, our_record, referenced_series, series_near
+from dwsc.io.formats.dicom.polygons import outline, rasterise
+from dwsc.io.formats.dicom.writing import Drawing, item, new_instance, save, short_text
+from dwsc.io.labels.structures import Structure, Structures, distinct_values
 from dwsc.io.volume import Volume
 
 Contours = dict[int, list[np.ndarray]]

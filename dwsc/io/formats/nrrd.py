@@ -17,9 +17,9 @@ from dwsc.boxes import Box, Shape
 from dwsc.errors import reading
 from dwsc.fingerprints import fingerprint_files
 from dwsc.io.decoding import DecodedWhole, Scratch
+from dwsc.io.formats.raw import RawVoxels, gzipped, write_slabs
 from dwsc.io.geometry import LPS, Grid, millimetres
-from dwsc.io.raw import RawVoxels, gzipped, write_slabs
-from dwsc.io.structures import Structure, Structures, distinct_values, pieces_of
+from dwsc.io.labels.structures import Structure, Structures, distinct_values, pieces_of
 from dwsc.io.volume import Layout, Volume, by_value, fourth_axis, volume_in_files
 
 _CODECS = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}

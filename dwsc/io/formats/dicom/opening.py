@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dwsc.errors import InputError
-from dwsc.io.dicom import rtstruct, seg
-from dwsc.io.dicom.headers import LABEL_KINDS, Header, opened
-from dwsc.io.dicom.labels import check_same_patient_space, referenced_series
-from dwsc.io.dicom.series import volume_of_series
-from dwsc.io.dicom.study import choose_series, read_headers
+from dwsc.io.formats.dicom import rtstruct, seg
+from dwsc.io.formats.dicom.headers import LABEL_KINDS, Header, opened
+from dwsc.io.formats.dicom.labels import check_same_patient_space, referenced_series
+from dwsc.io.formats.dicom.series import volume_of_series
+from dwsc.io.formats.dicom.study import choose_series, read_headers
 from dwsc.io.volume import Volume
 
 

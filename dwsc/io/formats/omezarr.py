@@ -13,6 +13,7 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from dwsc.boxes import Box, Shape
+from dwsc.checks import check_format
 from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.chunks import ChunkFiles
@@ -30,8 +31,7 @@ def open_file(path: Path) -> Volume:
         root: Any = zarr.open(store_at(path, read_only=True), mode="r")
         attributes = dict(root.attrs)
         ours, ome = attributes.get("dwsc", {}), attributes.get("ome", attributes)
-        if ours.get("format", 0) > FORMAT_VERSION:
-            raise InputError(f"{path} has store format {ours['format']}, from a newer dwsc. Upgrade dwsc.")
+        check_format(path, "store", ours.get("format", 0), FORMAT_VERSION)
         if not ours.get("complete", True):
             raise InputError(f"{path} is a partial output. Run the command that began it again to finish it.")
         if isinstance(root, zarr.Array):

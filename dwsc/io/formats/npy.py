@@ -8,8 +8,8 @@ import numpy as np
 
 from dwsc.boxes import Box
 from dwsc.errors import reading
+from dwsc.io.formats.raw import RawVoxels
 from dwsc.io.geometry import Grid
-from dwsc.io.raw import RawVoxels
 from dwsc.io.volume import Layout, Volume, spatial_axes, volume_in_files
 
 

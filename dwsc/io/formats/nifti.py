@@ -12,8 +12,8 @@ import numpy as np
 
 from dwsc.boxes import Box, Shape
 from dwsc.errors import reading
+from dwsc.io.formats.raw import RawVoxels, gzipped, write_slabs
 from dwsc.io.geometry import Grid, millimetres
-from dwsc.io.raw import RawVoxels, gzipped, write_slabs
 from dwsc.io.volume import Layout, Volume, by_value, fourth_axis, volume_in_files
 
 _REVERSED_AXES = [2, 1, 0, 3]

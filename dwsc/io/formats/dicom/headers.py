@@ -158,11 +158,8 @@ def frames_of(dataset: pydicom.Dataset, path: Path) -> list[Frame]:
 def _pixels(dataset: pydicom.Dataset, path: Path, count: int) -> Pixels:
     tag = next(tag for tag in _PIXEL_TAGS if tag in dataset)
     element: Any = dataset.get_item(tag, keep_deferred=True)
-    shape, allocated, syntax = (
-        (dataset.Rows, dataset.Columns),
-        dataset.BitsAllocated,
-        dataset.file_meta.TransferSyntaxUID,
-    )
+    shape, allocated = (dataset.Rows, dataset.Columns), dataset.BitsAllocated
+    syntax = dataset.file_meta.TransferSyntaxUID
     kind = "f" if tag != _PIXEL_TAGS[0] else "i" if dataset.PixelRepresentation else "u"
     promised, encoding = shape[0] * shape[1] * count * allocated // 8, {}
     if not syntax.is_compressed and promised > min(element.length, bytes_from(element, dataset, path)):

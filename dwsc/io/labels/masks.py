@@ -8,8 +8,8 @@ import numpy as np
 
 from dwsc.boxes import Box
 from dwsc.errors import InputError
-from dwsc.io.alignment import aligned
-from dwsc.io.structures import Structure, Structures, distinct_values, pieces_of
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.labels.structures import Structure, Structures, distinct_values, pieces_of
 from dwsc.io.volume import Volume
 
 

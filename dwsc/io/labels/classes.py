@@ -10,8 +10,8 @@ import numpy as np
 from dwsc.boxes import Box
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
-from dwsc.io.labels import read_labels
-from dwsc.io.settings import Matching
+from dwsc.io.labels.settings import Matching
+from dwsc.io.labels.values import read_labels
 from dwsc.io.volume import Colour, Volume
 
 Classes = str | Sequence[int | str] | None

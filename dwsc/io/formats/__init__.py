@@ -1,0 +1,1 @@
+"""A module for each format of volumes. `io.opening` and `io.writing` choose among them."""
