@@ -6,8 +6,11 @@ from typing import Self
 import numpy as np
 
 from dwsc.checks import check_size
+from dwsc.selection.crossover import onto_face
 from dwsc.selection.face import Face, Point, newton_step
 from dwsc.selection.groups import Groups
+from dwsc.selection.intercepts import judge
+from dwsc.selection.interior import interior_work, solve_interior
 from dwsc.selection.linear import column_means
 from dwsc.selection.pivoting import pivot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
@@ -16,31 +19,11 @@ from dwsc.svm.scores import class_signs
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
 JITTER = 1e-7
 LEAST_TOL = 10 * JITTER
-# A score this near its margin is on it. Otherwise a large c would blow rounding up into a gap.
-ON_MARGIN = 1e-11
 MAX_ENTRIES = 60_000_000  # its two copies of X take 1 GB
 PIVOTS_PER_CALL = 64
 MAX_PIVOTS_PER_UNKNOWN = 100
-
-
-def central_intercept(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """The middle of the interval of intercepts that minimise the hinge loss of `scores`, (n_scores, n).
-
-    The slope of the loss starts at minus the number of positive samples and rises by one at every kink.
-    """
-    kinks = np.sort(signs - scores, axis=1)
-    rows, n_positive = np.arange(len(signs)), (signs > 0).sum(axis=1)
-    middle = (kinks[rows, n_positive - 1] + kinks[rows, n_positive]) / 2
-    # An empty model gives every minority class -1; the nudge makes it predict the largest.
-    return middle + 1e-14 * signs.mean(axis=1)
-
-
-def judge(scores: np.ndarray, signs: np.ndarray, c: float, cost: float, dual: float) -> tuple[np.ndarray, float]:
-    """The best intercepts for weights that give `scores` at the penalty `cost`, and their relative gap to `dual`."""
-    intercept = central_intercept(scores, signs)
-    shortfall = 1 - signs * (scores + intercept[:, None])
-    primal = c * shortfall[shortfall > ON_MARGIN].sum() + cost
-    return intercept, float(abs(primal - dual) / primal)
+# A walk that has cost this share of an interior-point solve gives way to one, which stops at this gap.
+PATIENCE, NEAR_ENOUGH = 0.35, 1e-4
 
 
 class HingeSolver:
@@ -64,9 +47,11 @@ class HingeSolver:
 
         shape = (len(self.signs), width)
         duals = self.c * self.signs
+        self.margins = self.signs * (1 + JITTER * np.random.default_rng(0).random(duals.shape))
+        self.patience = PATIENCE * interior_work(*self.X.shape) if shape == (1, self.n_groups) else np.inf
         self.point = Point(
             coef=np.zeros(shape),
-            shortfall=self.signs * (1 + JITTER * np.random.default_rng(0).random(duals.shape)),
+            shortfall=self.margins.copy(),
             side=self.signs.copy(),
             duals=duals,
             pull=duals @ self.X,
@@ -83,12 +68,16 @@ class HingeSolver:
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
         self.l1_weights = l1_weights
-        n_unknowns = self.point.coef.size + self.point.duals.size
+        n_unknowns, patience = self.point.coef.size + self.point.duals.size, self.patience
         for _ in range(0, MAX_PIVOTS_PER_UNKNOWN * n_unknowns, PIVOTS_PER_CALL):
             self._make_room()
             face, point = self.face, self.point
             if pivot(self.X, self.columns, self.signs, self.c, l1_weights, face, point, PIVOTS_PER_CALL):
                 break
+            patience -= PIVOTS_PER_CALL * self._pivot_work()
+            if patience < 0:
+                self._cut_across()
+                patience = np.inf
         return magnitudes(self._by_group(self.point.coef))
 
     def solution(self) -> Solution:
@@ -104,6 +93,15 @@ class HingeSolver:
         twin = copy(self)
         twin.point, twin.face = deepcopy((self.point, self.face))
         return twin
+
+    def _pivot_work(self) -> int:
+        n, d = self.X.shape
+        return n * (20 + int(self.face.n_tied.sum())) + 5 * d * int(self.face.n_held[0])
+
+    def _cut_across(self) -> None:
+        [signs], [margins] = self.signs, self.margins
+        near = solve_interior(self.X, signs, np.full(len(signs), self.c), self.l1_weights, 1.0, NEAR_ENOUGH)
+        self.face, self.point = onto_face(self.X, margins, self.c, self.face.bias_scale, near)
 
     def _by_group(self, weights: np.ndarray) -> np.ndarray:
         return weights.reshape(-1, self.n_groups)

@@ -5,7 +5,8 @@
 
 In the dual each pull U_kj is split among the groups of j, and the shares of group g add up to at most p_g in size.
 New l1 weights only move bounds there, so each solve resumes from the last basis. The multipliers of its rows are W
-and b. A group gets its rows only once it is overloaded, and most never are.
+and b. A group gets its rows only once it is overloaded, and most never are. Where hundreds are, two classes
+go to the interior-point method instead.
 """
 
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from scipy import sparse
 from dwsc.checks import check_size, check_solver
 from dwsc.errors import InputError
 from dwsc.selection.groups import Groups
+from dwsc.selection.interior import interior_work, solve_interior
 from dwsc.selection.linear import column_means
 from dwsc.selection.subproblem import Solution, relative_gap
 
@@ -27,6 +29,8 @@ MAX_MARGINS = 20_000
 MAX_WORK = 4_000_000
 GROUPS_AT_ONCE = 10
 OVERLOAD = 1e-7
+FEW_ROWS, WORK_PER_ENTRY = 60, 150
+TIE_BREAK = 3e-6
 NOT_SEPARABLE = "No hard margin separates the classes with these terms. Use a soft margin or a higher degree."
 _OPTIONS: dict[str, int | str] = {
     "output_flag": False,
@@ -54,6 +58,10 @@ class SimplexSolver:
         self.weight_rows = np.full((len(signs), X.shape[1]), -1)
         self.group_rows = np.full(groups.size, -1)
 
+        # The simplex method's work grows with the square of its rows.
+        affordable = max(np.sqrt(interior_work(*X.shape) / (WORK_PER_ENTRY * len(X))), FEW_ROWS)
+        self.most_rows = affordable if self.plain and np.isfinite(costs).all() else np.inf
+        self.crossed_at: np.ndarray | None = None
         self.highs = highspy.Highs()
         for name, value in _OPTIONS.items():
             self.highs.setOptionValue(name, value)
@@ -62,13 +70,10 @@ class SimplexSolver:
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
         """Solve, and return the magnitudes v."""
+        denser = self.crossed_at is not None and (l1_weights <= self.crossed_at).all()
         self.l1_weights = l1_weights
-        if self.groups.overlap or np.isinf(self.costs).any():
-            self._load(np.flatnonzero(self.group_rows < 0))
-        self._run()
-        while len(overloaded := self._overloaded()):
-            self._load(overloaded[: max(GROUPS_AT_ONCE, np.sum(self.group_rows >= 0) // 2)])
-            self._run()
+        if not (denser and self._cut_across()):
+            self._walk()
         return self.groups.magnitudes(self.coef)
 
     def solution(self) -> Solution:
@@ -76,6 +81,27 @@ class SimplexSolver:
         loss = np.sum(self.costs * np.maximum(shortfall, 0)) if np.isfinite(self.costs).all() else 0
         primal = loss + self.l1_weights @ self.groups.magnitudes(self.coef)
         return Solution(self.coef, self.intercept - self.coef @ self.mean, relative_gap(primal, self.duals.sum()))
+
+    def _walk(self) -> None:
+        if self.groups.overlap or np.isinf(self.costs).any():
+            self._load(np.flatnonzero(self.group_rows < 0))
+        self._run()
+        while len(overloaded := self._overloaded()):
+            loaded = np.sum(self.group_rows >= 0)
+            if loaded > self.most_rows and self._cut_across():
+                return
+            self._load(overloaded[: max(GROUPS_AT_ONCE, loaded // 2)])
+            self._run()
+
+    def _cut_across(self) -> bool:
+        """Solve by the interior-point method. If rounding defeats it, it is not tried again."""
+        # Of equal columns, a vertex would keep one.
+        uneven = self.l1_weights * (1 + TIE_BREAK * np.random.default_rng(0).random(len(self.l1_weights)))
+        found = solve_interior(self.X, self.signs[0], self.costs[0], uneven[self.groups.owners], 0.0, 1e-11)
+        self.coef, self.intercept, self.duals = found.coef[None], np.array([found.intercept]), found.duals[None]
+        solved = self.solution().gap <= self.tol
+        self.crossed_at, self.most_rows = (self.l1_weights, self.most_rows) if solved else (None, np.inf)
+        return solved
 
     def _run(self) -> None:
         loaded = self.group_rows >= 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from dwsc.errors import InputError
 from dwsc.selection.groups import Groups
-from dwsc.selection.hinge import central_intercept
+from dwsc.selection.intercepts import central_intercept
 from dwsc.selection.lp import NOT_SEPARABLE
 from dwsc.selection.subproblem import Solution, relative_gap
 from dwsc.svm.scores import class_signs
