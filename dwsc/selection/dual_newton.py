@@ -14,6 +14,7 @@ from dwsc.compiled import kernel
 from dwsc.svm.dense import add_scaled, append_row, delete_row, dot, solve_lower, solve_upper
 
 DAMPING = 1e-11  # of a sample's squared length: few features in use leave the Hessian singular
+ROUNDING = 1e-14  # of the sum of the duals, in a slope
 
 
 class State(NamedTuple):
@@ -43,7 +44,7 @@ def descend(
         rates = np.empty(len(near))
         for m in range(len(near)):
             rates[m] = dot(columns[near[m]], step)
-        time = _lowest(state.pull, p, near, rates, step.sum())
+        time = _lowest(state.pull, p, near, rates, step.sum(), ROUNDING * duals.sum())
         if time == 0:
             return True
         for i in range(len(duals)):
@@ -99,15 +100,15 @@ def _reweigh(columns: np.ndarray, p: np.ndarray, state: State, near: np.ndarray)
 
 
 @kernel
-def _lowest(pull: np.ndarray, p: np.ndarray, near: np.ndarray, rates: np.ndarray, gain: float) -> float:
+def _lowest(pull: np.ndarray, p: np.ndarray, near: np.ndarray, rates: np.ndarray, gain: float, noise: float) -> float:
     """The best share of a step, from 0 to 1. The objective's slope along it rises in straight pieces."""
     low, high, time = 0.0, 1.0, 1.0
     for _ in range(60):
-        slope, curvature, size = -gain, 0.0, abs(gain)
+        slope, curvature = -gain, 0.0
         for m in range(len(near)):
             term = _soft(pull[near[m]] + time * rates[m], p[near[m]]) * rates[m]
-            slope, curvature, size = slope + term, curvature + (term != 0) * rates[m] ** 2, size + abs(term)
-        if abs(slope) <= 1e-13 * size + 1e-6 * time * curvature or (time == 1 and slope < 0):
+            slope, curvature = slope + term, curvature + (term != 0) * rates[m] ** 2
+        if abs(slope) <= noise + 1e-6 * time * curvature or (time == 1 and slope < 0):
             return time
         low, high = (time, high) if slope < 0 else (low, time)
         time -= slope / curvature
