@@ -1,5 +1,6 @@
 """Turning a job's dataclass into a command."""
 
+import atexit
 import dataclasses
 import gc
 import json
@@ -67,6 +68,7 @@ def _click_type(kind: Any, choices: Sequence[str] | None = None) -> Any:
 def _run(kind: Any, as_json: bool, **options: Any) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin while the libraries load
     gc.set_threshold(100_000)  # and so would the garbage collector
+    atexit.register(gc.freeze)  # whose last pass would take a fifth of a second
     from dwsc.cli.progress import showing_progress
     from dwsc.engine.tasks import Engine
 

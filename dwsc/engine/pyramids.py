@@ -9,7 +9,7 @@ import zarr
 from dwsc.boxes import Box
 from dwsc.engine.records import BlockStore
 from dwsc.engine.tasks import run_tasks
-from dwsc.io.chunks import ChunkFiles
+from dwsc.io.chunks import Chunks
 from dwsc.io.formats.omezarr import create_levels
 
 
@@ -30,6 +30,5 @@ class _Halving:
 
     def __call__(self, chunk: Box) -> None:
         source = Box.of(2 * np.array(list(chunk.ranges))).clip(Box.whole(self.finer.shape))
-        files = ChunkFiles.of(self.finer)
-        labels = files.read(source) if files else np.asarray(self.finer[source.slices])
-        self.coarser[chunk.slices] = labels[::2, ::2, ::2]
+        labels = Chunks.of(self.finer).read(source)
+        Chunks.of(self.coarser).write(chunk, labels[::2, ::2, ::2])

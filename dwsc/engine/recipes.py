@@ -20,6 +20,8 @@ from dwsc.io.formats import omezarr
 from dwsc.io.volume import Layout, Volume, volume_in_memory
 from dwsc.locations import is_remote
 
+_MOST_VOXELS_AT_ONCE = 2**27
+
 #: Yields a block as (box, voxels) slabs of so many planes, in any order.
 Compute = Callable[[Box, int], Iterable[tuple[Box, np.ndarray]]]
 
@@ -117,7 +119,7 @@ def fill(recipe: Recipe, path: Path, plan: Plan, for_viewers: bool = True) -> Wr
         store.set_complete(None)
     written, compute, step = Written(len(missing), len(store.blocks) - len(missing)), recipe.compute, recipe.step
     try:
-        if recipe.refine and missing and len(store.blocks) == 1:
+        if recipe.refine and missing and len(store.blocks) == 1 and missing[0].size <= _MOST_VOXELS_AT_ONCE:
             compute = partial(_whole_at_once, recipe)
         elif recipe.refine and missing:
             drafted = fill(replace(recipe, refine=None), store.draft_path, store.plan, for_viewers=False)

@@ -16,7 +16,7 @@ from isal import isal_zlib
 from dwsc.boxes import Box, Shape
 from dwsc.engine.destinations import remove
 from dwsc.errors import InputError, WorkError
-from dwsc.io.chunks import ChunkFiles
+from dwsc.io.chunks import Chunks
 from dwsc.io.formats import omezarr
 from dwsc.io.stores import attribute_of, store_at
 from dwsc.io.volume import Layout
@@ -98,13 +98,10 @@ class BlockStore:
     def write(self, block: Box, pieces: Iterable[tuple[Box, np.ndarray]]) -> None:
         """Store the `pieces` that make up `block`, each of whole chunks, then record it."""
         self._check_still_there()
-        files = ChunkFiles.of(self.voxels)
+        chunks = Chunks.of(self.voxels)
         for box, values in pieces:
             self._check_still_there()
-            if files:
-                files.write(self._with_leading(box), values)
-            else:
-                self.voxels[(..., *box.slices)] = values
+            chunks.write(self._with_leading(box), values)
         self.records[self._place(block)] = self._checksum(block)
 
     def missing(self) -> list[Box]:
@@ -168,8 +165,7 @@ class BlockStore:
     def _checksum(self, block: Box) -> int:
         total = 0
         for chunk in self._chunks(block):
-            place = tuple(np.floor_divide(chunk.start, self.voxels.chunks))
-            file: Any = self.path / omezarr.VOXELS / self.voxels.metadata.encode_chunk_key(place)
+            file: Any = self.path / omezarr.VOXELS / Chunks(self.voxels).key_of(chunk)
             try:
                 # An object store keeps a checksum of its own.
                 content = is_remote(file) and file.fs.info(file.path).get("ETag", "").encode()

@@ -19,6 +19,7 @@ from dwsc.segmentation.intensities import GreyScale
 from dwsc.segmentation.model import Rule, VoxelModel
 from dwsc.segmentation.working import WorkingView
 
+_LARGEST_BLOCK = (1024, 512, 512)  # working voxels; depth costs no memory, and spares margins
 _TILE_BYTES = 150e6  # what scoring a tile holds, if the gate settles few of its voxels
 
 
@@ -94,7 +95,9 @@ class Application:
     def _recipe(self, step: str, layout: Layout, compute: Callable, outside: np.ndarray, chunks: Shape) -> Recipe:
         slabs = partial(_slabs, self.view, self.model.reaches, compute, self.region, self.mask, outside)
         memory = partial(_memory, self.view, self.model.reaches, chunks[0] * outside.nbytes)
-        largest = tuple(int(512 * max(step, 1)) for step in self.view.stored_steps)
+        largest = tuple(
+            int(side * max(step, 1)) for side, step in zip(_LARGEST_BLOCK, self.view.stored_steps, strict=True)
+        )
         return Recipe(step, layout, self._identity_of(step), self.inputs, slabs, memory, chunks, largest)
 
 

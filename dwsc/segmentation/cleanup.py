@@ -94,10 +94,7 @@ def _label(labels: Volume, rules: tuple[Rule, ...], block: Box) -> tuple[np.ndar
     """The overlapping block, its components (labelled by rule, from 1), and those on each shared plane."""
     overlapping = Box(block.start, block.grow(1).stop).clip(labels.box)
     values = labels.read(overlapping)
-    ruled = np.ascontiguousarray(values == rules[0].value).view(np.uint8)
-    for number, rule in enumerate(rules[1:], start=2):
-        ruled += (values == rule.value) * np.uint8(number)
-    components = components_of(ruled)
+    components = components_of(np.ascontiguousarray(values), [rule.value for rule in rules])
     planes = {
         (axis, at): components.on_plane(axis, at - start)
         for axis, (start, stop) in enumerate(block.ranges)

@@ -3,6 +3,7 @@
 Voxels are connected if they have the same label and touch by a face, an edge or a corner.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,12 +43,18 @@ class Components(NamedTuple):
         _fill(array, self.runs[runs], values[self.of_run[runs]])
 
 
-def components_of(labels: np.ndarray) -> Components:
-    """The components of the non-zero voxels of a C-contiguous uint8 array."""
+def components_of(labels: np.ndarray, only: Sequence[int] | None = None) -> Components:
+    """The components of the non-zero voxels of a C-contiguous array.
+
+    With `only`, those of these values, which are then labelled by their place in it, from 1.
+    """
     runs = runs_of(labels)
     of_run_labels = labels[runs[:, 0], runs[:, 1], runs[:, 2]]
+    if only is not None:
+        places = sum((of_run_labels == value) * np.uint8(place) for place, value in enumerate(only, start=1))
+        runs, of_run_labels = runs.compress(places, axis=0), np.compress(places, places)
     count, of_run = merge(len(runs), _touching(runs, of_run_labels, labels.shape[1]))
-    component_labels = np.empty(count, labels.dtype)
+    component_labels = np.empty(count, of_run_labels.dtype)
     component_labels[of_run] = of_run_labels
     return Components(runs, of_run, component_labels)
 

@@ -97,7 +97,7 @@ def _bounds(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def runs_of(labels: np.ndarray) -> np.ndarray:
-    """The runs of equal, non-zero values of a uint8 array."""
+    """The runs of equal, non-zero values of an array."""
     depth, height, width = labels.shape
     counts, total = np.empty((depth, height), np.int64), 0
     for z in range(depth):

@@ -16,7 +16,7 @@ from dwsc.boxes import Box, Shape
 from dwsc.checks import check_format
 from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint, fingerprint_files
-from dwsc.io.chunks import ChunkFiles
+from dwsc.io.chunks import Chunks
 from dwsc.io.geometry import STANDARD_AXES, Grid, millimetres
 from dwsc.io.stores import store_at
 from dwsc.io.volume import SPACE, Colour, Layout, Volume, fourth_axis, spatial_axes, stored_box
@@ -48,7 +48,7 @@ def open_file(path: Path) -> Volume:
         names, colours = _classes(ome.get("image-label", {}))
         layout = Layout(grid, array.dtype.newbyteorder("="), names, stack, colours)
         identity = fingerprint(layout, fingerprint_files(path / array.path))
-    voxels = _Voxels(array, ChunkFiles.of(array), spatial, layout, str(path), path.absolute() / array.path)
+    voxels = _Voxels(Chunks.of(array), spatial, layout, str(path), path.absolute() / array.path)
     return Volume(layout, voxels.read, identity, str(path), (path,), chunks, placed=bool(ours))
 
 
@@ -86,8 +86,7 @@ def _grid(shape: Shape, scales: dict, spatial: list[int]) -> Grid:
 
 @dataclass(frozen=True, eq=False)
 class _Voxels:
-    array: zarr.Array
-    files: ChunkFiles | None
+    chunks: Chunks
     spatial: list[int]
     layout: Layout
     name: str
@@ -96,9 +95,9 @@ class _Voxels:
     def read(self, box: Box) -> np.ndarray:
         if not self.folder.exists():  # its chunks would all read as empty
             raise InputError(f"A worker cannot see {self.name}. Put it on storage that all workers share.")
-        stored = stored_box(box, self.spatial, self.array.shape)
+        stored = stored_box(box, self.spatial, self.chunks.array.shape)
         with reading(self.name, "zarr"):
-            values = self.files.read(stored) if self.files else self.array[stored.slices]
+            values = self.chunks.read(stored)
         return np.asarray(values, self.layout.dtype).reshape(*self.layout.leading, *box.shape)
 
 

@@ -12,7 +12,7 @@ from dwsc.boxes import Box
 from dwsc.checks import check_format
 from dwsc.errors import InputError, reading
 from dwsc.fingerprints import fingerprint_files
-from dwsc.io.chunks import ChunkFiles
+from dwsc.io.chunks import Chunks
 from dwsc.io.signals.collection import standard_shape
 from dwsc.io.signals.fields import fields_of
 from dwsc.io.signals.settings import SignalReading
@@ -81,16 +81,15 @@ def read_zarr(path: Path, settings: SignalReading) -> dict[str, Any]:
         arrays = dict(root.arrays()) if isinstance(root, zarr.Group) else {"x": root}
         array = arrays[_name_of_values(list(arrays), path)]
         shape = array.shape if header else _shape_of(array, settings, path)
-        read = partial(_chunk_rows, array, ChunkFiles.of(array))
+        read = partial(_chunk_rows, Chunks.of(array))
         block = min(array.chunks[0], _MAPPED_BYTES // (array.nbytes // array.shape[0]) + 1)
         values = StoredRows(read, block, shape, path, fingerprint_files(path))
         rate = next((root.attrs[name] for name in _RATES if name in root.attrs), None)
         return {"values": values, "rate": rate, **fields_of(arrays, settings, path)}
 
 
-def _chunk_rows(array: zarr.Array, files: ChunkFiles | None, rows: np.ndarray) -> np.ndarray:
-    box = Box.whole(array.shape).along(0, int(rows[0]), int(rows[-1]) + 1)
-    values = files.read(box) if files else np.asarray(array[box.slices])
+def _chunk_rows(chunks: Chunks, rows: np.ndarray) -> np.ndarray:
+    values = chunks.read(Box.whole(chunks.array.shape).along(0, int(rows[0]), int(rows[-1]) + 1))
     return values if len(values) == len(rows) else values[rows - rows[0]]
 
 
