@@ -16,6 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from dwsc.compiled import kernel
+
 LANES = 16
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
@@ -26,6 +28,15 @@ def aligned_empty(*shape: int, dtype: type = np.float32) -> np.ndarray:
     spare: np.ndarray = np.empty(math.prod(shape) + LANES, dtype)
     first = -spare.__array_interface__["data"][0] // spare.itemsize % LANES
     return spare[first : first - LANES].reshape(shape)
+
+
+def in_lanes(values: np.ndarray) -> np.ndarray:
+    """Pad the last axis with zeros to whole groups of lanes, and put the groups first: (groups, ..., LANES)."""
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % LANES)])
+    grouped = np.moveaxis(padded.reshape(*values.shape[:-1], -1, LANES), -2, 0)
+    lanes = aligned_empty(*grouped.shape)
+    lanes[:] = grouped
+    return lanes
 
 
 class _LanesType(types.Type):
@@ -123,3 +134,18 @@ def _define_operator(symbol: Any, name: str) -> None:
 for _symbols, _name in [("add iadd", "fadd"), ("sub isub", "fsub"), ("mul imul", "fmul")]:
     for _symbol in _symbols.split():
         _define_operator(getattr(operator, _symbol), _name)
+
+
+@kernel
+def into_lanes(signals: np.ndarray, first: int, rows: np.ndarray) -> None:
+    """Transpose 16 signals into `rows` (samples, LANES). Spare lanes repeat the last signal."""
+    length, tile = signals.shape[1], 8
+    whole = length - length % tile
+    for start in range(0, whole, tile):
+        for lane in range(LANES):
+            signal = np.uintp(min(first + lane, len(signals) - 1))
+            for i in range(tile):
+                rows[np.uintp(start + i), lane] = signals[signal, np.uintp(start + i)]
+    for i in range(whole, length):
+        for lane in range(LANES):
+            rows[i, lane] = signals[min(first + lane, len(signals) - 1), i]

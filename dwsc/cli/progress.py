@@ -32,7 +32,7 @@ def showing_progress() -> Iterator[Callable[[str, int, int], None]]:
         elif not done:
             bars.reset(steps[step], total=total)
         bars.update(steps[step], completed=done)
-        if bars.disable and done and (done == total or (total >= 50 and 10 * done % total < 10)):
+        if bars.disable and done and total > 1 and (done == total or (total >= 50 and 10 * done % total < 10)):
             console.out(f"{step}: {done}/{total}", highlight=False)
 
     logger, handler = logging.getLogger("dwsc"), _AboveTheBars(console)

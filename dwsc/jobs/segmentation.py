@@ -19,6 +19,13 @@ class TrainingData:
     scans: Path | None = option(None, "A table with the columns image and labels.", metavar="LIST.csv")
     output: Path = required("The model file to write.", flags=OUTPUT_FLAGS, metavar="MODEL")
 
+    def _listed(self) -> list[tuple[Path, Path]]:
+        if not self.scans:
+            return []
+        from dwsc.io.tables.scan_lists import read_path_pairs
+
+        return read_path_pairs(self.scans)
+
 
 @dataclass
 class Train(Reports, Reads, TrainingSettings, TrainingData):
@@ -27,15 +34,13 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
     def run(self) -> dict:
         from dwsc.fingerprints import fingerprint
         from dwsc.io.opening import open_pair
-        from dwsc.io.tables.scan_lists import read_path_pairs
         from dwsc.segmentation.segmenter import Segmenter
 
-        listed = [self.scans] if self.scans else []
-        paths = [*self.scan, *(pair for table in listed for pair in read_path_pairs(table))]
+        paths = [*self.scan, *self._listed()]
         if not paths:
             raise InputError("There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv.")
         pairs = [open_pair(image, labels, self.voxel_size, self.series) for image, labels in paths]
-        inputs = listed + [path for pair in pairs for volume in pair for path in volume.paths]
+        inputs = [*filter(None, [self.scans]), *(path for pair in pairs for volume in pair for path in volume.paths)]
         segmenter = Segmenter(**values_of(TrainingSettings, self))
         identity = fingerprint(segmenter, pairs)
         self.check_report([*inputs, self.output])

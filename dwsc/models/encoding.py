@@ -19,7 +19,7 @@ KINDS = {
     "AdaptiveWaveletSVC": "dwsc.signals",
     "WaveletFeatures": "dwsc.signals",
     "WaveletHistogramClassifier": "dwsc.signals",
-    "BandModel": "dwsc.signals.learning",
+    "BandModel": "dwsc.signals.model",
     "BandFeatures": "dwsc.signals.features",
     "SignalNorms": "dwsc.signals.norms",
     "BandNorms": "dwsc.wavelets.energies",

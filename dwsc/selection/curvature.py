@@ -13,7 +13,6 @@ import numpy as np
 from dwsc.compiled import kernel
 from dwsc.svm.dense import add_scaled, dot
 
-ROWS_PER_FEATURE = 4
 MIN_ROWS = 1000
 MAX_CORRECTIONS = 30
 MAX_WORK = 2e9  # multiplications that one minimisation of the model may take
@@ -26,7 +25,7 @@ class Curvature:
     intercept is the score at the bend-weighted mean of X, which uncouples it from the weights.
     """
 
-    def __init__(self, X: np.ndarray, bends: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, bends: np.ndarray, rows_per_feature: int) -> None:
         self.bends = bends
         n_scores, n_features = len(bends), X.shape[1]
         self.centres = np.zeros((n_scores, n_features))
@@ -34,7 +33,7 @@ class Curvature:
         # roots[j, k] is column j of R_k. The last row of R_k belongs to the intercept alone.
         self.roots = np.zeros((n_features + 1, n_scores, min(X.shape) + 1), np.float32)
         for k in range(n_scores):
-            self.centres[k], root = _centre_and_root(X, bends[k])
+            self.centres[k], root = _centre_and_root(X, bends[k], max(MIN_ROWS, rows_per_feature * n_features))
             self.roots[:-1, k, : len(root)] = root.T
         self.roots[-1, :, -1] = np.sqrt(self.intercept_bends)
         self.diagonal = np.einsum("jkr,jkr->jk", self.roots, self.roots).astype(float)
@@ -79,9 +78,9 @@ class Curvature:
         return updated
 
 
-def _centre_and_root(X: np.ndarray, bends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _centre_and_root(X: np.ndarray, bends: np.ndarray, most_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean of X, and an R of at most min(n, d) rows with R'R near the weighted scatter."""
-    chosen, weights = _sample_by_weight(bends, max(MIN_ROWS, ROWS_PER_FEATURE * X.shape[1]))
+    chosen, weights = _sample_by_weight(bends, most_rows)
     rows = X[chosen]
     centre = (weights / weights.sum()).astype(X.dtype) @ rows
     rows -= centre

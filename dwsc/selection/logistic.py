@@ -18,6 +18,7 @@ PATIENCE = 30  # iterations without a gain, after which only rounding is left
 MAX_HALVINGS = 30
 ROWS_PER_SUM = 256  # partial sums in the precision of X stay short
 LEAST_BEND = 1e-12
+LOOSE = 1e-2
 
 
 class Evaluation(NamedTuple):
@@ -38,11 +39,13 @@ class LogisticSolver:
         self.y, self.c = y, c
         self.rounding = 8 * float(np.finfo(dtype).eps)
         self.tol = max(tol, self.rounding)
+        # The few steps of a loose solve would not repay factoring a better model.
+        self.rows_per_feature = 1 if tol >= LOOSE else 4
         counts = np.bincount(y)
         parameters = np.zeros((len(counts) - 1, X.shape[1] + 1))
         parameters[:, -1] = np.log(counts[1:] / counts[0])
         self.current = self._evaluate(parameters)
-        self.curvature = Curvature(self.X, self.current.bends)
+        self.curvature = Curvature(self.X, self.current.bends, self.rows_per_feature)
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
         self.l1_weights = l1_weights
@@ -64,7 +67,7 @@ class LogisticSolver:
         """Move towards the model's minimum, as far as lowers the objective. False if no move does."""
         old = self.current
         if self.curvature.is_stale(old.bends):
-            self.curvature = Curvature(self.X, old.bends)
+            self.curvature = Curvature(self.X, old.bends, self.rows_per_feature)
         target = self.curvature.minimiser(old.parameters, old.gradient, self.l1_weights)
         for _ in range(MAX_HALVINGS):
             new = self._evaluate(target)

@@ -16,7 +16,8 @@ from dwsc.io.signals.collection import Signals, Span
 from dwsc.options import DEFAULT_SEED
 from dwsc.signals.bands import MAX_LEVELS
 from dwsc.signals.inputs import SignalEstimator, labelled
-from dwsc.signals.learning import BandModel, Learner
+from dwsc.signals.learning import Learner
+from dwsc.signals.model import BandModel
 from dwsc.signals.octaves import octave_edges
 from dwsc.summaries import Displayed
 from dwsc.wavelets.filters import Wavelet

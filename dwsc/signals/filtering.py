@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.lanes import LANES, aligned_empty, load, multiply_add, splat, store, where_above
+from dwsc.lanes import LANES, aligned_empty, into_lanes, load, multiply_add, splat, store, where_above
 from dwsc.signals.bands import DIRECTIONS, Step
-from dwsc.wavelets.cascade import into_lanes
 
 EDGES, PARTS = 8, 3
 #: After a count for each edge: the sums of v^2, |v|, v^3, squared steps, zero crossings and ages of positive runs.

@@ -1,20 +1,22 @@
-"""Fitting the default model: to a sample that fits in memory, then if need be to all records, chunk by chunk."""
+"""Fitting the default model: its wavelets, bins and choice of features come from a sample that fits in memory."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from dwsc.engine.tasks import run_tasks
-from dwsc.io.signals.collection import Signals, Span
+from dwsc.io.signals.collection import Signals
 from dwsc.selection.grid import fit_row
-from dwsc.signals.bands import Band, levels_for, offered_bands
+from dwsc.signals.bands import levels_for, offered_bands
 from dwsc.signals.criteria import ClassSums
 from dwsc.signals.features import PRIOR, BandFeatures
 from dwsc.signals.inputs import stratified_sample
-from dwsc.signals.octaves import class_contrasts, spread_over_octaves
-from dwsc.signals.ridge import fit_ridge, gram_of, indicators, solve_ridge
+from dwsc.signals.model import BandModel
+from dwsc.signals.octaves import class_contrasts
+from dwsc.signals.ridge import fit_ridge, indicators, tune_ridge
+from dwsc.signals.streaming import refit_to_all
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.filters import Wavelet, finite_taps
 from dwsc.wavelets.lattice import angle_grid, equispaced, lattice_filters
@@ -24,50 +26,10 @@ MOST_IN_MEMORY = 6000  # records, whose kernel matrix takes 290 MB
 _FEATURE_VALUES = 8e7
 _PROBED_RECORDS, _PROBED_VALUES = 128, 2**23
 _TUNING_RECORDS, _SELECTING_RECORDS = 800, 2000
-_STREAMED_FEATURES, _STREAMING_TASKS = 2048, 32
+_STREAMED_FEATURES = 2048
 _ADAPTING_SHAPE = {1: (2048,), 2: (64, 64)}
 _ADAPTING_GRID = 16
 _LEAST_DEVIATION = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class BandModel:
-    """scores = ((the `used` features - means) * scales)' weights + intercepts
-
-    `shares` is the part of the training scores' variance that each used feature carries. `contrasts` is how much the
-    classes differ in each channel and octave.
-    """
-
-    features: BandFeatures
-    used: np.ndarray
-    means: np.ndarray
-    scales: np.ndarray
-    weights: np.ndarray
-    intercepts: np.ndarray
-    shares: np.ndarray
-    contrasts: np.ndarray
-    penalty: float
-    sharpness: float
-
-    def inputs(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """(used features, records)."""
-        features = self.features(values, lengths)
-        features = features if len(self.used) == len(features) else features[self.used]
-        features -= self.means[:, None]
-        features *= self.scales[:, None]
-        return features
-
-    def scores(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        # Summed in float64, a score does not depend on which records come with it.
-        return self.inputs(values, lengths).T @ self.weights.astype(np.float64) + self.intercepts
-
-    def octave_shares(self) -> np.ndarray:
-        """The `shares` as fractions, by (channel, octave)."""
-        totals, by_band = np.zeros(self.contrasts.shape), np.bincount(self.used // PRIOR.size, self.shares)
-        for band, share in zip(map(Band._make, self.features.bands.tolist()), by_band, strict=True):
-            chain = band.chain(self.features.lowpasses, 1)
-            totals[band.channel] += share * spread_over_octaves(chain, self.contrasts[band.channel])
-        return totals / (totals.sum() or 1)
 
 
 @dataclass(frozen=True)
@@ -80,7 +42,7 @@ class Learner:
 
     def fit(self, signals: Signals, classes: np.ndarray) -> BandModel:
         [(model, sampled)] = run_tasks("Fitting", partial(self._fit_sample, signals, classes), [self.seed])
-        return _refit_to_all(model, signals, classes) if sampled else model
+        return refit_to_all(model, signals, classes) if sampled else model
 
     def _fit_sample(self, signals: Signals, classes: np.ndarray, seed: int) -> tuple[BandModel, bool]:
         """A model, and whether it has seen only some of the signals."""
@@ -96,23 +58,27 @@ class Learner:
             inputs[:, chunk[0] : chunk[-1] + 1] = features(*signals.read(chunk))
         means, scales = _standardise(inputs)
         used, targets = np.arange(len(inputs)), indicators(classes, classes.max() + 1)
-        solve = partial(fit_ridge, targets=targets, tuned_on=stratified_sample(classes, _TUNING_RECORDS, rng))
-        if len(rows) < count:
-            used = _strongest(solve(inputs)[0], _STREAMED_FEATURES)
+        few, sampled = stratified_sample(classes, _TUNING_RECORDS, rng), len(rows) < count
+        if sampled:
+            weights, _ = fit_ridge(inputs, targets, tune_ridge(inputs[:, few], targets[few]))
+            used = _strongest(weights, _STREAMED_FEATURES)
         if self.max_features is not None and self.max_features < len(used):
             some = stratified_sample(classes, _SELECTING_RECORDS, rng)
             used = used[_selected(inputs[np.ix_(used, some)].T, classes[some], self.max_features)]
         if len(used) < len(inputs):
             inputs = inputs[used]
             scales = scales[used] * _to_unit_norm(inputs)
-        weights, intercepts, tuning = solve(inputs)
+        tuning = tune_ridge(inputs[:, few], targets[few])
+        if sampled:  # all the signals will give the weights
+            inputs, targets = inputs[:, few], targets[few]
+        weights, intercepts = fit_ridge(inputs, targets, tuning)
         shares = (weights * (inputs @ (inputs.T @ weights))).sum(axis=1)
         kept, places = np.unique(used // PRIOR.size, return_inverse=True)
         renumbered = places * PRIOR.size + used % PRIOR.size
         model = BandModel(
             features.only(kept), renumbered, means[used], scales, weights, intercepts, shares, contrasts, *tuning
         )
-        return model, len(rows) < count
+        return model, sampled
 
     def _fit_features(
         self, signals: Signals, classes: np.ndarray, rng: np.random.Generator
@@ -173,30 +139,3 @@ def _selected(X: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
         if fit.support.sum() >= count:
             break
     return _strongest(fit.coef.T, int(np.clip(fit.support.sum(), 1, count)))
-
-
-def _refit_to_all(model: BandModel, signals: Signals, classes: np.ndarray) -> BandModel:
-    """The exact ridge solution on every record, from sums of products."""
-    size, spans = len(model.used) + 1, signals.spans(_STREAMING_TASKS)
-    sums = run_tasks("Summing over all signals", partial(_products, model, signals, classes), spans)
-    upper = np.zeros((size, size), order="F")
-    upper[np.triu_indices(size)] = sum(triangle.astype(np.float64) for triangle, _ in sums)
-    moments = np.sum([moment for _, moment in sums], axis=0)
-    [solution] = run_tasks("Solving", partial(_solve, upper, moments), [model.penalty])
-    weights = solution[:-1].astype(np.float32)
-    return replace(model, weights=weights, intercepts=solution[-1], shares=(weights * moments[:-1]).sum(axis=1))
-
-
-def _solve(upper: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray:
-    return solve_ridge(upper.copy(), moments, penalty)
-
-
-def _products(model: BandModel, signals: Signals, classes: np.ndarray, span: Span) -> list[np.ndarray]:
-    """Over a `span`, the upper triangle of Z Z' and Z targets, where Z is the inputs and a row of ones."""
-    size = len(model.used) + 1
-    upper, moments = np.zeros((size, size), order="F"), np.zeros((size, len(model.intercepts)))
-    for rows in signals.chunks(span):
-        inputs = np.vstack([model.inputs(*signals.read(rows)), np.ones(len(rows), np.float32)])
-        upper += gram_of(inputs.T)
-        moments += inputs @ indicators(classes[rows], moments.shape[1]).astype(np.float32)
-    return [upper[np.triu_indices(size)].astype(np.float32), moments]

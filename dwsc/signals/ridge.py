@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize, special
-from scipy.linalg.blas import ssyrk
 
 _PENALTIES = np.logspace(-3, 1, 9)
+_PANEL = 256
 _INTERCEPT_VARIANCE = 10  # all but unpenalised
 
 
@@ -21,29 +21,33 @@ def indicators(classes: np.ndarray, count: int) -> np.ndarray:
     return np.where(classes[:, None] == np.arange(count), 1.0, -1.0)
 
 
-def gram_of(columns: np.ndarray) -> np.ndarray:
-    """The upper triangle of columns' columns."""
-    return ssyrk(1, columns, trans=1) if columns.flags.f_contiguous else ssyrk(1, columns.T)
+def fit_ridge(features: np.ndarray, targets: np.ndarray, tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:
+    """Weights (features, classes) and intercepts, by the dual."""
+    dual = solve_ridge(_kernel_matrix(features), targets, tuning.penalty)
+    return features @ dual.astype(np.float32), _INTERCEPT_VARIANCE * dual.sum(axis=0)
 
 
-def fit_ridge(features: np.ndarray, targets: np.ndarray, tuned_on: np.ndarray) -> tuple[np.ndarray, np.ndarray, Tuning]:
-    """Weights (features, classes) and intercepts, by the dual. The records `tuned_on` choose the penalty."""
-    gram = gram_of(features).astype(np.float64)
-    gram += _INTERCEPT_VARIANCE
-    tuning = _tune(gram[np.ix_(tuned_on, tuned_on)], targets[tuned_on])
-    dual = solve_ridge(gram, targets, tuning.penalty)
-    return features @ dual.astype(np.float32), _INTERCEPT_VARIANCE * dual.sum(axis=0), tuning
-
-
-def solve_ridge(upper: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """It overwrites the `upper` triangle. The penalty never falls below the rounding of float32 products."""
-    diagonal = np.einsum("ii->i", upper)
+def solve_ridge(lower: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
+    """It overwrites the `lower` triangle. The penalty never falls below the rounding of float32 products."""
+    diagonal = np.einsum("ii->i", lower)
     diagonal += max(penalty, 1e-7 * diagonal.sum())
-    return linalg.cho_solve(linalg.cho_factor(upper, overwrite_a=True, check_finite=False), targets, check_finite=False)
+    # Cholesky's method by panels, as SciPy's holds the GIL and NumPy's makes two copies.
+    for start in range(0, len(lower), _PANEL):
+        own = slice(start, start + _PANEL)
+        panel = lower[start:, own]
+        panel -= lower[start:, :start] @ lower[own, :start].T
+        panel[:_PANEL] = np.linalg.cholesky(panel[:_PANEL])
+        if len(panel) > _PANEL:
+            panel[_PANEL:] = panel[_PANEL:] @ np.linalg.inv(panel[:_PANEL]).T
+    return linalg.cho_solve((lower.T, False), targets, check_finite=False)
 
 
-def _tune(upper: np.ndarray, targets: np.ndarray) -> Tuning:
-    values, vectors = linalg.eigh(upper, lower=False, driver="evd", check_finite=False)
+def _kernel_matrix(features: np.ndarray) -> np.ndarray:
+    return np.add(features.T @ features, _INTERCEPT_VARIANCE, dtype=np.float64)
+
+
+def tune_ridge(features: np.ndarray, targets: np.ndarray) -> Tuning:
+    values, vectors = np.linalg.eigh(_kernel_matrix(features))
     rotated, squares = vectors.T @ targets, vectors**2
     inverses = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
     residuals = [vectors @ (rotated * inverse[:, None]) / (squares @ inverse)[:, None] for inverse in inverses]

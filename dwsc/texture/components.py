@@ -51,8 +51,10 @@ def components_of(labels: np.ndarray, only: Sequence[int] | None = None) -> Comp
     runs = runs_of(labels)
     of_run_labels = labels[runs[:, 0], runs[:, 1], runs[:, 2]]
     if only is not None:
-        places = sum((of_run_labels == value) * np.uint8(place) for place, value in enumerate(only, start=1))
-        runs, of_run_labels = runs.compress(places, axis=0), np.compress(places, places)
+        places = np.zeros(len(runs), np.uint8)
+        for place, value in enumerate(only, start=1):
+            places[of_run_labels == value] = place
+        runs, of_run_labels = runs.compress(places, axis=0), places.compress(places)
     count, of_run = merge(len(runs), _touching(runs, of_run_labels, labels.shape[1]))
     component_labels = np.empty(count, of_run_labels.dtype)
     component_labels[of_run] = of_run_labels

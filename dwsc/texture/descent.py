@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.compiled import kernel, summing_kernel
+from dwsc.lanes import LANES, aligned_empty
 from dwsc.texture.channels import Channel
 from dwsc.texture.network import Network
+from dwsc.texture.products import thin_product
 
 FULL = 255  # a share of 1, stored in a byte
 _BATCH = 256
@@ -22,7 +24,10 @@ _WARM_UP = 0.05
 
 
 class Schedule(NamedTuple):
-    """With the chance `swaps[radius]`, a sample's channels that look further than that are another sample's."""
+    """With the chance `swaps[radius]`, a sample's channels that look further than that are another sample's.
+
+    `units` is a multiple of LANES.
+    """
 
     units: int
     steps: int
@@ -55,29 +60,30 @@ def fit_network(
     mean = inputs[:: len(inputs) // 4000 + 1, kept].mean(axis=0, dtype=np.float32)
     shapes = [(width, schedule.units), (schedule.units,), (schedule.units, len(is_object)), (len(is_object),)]
     ends = np.cumsum([np.prod(shape) for shape in shapes])
-    state = np.zeros((4, ends[-1]), np.float32)  # parameters, gradient, and Adam's two moments
+    state = aligned_empty(4, ends[-1] + -ends[-1] % LANES)  # parameters, gradient, and Adam's two moments
+    state[:] = 0
     (weights, bias, head, head_bias), gradients = (
-        [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
+        [part.reshape(shape) for part, shape in zip(np.split(flat, ends)[:-1], shapes, strict=True)]
         for flat in state[:2]
     )
     for matrix in (weights, head):
         matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
-    masks = (rng.random((251, len(kept), 1)) >= _CHANNEL_DROPOUT) / (FULL * (1 - _CHANNEL_DROPOUT))
-    scales = np.repeat(masks, inputs.shape[2], axis=2).reshape(-1, width).astype(np.float32)
+    masks = np.repeat(rng.random((251, len(kept))) >= _CHANNEL_DROPOUT, inputs.shape[2], axis=1)
     flat_inputs = (inputs if len(kept) == len(channels) else inputs.take(kept, axis=1)).reshape(-1, width)
     epochs = schedule.steps * _BATCH // len(inputs) + 1
     order = np.concatenate([rng.permutation(len(inputs)) for _ in range(epochs)])
-    batch, dice_weights = (np.empty((_BATCH, width), np.float32), is_object * schedule.dice_weight / is_object.sum())
+    batch, sums = aligned_empty(_BATCH, width), aligned_empty(_BATCH, schedule.units)
+    dice_weights = is_object * schedule.dice_weight / is_object.sum()
     radii = [Channel(*channel).radius for channel in channels[kept]]
     ends = np.searchsorted(radii, [*schedule.swaps, np.inf], "right") * inputs.shape[2]
     cuts = rng.choice(ends, (schedule.steps, _BATCH), p=[*schedule.swaps.values(), 1 - sum(schedule.swaps.values())])
     for step in range(schedule.steps):
         rows = order[step * _BATCH : (step + 1) * _BATCH]
-        _assemble(flat_inputs, rows, cuts[step], mean.ravel(), scales, rng.integers(len(scales)), batch)
-        hidden = np.maximum(batch @ weights + bias, 0)
+        _assemble(flat_inputs, rows, cuts[step], mean.ravel(), masks, rng.integers(len(masks)), batch)
+        hidden = np.maximum(thin_product(batch, weights, sums) + bias, 0)
         error = _score_gradient(hidden @ head + head_bias, classes[rows], dice_weights)
         back = (error @ head.T) * (hidden > 0)
-        np.matmul(batch.T, back, out=gradients[0])
+        thin_product(batch.T, back, gradients[0])
         gradients[1][:], gradients[2][:], gradients[3][:] = (back.sum(axis=0), hidden.T @ error, error.sum(axis=0))
         rate = _LEARNING_RATE * min((step + 1) / (_WARM_UP * schedule.steps), 1 - step / schedule.steps)
         _adam(*state, np.float32(rate), np.float32(1 / (1 - 0.99 ** (step + 1))))
@@ -103,18 +109,19 @@ def _assemble(
     rows: np.ndarray,
     cuts: np.ndarray,
     mean: np.ndarray,
-    scales: np.ndarray,
+    masks: np.ndarray,
     first: int,
     batch: np.ndarray,
 ) -> None:
-    """Centre and scale `rows`. From its cut on, a row takes the columns of the row before it."""
+    """Centre, scale and mask `rows`. From its cut on, a row takes the columns of the row before it."""
+    scale, zero = np.float32(1 / (FULL * (1 - _CHANNEL_DROPOUT))), np.float32(0)
     for i in range(len(rows)):
-        scale, target, cut = scales[(first + i) % len(scales)], batch[i], np.uintp(cuts[i])
+        mask, target, cut = masks[(first + i) % len(masks)], batch[i], np.uintp(cuts[i])
         own, other = inputs[rows[i]], inputs[rows[i - 1]]
         for j in range(cut):
-            target[j] = (np.float32(own[j]) - mean[j]) * scale[j]
+            target[j] = (np.float32(own[j]) - mean[j]) * (scale if mask[j] else zero)
         for j in range(cut, np.uintp(len(mean))):
-            target[j] = (np.float32(other[j]) - mean[j]) * scale[j]
+            target[j] = (np.float32(other[j]) - mean[j]) * (scale if mask[j] else zero)
 
 
 @summing_kernel

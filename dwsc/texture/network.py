@@ -8,11 +8,11 @@ from typing import Protocol
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.lanes import LANES, load, multiply_add, splat, store, where_above
+from dwsc.lanes import LANES, in_lanes, load, multiply_add, splat, store, where_above
 from dwsc.texture.bands import Bank, bank_of
 from dwsc.texture.channels import FIRST_WAVELET, GREY, Channel
 from dwsc.texture.regions import Region
-from dwsc.texture.scorer import FusedScorer, in_lanes
+from dwsc.texture.scorer import FusedScorer
 from dwsc.texture.separable import FILTERS
 from dwsc.texture.streaming import Reader
 

@@ -12,21 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from dwsc.compiled import constant, kernel
-from dwsc.lanes import LANES, aligned_empty, load, splat, store
+from dwsc.lanes import LANES, aligned_empty, in_lanes, load, splat, store
 from dwsc.texture.bands import Band, Bank, Patch, read_patch
 from dwsc.texture.regions import Region
 from dwsc.texture.streaming import Reader
 
 _UNROLLED = 4  # samples whose table rows are summed at once, which hides the latency of each sum
-
-
-def in_lanes(values: np.ndarray) -> np.ndarray:
-    """Pad the last axis with zeros to whole groups of lanes, and put the groups first: (groups, ..., LANES)."""
-    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % LANES)])
-    grouped = np.moveaxis(padded.reshape(*values.shape[:-1], -1, LANES), -2, 0)
-    lanes = aligned_empty(*grouped.shape)
-    lanes[:] = grouped
-    return lanes
 
 
 class FusedScorer:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dwsc.compiled import constant, kernel
-from dwsc.lanes import LANES, aligned_empty, load, multiply_add, splat_double, store
+from dwsc.lanes import LANES, aligned_empty, into_lanes, load, multiply_add, splat_double, store
 
 
 def decimated_energies(signals: np.ndarray, taps: np.ndarray, levels: int) -> np.ndarray:
@@ -13,21 +13,6 @@ def decimated_energies(signals: np.ndarray, taps: np.ndarray, levels: int) -> np
     rows = aligned_empty(3, taps.shape[2] + length, LANES, dtype=np.float64)
     _cascade(np.ascontiguousarray(signals, np.float64), taps, constant(taps.shape[2]), rows, energies)
     return energies[:, :, :count]
-
-
-@kernel
-def into_lanes(signals: np.ndarray, first: int, rows: np.ndarray) -> None:
-    """Transpose 16 signals into `rows` (samples, LANES). Spare lanes repeat the last signal."""
-    length, tile = signals.shape[1], 8
-    whole = length - length % tile
-    for start in range(0, whole, tile):
-        for lane in range(LANES):
-            signal = np.uintp(min(first + lane, len(signals) - 1))
-            for i in range(tile):
-                rows[np.uintp(start + i), lane] = signals[signal, np.uintp(start + i)]
-    for i in range(whole, length):
-        for lane in range(LANES):
-            rows[i, lane] = signals[min(first + lane, len(signals) - 1), i]
 
 
 @kernel

@@ -123,7 +123,7 @@ def test_a_4096_cube_is_planned_in_about_one_task_a_block(segmenter, tmp_path):
     with pytest.raises(KeyboardInterrupt), dwsc.Engine(progress=stop):
         segmenter.segment(as_volume(tmp_path / "cube.zarr", 2), tmp_path / "labels.zarr")
     assert totals == [status(tmp_path / "labels.zarr")["total"]]
-    assert 512 <= totals[0] <= 1024
+    assert 256 <= totals[0] <= 512
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -11,6 +11,7 @@ from dwsc.texture.descent import _score_gradient, cumulative
 from dwsc.texture.histograms import histograms_at
 from dwsc.texture.interpolation import interpolated_classes, interpolated_scores
 from dwsc.texture.network import Network
+from dwsc.texture.products import thin_product
 from dwsc.texture.pyramid import build_pyramid, footprints
 from dwsc.texture.resampling import centres, linear_taps
 from dwsc.texture.streaming import Stream
@@ -93,3 +94,12 @@ def test_components_equal_scipy_labelling(seed):
     for value in (1, 2, 3):
         expected = np.bincount(ndimage.label(labels == value, np.ones((3, 3, 3)))[0].ravel())[1:]
         assert sorted(found.sizes(SHAPE)[found.labels == value]) == sorted(expected)
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 16), (8, 1, 16), (27, 256, 32), (256, 27, 64)])
+@pytest.mark.parametrize("order", "CF")
+def test_a_thin_product_is_numpys(shape, order):
+    rng = np.random.default_rng(0)
+    wide, thin = (rng.standard_normal(sides, np.float32) for sides in (shape[:2], shape[1:]))
+    product = thin_product(np.asarray(wide, order=order), thin, np.empty(shape[::2], np.float32))
+    np.testing.assert_allclose(product, wide @ thin, atol=1e-4)
