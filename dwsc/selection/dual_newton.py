@@ -1,187 +1,194 @@
-"""Newton's method on the dual of the two-class hinge subproblem.
+"""Newton's method on the dual of the hinge subproblem, with the duals signed by their labels y.
 
-    minimise over a:   |w|^2 / 2 - sum a,      w = soft(Z'a, p),      0 <= a <= c,      y'a = 0
+    minimise over a:   |W|^2 / 2 - sum y a,      0 <= y a <= c,      each score's a sum to 0
 
-The rows of Z are y_i x_i, and `columns` is Z'. The Hessian is the n x n Gram matrix of the features in use, so
-thousands of features come and go in one step.
+W is the pull a X, with each feature's clipped where the parts cut off add up to p_j. The Hessian is a Gram matrix of
+the (score, sample) pairs over the features in use, so thousands of features come and go in one step.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.compiled import kernel
-from dwsc.svm.dense import add_scaled, append_row, delete_row, dot, solve_lower, solve_upper
+from dwsc.compiled import constant, kernel
+from dwsc.selection.box import box_minimum
+from dwsc.svm.dense import add_scaled, dot
 
-DAMPING = 1e-11  # of a sample's squared length: few features in use leave the Hessian singular
 ROUNDING = 1e-14  # of the sum of the duals, in a slope
+LEAST_DAMPING = 1e-11  # of a sample's squared length: few features in use leave the Hessian singular
+UNUSED = 2
 
 
 class State(NamedTuple):
-    """Indices i and j run over samples and features. A pull is read again only once it could have reached p_j."""
+    """Indices k, i and j run over scores, samples and features. A pull is read again only once it could reach p_j."""
 
-    duals: np.ndarray  # (i,): a
-    coef: np.ndarray  # (j,): w
-    gram: np.ndarray  # (i, i): of the features where w is not 0
-    pull: np.ndarray  # (j,): Z'a, when a had travelled as far as `read_at`
+    duals: np.ndarray  # (k, i)
+    coef: np.ndarray  # (j, k)
+    ties: np.ndarray  # (j, k): the sign of a clipped weight, 0 for another, and UNUSED for all of an unused feature
+    gram: np.ndarray  # (k i, k i)
+    pull: np.ndarray  # (j, k), when the duals had travelled as far as `read_at`
+    loads: np.ndarray  # (j,): the sum of its sizes
     read_at: np.ndarray  # (j,)
     travelled: np.ndarray  # (1,)
+    scores: tuple[int, ...]  # their number, as a `constant`
+
+
+def initial_state(n_scores: int, n: int, d: int) -> State:
+    coef, ties, gram = np.zeros((d, n_scores)), np.full((d, n_scores), UNUSED, np.int8), np.zeros([n_scores * n] * 2)
+    duals, pull = np.zeros((n_scores, n)), coef.copy()
+    return State(duals, coef, ties, gram, pull, np.zeros(d), np.zeros(d), np.zeros(1), constant(n_scores))
 
 
 @kernel
 def descend(
     columns: np.ndarray, lengths: np.ndarray, y: np.ndarray, c: float, p: np.ndarray, state: State, max_steps: int
 ) -> bool:
-    """True at the optimum, where a whole step changes no weight's sign. `lengths` are the norms of the `columns`."""
-    duals, scale = state.duals, dot(lengths, lengths) / len(y) or 1.0
-    near = _near(columns, lengths, p, state, 0.0)
-    gradient, _ = _reweigh(columns, p, state, near)
+    """True at the optimum, where a whole step changes no tie. `columns` is X', and `lengths` are their norms."""
+    duals, signs, scale = state.duals.reshape(-1), y.reshape(-1), dot(lengths, lengths) / y.shape[1] or 1.0
+    gradient, _ = _reweigh(columns, y, p, state, _near(columns, lengths, p, state, 0.0))
+    damping = least = LEAST_DAMPING * scale
     for _ in range(max_steps):
-        target = _model_minimum(state.gram, scale, gradient, y, duals, c)
-        step = target - duals
-        distance = np.sqrt(dot(step, step))
+        target = box_minimum(state.gram, scale, damping, gradient, y, duals, c)
+        step, distance = (target - duals).reshape(y.shape), 0.0
+        for k in range(len(state.scores)):
+            distance += np.sqrt(dot(step[k], step[k]))
         near = _near(columns, lengths, p, state, distance)
-        rates = np.empty(len(near))
+        rates = np.empty((len(near), len(y)))
         for m in range(len(near)):
-            rates[m] = dot(columns[near[m]], step)
-        time = _lowest(state.pull, p, near, rates, step.sum(), ROUNDING * duals.sum())
+            for k in range(len(state.scores)):
+                rates[m, k] = dot(columns[near[m]], step[k])
+        time = _lowest(state, p, near, rates, dot(signs, step.reshape(-1)), ROUNDING * dot(signs, duals))
         if time == 0:
             return True
-        for i in range(len(duals)):
-            duals[i] = target[i] if time == 1 else duals[i] + time * step[i]
+        bend = -dot(gradient, step.reshape(-1)) / dot(step.reshape(-1), step.reshape(-1))
+        for pair in range(len(duals)):
+            duals[pair] = target[pair] if time == 1 else duals[pair] + time * (target[pair] - duals[pair])
         state.travelled[0] += time * distance
         for m in range(len(near)):
-            state.pull[near[m]] += time * rates[m]
             state.read_at[near[m]] = state.travelled[0]
-        gradient, n_changed = _reweigh(columns, p, state, near)
+            for k in range(len(state.scores)):
+                state.pull[near[m], k] += time * rates[m, k]
+        gradient, n_changed = _reweigh(columns, y, p, state, near)
         if time == 1 and n_changed == 0:
-            return True
+            if damping == least:
+                return True
+            damping = least
+        elif time < 0.5:  # the model lacked curvature along the step
+            damping += 0.1 * max(bend, 0) * (1 / time - 1)
+        elif time > 0.9:
+            damping = max(damping / 4, least)
     return False
-
-
-@kernel
-def _soft(pull: float, threshold: float) -> float:
-    return pull - min(max(pull, -threshold), threshold)
 
 
 @kernel
 def _near(columns: np.ndarray, lengths: np.ndarray, p: np.ndarray, state: State, distance: float) -> np.ndarray:
     """The features that are in use, or could be within `distance` of the duals. Their pulls are brought up to date."""
-    pull, read_at, travelled = state.pull, state.read_at, state.travelled[0]
+    pull, loads, read_at, ties, travelled = state.pull, state.loads, state.read_at, state.ties, state.travelled[0]
     near, count = np.empty(len(p), np.int64), 0
     for j in range(len(p)):
         near[count] = j
-        count += (abs(pull[j]) + lengths[j] * (travelled + distance - read_at[j]) > p[j]) | (state.coef[j] != 0)
+        count += (loads[j] + lengths[j] * (travelled + distance - read_at[j]) > p[j]) | (ties[j, 0] != UNUSED)
     for j in near[:count]:
         if read_at[j] < travelled:
-            pull[j], read_at[j] = dot(columns[j], state.duals), travelled
+            read_at[j], loads[j] = travelled, 0
+            for k in range(len(state.scores)):
+                pull[j, k] = dot(columns[j], state.duals[k])
+                loads[j] += abs(pull[j, k])
     return near[:count]
 
 
 @kernel
-def _reweigh(columns: np.ndarray, p: np.ndarray, state: State, near: np.ndarray) -> tuple[np.ndarray, int]:
-    """Set the weights and their Gram matrix from the pulls. Returns the gradient, and how many changed their sign."""
-    n = columns.shape[1]
-    gradient, moved, n_moved, n_changed = -np.ones(n), np.empty(len(near), np.int64), 0, 0
-    for j in near:
-        old, new = state.coef[j], _soft(state.pull[j], p[j])
-        state.coef[j], moved[n_moved] = new, j
-        n_moved += (old != 0) != (new != 0)
-        n_changed += np.sign(old) != np.sign(new)
-        if new != 0:
-            add_scaled(gradient, new, columns[j])
-    if n_moved:
-        plain, signed = np.zeros((n_moved, n)), np.zeros((n_moved, n))
-        for m in range(n_moved):
-            add_scaled(plain[m], 1.0, columns[moved[m]])
-            add_scaled(signed[m], 1.0 if state.coef[moved[m]] else -1.0, plain[m])
-        add_scaled(state.gram.reshape(-1), 1.0, np.dot(plain.T, signed).reshape(-1))
-    return gradient, n_changed
+def _level(pulls: np.ndarray, j: int, l1_weight: float, scores: tuple[int, ...]) -> float:
+    """The size at which row j of `pulls` is clipped."""
+    if len(scores) == 1:
+        return max(abs(pulls[j, 0]) - l1_weight, 0.0)
+    level = 0.0
+    for _ in range(len(scores)):
+        excess, count = -l1_weight, 0
+        for k in range(len(scores)):
+            excess += abs(pulls[j, k]) * (abs(pulls[j, k]) > level)
+            count += abs(pulls[j, k]) > level
+        if count == 0 or excess <= level * count:
+            break
+        level = excess / count
+    return level
 
 
 @kernel
-def _lowest(pull: np.ndarray, p: np.ndarray, near: np.ndarray, rates: np.ndarray, gain: float, noise: float) -> float:
+def _reweigh(
+    columns: np.ndarray, y: np.ndarray, p: np.ndarray, state: State, near: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Set the weights and the Gram matrix from the pulls. Returns the gradient, and how many features changed ties."""
+    pull, coef, ties, gradient = state.pull, state.coef, state.ties, -y
+    changed, before, count = np.empty(len(near), np.int64), np.empty((len(near), len(y)), np.int8), 0
+    for j in near:
+        level, differs, state.loads[j] = _level(pull, j, p[j], state.scores), False, 0
+        for k in range(len(state.scores)):
+            coef[j, k] = min(max(pull[j, k], -level), level)
+            tie = UNUSED if level == 0 else (pull[j, k] > level) - (pull[j, k] < -level)
+            before[count, k], differs, ties[j, k] = ties[j, k], differs | (ties[j, k] != tie), tie
+            state.loads[j] += abs(pull[j, k])
+            if level > 0:
+                add_scaled(gradient[k], coef[j, k], columns[j])
+        changed[count] = j
+        count += differs
+    for k in range(len(state.scores) if count else 0):
+        for other in range(k + 1):
+            _update_block(columns, state, changed[:count], before, k, other)
+    return gradient.reshape(-1), count
+
+
+@kernel
+def _update_block(
+    columns: np.ndarray, state: State, changed: np.ndarray, before: np.ndarray, k: int, other: int
+) -> None:
+    """Mend the Gram matrix between two scores, for the `changed` features, whose ties were `before`."""
+    n, count = columns.shape[1], 0
+    plain, weighted = np.empty((len(changed), n)), np.empty((len(changed), n))
+    for m in range(len(changed)):
+        change = _coupling(state.ties, changed[m], k, other) - _coupling(before, m, k, other)
+        if change != 0:
+            for i in range(n):
+                plain[count, i], weighted[count, i] = columns[changed[m], i], change * columns[changed[m], i]
+            count += 1
+    if count:
+        block = np.dot(plain[:count].T, weighted[:count])
+        for i in range(n):
+            add_scaled(state.gram[k * n + i, other * n :], 1.0, block[i])
+            add_scaled(state.gram[other * n + i, k * n :], 1.0 * (k != other), block[i])
+
+
+@kernel
+def _coupling(ties: np.ndarray, j: int, k: int, other: int) -> float:
+    """How weight k of a feature follows its pull on the `other` score. Clipped weights move as one."""
+    if ties[j, k] == UNUSED or ties[j, k] == 0:
+        return 1.0 * (ties[j, k] == 0 and k == other)
+    count = 0
+    for score in range(ties.shape[1]):
+        count += ties[j, score] != 0
+    return ties[j, k] * ties[j, other] / count
+
+
+@kernel
+def _lowest(state: State, p: np.ndarray, near: np.ndarray, rates: np.ndarray, gain: float, noise: float) -> float:
     """The best share of a step, from 0 to 1. The objective's slope along it rises in straight pieces."""
-    low, high, time = 0.0, 1.0, 1.0
+    low, high, time, moved = 0.0, 1.0, 1.0, np.empty((1, rates.shape[1]))
     for _ in range(60):
         slope, curvature = -gain, 0.0
         for m in range(len(near)):
-            term = _soft(pull[near[m]] + time * rates[m], p[near[m]]) * rates[m]
-            slope, curvature = slope + term, curvature + (term != 0) * rates[m] ** 2
-        if abs(slope) <= noise + 1e-6 * time * curvature or (time == 1 and slope < 0):
+            for k in range(len(state.scores)):
+                moved[0, k] = state.pull[near[m], k] + time * rates[m, k]
+            level, together, count = _level(moved, 0, p[near[m]], state.scores), 0.0, 0
+            for k in range(len(state.scores) if level > 0 else 0):
+                slope += min(max(moved[0, k], -level), level) * rates[m, k]
+                tie = (moved[0, k] > level) - (moved[0, k] < -level)
+                together, count = together + tie * rates[m, k], count + tie * tie
+                curvature += (tie == 0) * rates[m, k] ** 2
+            curvature += together**2 / max(count, 1)
+        if abs(slope) <= noise + 1e-3 * time * curvature * (time < 1) or (time == 1 and slope < 1e-6 * curvature):
             return time
         low, high = (time, high) if slope < 0 else (low, time)
         time -= slope / curvature
         if not low < time < high:
             time = (low + high) / 2
     return low
-
-
-@kernel
-def _model_minimum(
-    H: np.ndarray, scale: float, gradient: np.ndarray, y: np.ndarray, start: np.ndarray, c: float
-) -> np.ndarray:
-    """The a in the box, with y'a = 0, that minimises gradient's + s'Hs / 2 for s = a - start. Changes `gradient`."""
-    n, a = len(start), start.copy()
-    free, size, factor = np.empty(n, np.int64), 0, np.empty((n, n))
-    is_free = np.zeros(n, np.bool_)
-    for i in range(n):
-        if 0 < a[i] < c or (i == n - 1 and size == 0):  # the intercept is read from a free sample
-            free[size], is_free[i], size = i, True, size + 1
-            _factor_last(H, scale, y, free[:size], factor)
-    for _ in range(10 * n):
-        step, intercept = _face_step(factor, gradient, y, free[:size], dot(y, a))
-        time, blocked = 1.0, -1
-        for m in range(size):
-            reach = (c * (step[m] > 0) - a[free[m]]) / step[m]
-            if step[m] != 0 and reach < time:
-                time, blocked = reach, m
-        for m in range(size):
-            a[free[m]] += time * step[m]
-            add_scaled(gradient, time * step[m], H[free[m]])
-            gradient[free[m]] += time * step[m] * DAMPING * scale
-        if blocked >= 0:
-            a[free[blocked]], is_free[free[blocked]] = c * (step[blocked] > 0), False
-            delete_row(factor, size, blocked)
-            size -= 1
-            for m in range(blocked, size):
-                free[m] = free[m + 1]
-            continue
-        strongest, urged = 1e-12, -1
-        for i in range(n):
-            urge = (1 if a[i] > 0 else -1) * (gradient[i] + intercept * y[i])
-            if not is_free[i] and urge > strongest:
-                strongest, urged = urge, i
-        if urged < 0:
-            break
-        free[size], is_free[urged], size = urged, True, size + 1
-        _factor_last(H, scale, y, free[:size], factor)
-    return a
-
-
-@kernel
-def _factor_last(H: np.ndarray, scale: float, y: np.ndarray, free: np.ndarray, factor: np.ndarray) -> None:
-    """Extend the factor by the last `free` sample. Adding yy' to H changes no step, as steps keep y'a."""
-    row, last = np.empty(len(free)), free[-1]
-    for m in range(len(free)):
-        row[m] = H[last, free[m]] + 1e-4 * scale * y[last] * y[free[m]]
-    row[-1] += DAMPING * scale
-    append_row(factor, row)
-
-
-@kernel
-def _face_step(
-    factor: np.ndarray, gradient: np.ndarray, y: np.ndarray, free: np.ndarray, imbalance: float
-) -> tuple[np.ndarray, float]:
-    """Newton's step for the `free` samples, which also cancels the rounding in y'a, and the intercept there."""
-    step, signs = np.empty(len(free)), np.empty(len(free))
-    for m in range(len(free)):
-        step[m], signs[m] = -gradient[free[m]], y[free[m]]
-    if len(free) == 1:
-        return np.zeros(1), step[0] * signs[0]
-    solve_lower(factor, step)
-    solve_lower(factor, signs)
-    intercept = (dot(signs, step) + imbalance) / dot(signs, signs)
-    add_scaled(step, -intercept, signs)
-    solve_upper(factor, step)
-    return step, intercept

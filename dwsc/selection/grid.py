@@ -83,7 +83,7 @@ def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, 
         return CvxpySolver(X, y, c, tol, loss, groups)
     ungrouped = np.array_equal(groups.owners, groups.columns)
     if loss == "hinge":
-        wide = ungrouped and y.max() == 1 and is_wide(X)
+        wide = ungrouped and is_wide(X, y)
         return WideSolver(X, y, c, tol) if wide else HingeSolver(X, y, c, tol, groups)
     if not ungrouped:
         raise InputError('The tuned logistic solver takes no groups. Use loss="hinge" or solver="cvxpy".')

@@ -1,28 +1,28 @@
-"""The solver of the two-class hinge subproblem for far more features than samples.
+"""The solver of the hinge subproblem for far more features than samples.
 
 The active-set method would take a pivot for each of thousands of features, so this one works on the dual.
 """
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Self
 
 import numpy as np
 
-from dwsc.selection.dual_newton import State, descend
+from dwsc.selection.dual_newton import descend, initial_state
 from dwsc.selection.groups import Groups
 from dwsc.selection.hinge import LEAST_TOL, HingeSolver
 from dwsc.selection.intercepts import judge
 from dwsc.selection.linear import column_means
-from dwsc.selection.subproblem import Solution
+from dwsc.selection.subproblem import Solution, magnitudes, penalty
 from dwsc.svm.scores import class_signs
 
-MAX_ROWS = 500
+MAX_PAIRS = 1500
 FEATURES_PER_ROW = 8
 MAX_STEPS = 300
 
 
-def is_wide(X: np.ndarray) -> bool:
-    return len(X) <= MAX_ROWS and X.shape[1] >= FEATURES_PER_ROW * len(X)
+def is_wide(X: np.ndarray, y: np.ndarray) -> bool:
+    return class_signs(y).size <= MAX_PAIRS and X.shape[1] >= FEATURES_PER_ROW * len(X)
 
 
 class WideSolver:
@@ -30,31 +30,30 @@ class WideSolver:
 
     def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float) -> None:
         self.problem, self.c, self.tol = (X, y), float(c), max(tol, LEAST_TOL)
-        self.mean, [self.signs], (n, d) = column_means(X), class_signs(y), X.shape
-        self.columns = np.ascontiguousarray((X - self.mean).T * self.signs)
+        self.mean, self.signs = column_means(X), class_signs(y)
+        self.columns = np.ascontiguousarray((X - self.mean).T)
         self.lengths = np.sqrt(np.einsum("ji,ji->j", self.columns, self.columns))
-        self.state = State(np.zeros(n), np.zeros(d), np.zeros((n, n)), np.zeros(d), np.zeros(d), np.zeros(1))
+        self.state = initial_state(len(self.signs), *X.shape)
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
         self.l1_weights = l1_weights
-        return np.abs(self.state.coef if self._descend(MAX_STEPS) else self.solution().coef[0])
+        return magnitudes(self.state.coef.T if self._descend(MAX_STEPS) else self.solution().coef)
 
     def solution(self) -> Solution:
         self._descend(1)  # for the digits that damping cost the last step
-        coef, duals = self.state.coef.copy(), self.state.duals
-        used = np.flatnonzero(coef)
-        scores, ridge = self.signs * (coef[used] @ self.columns[used]), coef @ coef / 2
-        cost = ridge + self.l1_weights @ np.abs(coef)
-        intercept, gap = judge(scores[None], self.signs[None], self.c, cost, duals.sum() - ridge)
+        coef = self.state.coef.T.copy()
+        used, dual = coef.any(axis=0), np.abs(self.state.duals).sum() - np.sum(coef**2) / 2
+        scores = coef[:, used] @ self.columns[used]
+        intercept, gap = judge(scores, self.signs, self.c, penalty(coef, self.l1_weights), dual)
         if gap <= self.tol:
-            return Solution(coef[None], intercept - coef @ self.mean, gap)
-        exact = HingeSolver(*self.problem, self.c, self.tol, Groups.from_labels(None, len(coef)))
+            return Solution(coef, intercept - coef @ self.mean, gap)
+        exact = HingeSolver(*self.problem, self.c, self.tol, Groups.from_labels(None, len(self.mean)))
         exact.minimise(self.l1_weights)
         return exact.solution()
 
     def fork(self) -> Self:
         twin = copy(self)
-        twin.state = State(*(part.copy() for part in self.state))
+        twin.state = deepcopy(self.state)
         return twin
 
     def _descend(self, steps: int) -> bool:

@@ -10,8 +10,9 @@ from dwsc.selection.hinge import HingeSolver
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_a_run_of_penalties_gives_the_active_set_weights(blobs, seed):
-    rng, (X, y) = np.random.default_rng(seed), blobs(n=21, d=200, seed=seed)
+@pytest.mark.parametrize("n_classes", [2, 3, 5])
+def test_a_run_of_penalties_gives_the_active_set_weights(blobs, seed, n_classes):
+    rng, (X, y) = np.random.default_rng(seed), blobs(n_classes, n=21, d=200, seed=seed)
     X = [X, X > 0, X[np.arange(21) % 7], np.hstack([X, X, 0 * X + 0.1])][seed % 4] * 10.0 ** rng.integers(-1, 2)
     c, d = 10.0 ** rng.uniform(-2, 3), X.shape[1]
     solvers = wide.WideSolver(X, y, c, 1e-8), HingeSolver(X, y, c, 1e-8, Groups.from_labels(None, d))
@@ -26,9 +27,10 @@ def test_a_run_of_penalties_gives_the_active_set_weights(blobs, seed):
 
 
 @pytest.mark.parametrize("max_steps", [1, wide.MAX_STEPS], ids=["falling back", "alone"])
-def test_a_fit_is_cvxpys(blobs, monkeypatch, max_steps):
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_fit_is_cvxpys(blobs, monkeypatch, max_steps, n_classes):
     monkeypatch.setattr(wide, "MAX_STEPS", max_steps)
-    X, y = blobs(n=21, d=200)
+    X, y = blobs(n_classes, n=21, d=200)
     ours, oracle = (L2L0SVC(50, 0.5, solver=name).fit(X + 3, y) for name in ("tuned", "cvxpy"))
     assert_allclose(ours.decision_function(X), oracle.decision_function(X), atol=1e-3)
-    assert ours.get_support().sum() == np.sum(np.abs(oracle.coef_) > 1e-5)
+    assert ours.get_support().sum() == np.sum(np.abs(oracle.coef_).max(axis=0) > 1e-5)
