@@ -17,9 +17,11 @@ class _Announcer(event.Listener):
     told = False
 
     def on_start(self, compiling: Any) -> None:
-        if not self.told and compiling.data["dispatcher"].py_func.__module__.startswith("dwsc."):
+        function = compiling.data["dispatcher"]
+        if not self.told and function.py_func.__module__.startswith("dwsc."):
             self.told = True
-            log.info("Compiling the kernels that this needs. Later runs reuse them.")
+            later = "Later runs reuse them" if function.stats.cache_path else "Set NUMBA_CACHE_DIR to keep them"
+            log.info("Compiling the kernels that this needs. %s.", later)
 
     def on_end(self, compiling: Any) -> None:
         pass

@@ -25,7 +25,7 @@ def command_for(name: str, job: Any) -> click.Command:
     fields = [*dataclasses.fields(job), *dataclasses.fields(EngineSettings)]
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
     parameters = [*map(_parameter, fields), as_json]
-    return click.Command(name, params=parameters, help=job.__doc__, callback=partial(_run, job))
+    return _Command(name, params=parameters, help=job.__doc__, callback=partial(_run, job))
 
 
 def _parameter(field: dataclasses.Field) -> click.Parameter:
@@ -47,10 +47,22 @@ def _parameter(field: dataclasses.Field) -> click.Parameter:
     return click.Option([*flags, field.name], help=about["help"], show_default=field.default != (), **settings)
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A command without arguments of its own shows how its first option takes them."""
+        ctx.allow_extra_args = not any(isinstance(parameter, click.Argument) for parameter in self.params)
+        if extra := super().parse_args(ctx, args):
+            first = self.params[0]
+            ctx.fail(f"{extra[0]} follows no option. Give it as {first.opts[0]} {first.metavar}.")
+        return extra
+
+
 class _Location(click.ParamType):
     name = "path"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Path:
+        if value in (flag for other in ctx.command.params for flag in other.opts if flag.startswith("-")):
+            self.fail(f"a path is missing before {value}.", param, ctx)
         try:
             return locate(value)
         except InputError as error:

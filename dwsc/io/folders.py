@@ -77,7 +77,10 @@ def kind_at(path: Path) -> str:
         return "dicom" if is_dicom(path) else KINDS[suffix_of(path)]
     if kind := _kind_of_folder(path):
         return kind
-    raise InputError(f"{path} holds no DICOM series, TIFF slices, masks or zarr store. Check the path.")
+    raise InputError(
+        f"{path} holds no DICOM series, TIFF slices, zarr store or files of volumes. Check the path. Scans in a "
+        f"folder each are segmented by a pattern, as {path / '*' / 'image.nii.gz'}, and scored one by one."
+    )
 
 
 def _kind_of_folder(folder: Path) -> str | None:

@@ -67,14 +67,19 @@ class Status:
 
 @dataclass
 class Info(Reads):
-    """Say what a volume, a collection of signals or a model holds."""
+    """Say what a volume, a table, a collection of signals or a model holds."""
 
     path: Path = argument("PATH")
 
     def run(self) -> dict:
         from dwsc.io.opening import open_any
+        from dwsc.io.signals.opening import has_named_columns
         from dwsc.models.file import load_model
 
+        if has_named_columns(self.path):
+            from dwsc.io.tables.samples import describe_table
+
+            return describe_table(self.path)
         if (signals := _signals_at(self.path, SignalReading())) is not None:
             return signals.describe()
         if self.path.suffix != ".dwsc" and (is_remote(self.path) or not zipfile.is_zipfile(self.path)):

@@ -12,7 +12,7 @@ from dwsc import __version__
 from dwsc.checks import check_format
 from dwsc.engine.destinations import write_bytes
 from dwsc.errors import InputError, reading
-from dwsc.locations import locate
+from dwsc.locations import is_location, is_remote, locate
 from dwsc.models.encoding import decode, encode
 
 FORMAT_VERSION = 1
@@ -22,6 +22,8 @@ _DESCRIPTION, _MAX_DESCRIPTION_BYTES = "model.json", 2**26
 
 def save_model(model: Any, path: str | Path, *, overwrite: bool = False, fingerprint: str = "") -> None:
     """Save a fitted model. `fingerprint` records what it was trained from."""
+    if is_location(model):
+        raise InputError("save_model takes the model first, and then its path.")
     path = locate(path)
     arrays: list[np.ndarray] = []
     encoded = encode(model, arrays)
@@ -47,6 +49,8 @@ def read_model(path: Path) -> tuple[Any, str]:
     """A model and its fingerprint."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
+    if path.suffix != ".dwsc" and not is_remote(path) and not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is not a dwsc model. Check the order of the arguments: the model comes first.")
     with reading(path, "a dwsc model"), path.open("rb") as file, zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"{path} unpacks to more than the {MAX_BYTES >> 30} GiB that a model may hold.")

@@ -10,16 +10,19 @@ from matplotlib.patches import Patch
 from dwsc.boxes import Box
 from dwsc.io.labels.alignment import aligned
 from dwsc.io.opening import open_labels, open_pair
-from dwsc.io.volume import Volume
+from dwsc.io.volume import SPACE, Volume
 from dwsc.plot.drawing import class_colour, literal, new_axes
 from dwsc.segmentation.intensities import summarise
 from dwsc.segmentation.labels import survey
 from dwsc.segmentation.working import standard_spacing
 
 _SOFT_TISSUE_WINDOW = (-160.0, 240.0)
-_PLANES = ("axial", "coronal", "sagittal")
+#: Each plane, and the patient's sides at its left and right edges.
+_PLANES = (("axial", "RL"), ("coronal", "RL"), ("sagittal", "AP"))
 _MISTAKES = {1: ("missed", (0.2, 0.5, 1.0)), 2: ("added", (1.0, 0.2, 0.2)), 3: ("wrong class", (1.0, 0.85, 0.1))}
-_MOST_IN_LEGEND = 16
+_MOST_IN_LEGEND, _LONGEST_NAME = 16, 24
+_LEGEND_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+_LEGEND_BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "fontsize": 8}
 
 Point = Sequence[int] | None
 Window = tuple[float, float] | None
@@ -87,9 +90,19 @@ def _draw(
         for value, (_, colour) in key.items():
             tint[plane == value] = (*colour, 0.55)
         panel.imshow(tint, interpolation="nearest", **placing)
-        panel.set(title=_PLANES[axis] if len(axes) > 1 else "", xticks=[], yticks=[])
-    if len(axes) > 1 and 0 < len(key) <= _MOST_IN_LEGEND:
+        panel.set(xticks=[], yticks=[], anchor="N")
+        if len(axes) > 1:
+            _caption(panel, image, axis, at)
+    if 0 < len(key) <= _MOST_IN_LEGEND:
         patches = [Patch(color=tuple(colour)) for _, colour in key.values()]
-        names = [literal(name) for name, _ in key.values()]
-        axes[-1].legend(patches, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        names = [literal(name[:_LONGEST_NAME]) for name, _ in key.values()]
+        axes[-1].legend(patches, names, frameon=False, **(_LEGEND_BESIDE if len(axes) > 1 else _LEGEND_BELOW))
     return axes
+
+
+def _caption(panel: Axes, image: Volume, axis: int, at: Sequence[int]) -> None:
+    """The plane and its stored index, and the patient's sides if the scan says where it lies."""
+    (name, sides), stored = _PLANES[axis], image.grid.orientation().axes[axis]
+    panel.set_title(f"{name}, {SPACE[stored]} = {at[stored]}")
+    for place, letter in zip((0.03, 0.97), sides if image.placed and image.grid.measured else "", strict=False):
+        panel.text(place, 0.5, letter, color="gold", ha="center", va="center", transform=panel.transAxes)

@@ -91,6 +91,6 @@ def _thumbnail(open_scan: Callable[[Path], Volume], files: tuple[Path, Path]) ->
         plot.overlay(open_scan(files[0]), files[1], axes=[axes])
 
     try:
-        return picture(rendered(draw, (2.6, 2.6)), "The axial slice with the most labels")
+        return picture(rendered(draw, (2.8, 3.2)), "The axial slice with the most labels")
     except InputError as error:  # the scan has gone since
         return paragraph(str(error))

@@ -12,11 +12,11 @@ import numpy as np
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.geometry import parse_spacing
-from dwsc.io.labels.alignment import aligned
+from dwsc.io.labels.alignment import aligned_openly
 from dwsc.io.labels.classes import Matched, lacking, matched
 from dwsc.io.opening import open_pair
 from dwsc.io.volume import Colour, Volume
-from dwsc.segmentation.intensities import Intensities, summarise_for_training
+from dwsc.segmentation.intensities import Intensities, sample_of, summarise_for_training
 from dwsc.segmentation.labels import MAX_CLASSES, UNKNOWN, Survey, survey
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.sites import Example, Site, choose_sites
@@ -24,6 +24,8 @@ from dwsc.segmentation.working import WorkingView, standard_spacing
 from dwsc.text import format_table
 
 log = logging.getLogger(__name__)
+
+_MANY_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def gather_examples(pairs: Sequence[tuple[Any, Any]], settings: TrainingSettings
     scans, labels, (_, names, colours, chosen) = open_matched(pairs, settings)
     spacing = _working_spacing(scans, settings.spacing)
     surveys = survey(labels)
+    _check_order(scans, labels, surveys)
     objects = _objects(surveys, names, chosen)
     mode = settings.label_mode or ("scribbles" if settings.preset == "thesis" and len(objects) > 1 else None)
     values = _values(labels, surveys, objects, mode)
@@ -110,8 +113,18 @@ def open_matched(
                 "%s has none of the classes, so it is left out. If it names them otherwise, pass --alias.", labels.name
             )
         else:
-            kept.append((scan, aligned(labels, scan)))
+            kept.append((scan, aligned_openly(labels, scan)))
     return [scan for scan, _ in kept], [labels for _, labels in kept], classes
+
+
+def _check_order(scans: list[Volume], labels: list[Volume], surveys: list[Survey]) -> None:
+    """An 8-bit scan has few enough values to pass for labels."""
+    for scan, volume, found in zip(scans, labels, surveys, strict=True):
+        if len(found.counts) > _MANY_CLASSES and 2 * (greys := len(np.unique(sample_of(scan)))) < len(found.counts):
+            raise InputError(
+                f"{volume.name} holds {len(found.counts)} label values, but {scan.name} only {greys} grey values. "
+                "Check that the image comes before its labels."
+            )
 
 
 def _summary(scans: list[Volume], number: int) -> Any:

@@ -31,13 +31,17 @@ class Summary(NamedTuple):
         return -4000 < self.low < -50 and self.high < 10_000
 
 
-def summarise(scan: Volume, cubes: int = _FULL) -> Summary:
-    """From every second voxel of cubes spread over the scan, which cover a small scan whole."""
+def sample_of(scan: Volume, cubes: int = _FULL) -> np.ndarray:
+    """The finite values of every second voxel of cubes spread over the scan, which cover a small scan whole."""
     orientation = scan.grid.orientation()
     boxes = map(Box.of, itertools.product(*(_spread(size, cubes) for size in orientation.shape)))
     parts = [orientation.standard(scan.read(orientation.stored_box(box)))[::2, ::2, ::2].ravel() for box in boxes]
     values = np.concatenate(parts, dtype=np.float32)
-    values = values[np.isfinite(values)]
+    return values[np.isfinite(values)]
+
+
+def summarise(scan: Volume, cubes: int = _FULL) -> Summary:
+    values = sample_of(scan, cubes)
     if not values.size:
         return Summary(0, 0, 0, 0)
     least = values.min()

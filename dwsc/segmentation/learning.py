@@ -101,6 +101,11 @@ class CascadeLearner:
         )
         return np.array(sorted(channels, key=lambda channel: channel.radius))
 
+    @property
+    def offered_features(self) -> int:
+        """A histogram sums to 1, so its first bin adds nothing."""
+        return len(self.channels) * (self.settings.bins - 1)
+
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         edges = fit_edges(examples, counts, self.channels, self.settings)
         gate, gate_swaps, fine_swaps = self._gate_and_swaps(examples, counts, edges)

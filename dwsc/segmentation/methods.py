@@ -52,6 +52,10 @@ class MethodLearner:
     def channels(self) -> np.ndarray:
         return np.array(texture_channels(self.settings.levels, self.settings.window, self.settings.bank))
 
+    @property
+    def offered_features(self) -> int:
+        return len(self.channels) * self.settings.bins
+
     def fit(self, examples: Examples, counts: np.ndarray) -> list[VoxelModel]:
         method, seed, is_thesis = self.settings.method, self.settings.seed, self.settings.preset == "thesis"
         if len(examples.values) > _MOST_CLASSES:

@@ -14,7 +14,7 @@ from dwsc.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.folders import volumes_in
-from dwsc.io.labels.alignment import aligned
+from dwsc.io.labels.alignment import aligned_openly
 from dwsc.io.labels.classes import Classes, lacking, matched
 from dwsc.io.labels.settings import Matching
 from dwsc.io.labels.values import read_labels
@@ -84,7 +84,7 @@ def _comparable(pair: Sequence[Volume], classes: Classes, settings: Matching) ->
         raise InputError(f"{true.name} has no structure called {listing}. Give its names with --alias.")
     if unknown:
         log.warning("%s has no structure called %s, so that is not scored. See --alias.", true.name, listing)
-    return predicted, aligned(true, predicted), names, [value for value in chosen or () if value not in unknown]
+    return predicted, aligned_openly(true, predicted), names, [value for value in chosen or () if value not in unknown]
 
 
 def _score_folders(predictions: Path, truths: Path, score_pair: Callable[[Path, Path], dict]) -> dict:

@@ -40,7 +40,7 @@ def train(pairs: Any, settings: TrainingSettings) -> tuple[VoxelModel, dict[str,
     report = {
         "held_out_by": folds.unit,
         "held_out_dice": _held_out_dice(examples, by_fold),
-        "offered_features": len(learner.channels) * settings.bins,
+        "offered_features": learner.offered_features,
         "temperature": evidence.temperature if evidence else 1.0,
     }
     return _finished(model, examples, rules.values(), report["temperature"]), report

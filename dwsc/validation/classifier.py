@@ -86,19 +86,17 @@ class TableClassifier(SelectionSettings, Displayed):
         return support_of(self.estimator_, self.scaling_)
 
     def _leading_features(self, result: xr.Dataset) -> list[dict[str, Any]]:
-        """The selected features that most folds agree on. A weight is a linear model's, on the scaled column."""
-        columns: dict[str, np.ndarray] = {}
+        """The selected features that most folds agree on. A weight is a linear model's largest for the feature."""
+        selected, columns = np.flatnonzero(self._support), {"feature": self.features_}
         if "selection_frequency" in result:
             columns["share_of_folds"] = result["selection_frequency"].values
-        if np.shape(coef := getattr(self.estimator_, "coef_", ()))[1:] == self.features_.shape:
-            columns["weight"] = np.take_along_axis(np.array(coef), np.abs(coef).argmax(axis=0)[None], axis=0)[0]
-        selected = np.flatnonzero(self._support).tolist()
-        selected.sort(key=lambda feature: [-abs(values[feature]) for values in columns.values()])
-        return [
-            {"feature": str(self.features_[feature])}
-            | {name: float(values[feature]) for name, values in columns.items()}
-            for feature in selected[:_FEATURES_SHOWN]
-        ]
+        if np.shape(coef := np.array(getattr(self.estimator_, "coef_", ())))[1:] == self.features_.shape:
+            scores = np.abs(coef).argmax(axis=0)
+            columns["weight"] = coef[scores, np.arange(len(scores))]
+            columns["for_class"] = self.classes_[scores if len(coef) > 1 else scores + 1]
+        rows = [{name: values[[feature]].tolist()[0] for name, values in columns.items()} for feature in selected]
+        rows.sort(key=lambda row: (-row.get("share_of_folds", 0), -abs(row.get("weight", 0))))
+        return rows[:_FEATURES_SHOWN]
 
     def _scaled(self, X: Any) -> np.ndarray:
         if hasattr(X, "columns"):

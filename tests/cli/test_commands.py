@@ -59,7 +59,7 @@ def test_ingest_train_and_info(run, phantom, tmp_path):
     [
         ("segment MODEL absent.nii.gz -o out.zarr", "absent.nii.gz does not exist"),
         ("segment absent.dwsc scan.nii.gz -o out.zarr", "absent.dwsc does not exist"),
-        ("segment scan.nii.gz scan.nii.gz -o out.zarr", "cannot be read as a dwsc model"),
+        ("segment scan.nii.gz scan.nii.gz -o out.zarr", "is not a dwsc model"),
         ("segment MODEL cut.nii.gz -o out.zarr", "cut.nii.gz cannot be read"),
         ("segment MODEL noise.nii -o out.nii", "noise.nii cannot be read"),
         ("ingest cut.nii.gz out.zarr", "cut.nii.gz cannot be read"),

@@ -41,3 +41,11 @@ def test_kernel_pca_parts_two_clouds():
     first, second = (dots.get_offsets()[:, 0] for dots in axes.collections)
     assert (np.sign(first) == -np.sign(second[0])).all()
     assert len(axes.get_legend().texts) == 2
+
+
+def test_an_overlay_names_its_slices_and_the_patients_sides(phantom):
+    scan, labels = phantom
+    axes = plot.overlay(scan, labels, at=(20, 30, 40), axes=three())
+    assert [panel.get_title() for panel in axes] == ["axial, z = 20", "coronal, y = 30", "sagittal, x = 40"]
+    assert ["".join(text.get_text() for text in panel.texts) for panel in axes] == ["RL", "RL", "AP"]
+    assert not plot.overlay(scan.values, labels.values, axes=three())[0].texts

@@ -1,5 +1,6 @@
 """Putting labels on the grid of the scan that they describe."""
 
+import logging
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +10,8 @@ from dwsc.boxes import Box
 from dwsc.errors import InputError
 from dwsc.fingerprints import fingerprint
 from dwsc.io.volume import Volume
+
+log = logging.getLogger(__name__)
 
 _TOLERANCE = 0.01  # voxels
 
@@ -39,6 +42,17 @@ def aligned(labels: Volume, scan: Volume) -> Volume:
             "lost its geometry. Check that they belong together, and save the labels with the scan's affine."
         )
     return replace(moved, read=partial(_read_nearest, labels, to_labels), chunks=(1, 1, 1))
+
+
+def aligned_openly(labels: Volume, scan: Volume) -> Volume:
+    """`aligned`, and saying so if the shapes differ, as they also do when two patients are mixed up."""
+    moved = aligned(labels, scan)
+    if labels.grid.shape != scan.grid.shape:
+        log.warning(
+            "%s has the shape %s and %s has %s, so they are matched by place. Check that they belong together.",
+            *(labels.name, labels.grid.shape, scan.name, scan.grid.shape),
+        )
+    return moved
 
 
 def _extent(matrix: np.ndarray, first: object, last: object, shift: float = 0) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from dwsc.io.folders import is_store
 from dwsc.io.signals.collection import Signals
 from dwsc.io.signals.folders import RECORD_ENDINGS, files_below
 from dwsc.io.signals.settings import SignalReading
+from dwsc.io.tables.settings import SPREADSHEETS
 from dwsc.io.tables.targets import as_labels, check_labels, is_unlabelled, plain
 from dwsc.locations import is_remote, locate
 from dwsc.options import check_options
@@ -61,6 +62,15 @@ def holds_signals(path: Path) -> bool:
         endings = [file.suffix.lower() for file in islice(files_below(path), _FILES_GLANCED_AT)]
         return 2 * sum(end in RECORD_ENDINGS and not end.startswith(".tif") for end in endings) > len(endings)
     return ending in (*_TABLES, ".ts", ".npz", ".wav")
+
+
+def has_named_columns(path: Path) -> bool:
+    """Whether `path` is a table with a header, whose columns could as well be features as samples."""
+    if not path.is_file() or _ending_of(path) not in _TABLES:
+        return path.suffix.lower() in SPREADSHEETS
+    from dwsc.io.signals.rows import has_header
+
+    return _ending_of(path) == ".parquet" or has_header(path)
 
 
 def _ending_of(path: Path) -> str:

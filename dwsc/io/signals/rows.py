@@ -27,10 +27,20 @@ def read_rows(path: Path, settings: SignalReading, length: int | None = None) ->
     return {"values": _samples(table.drop(columns=list(roles.values())), path), **fields}
 
 
-def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.DataFrame:
+def has_header(path: Path) -> bool:
+    text = _below_titles(path)
+    return _is_header(text.cells(text.lines[0]))
+
+
+def _below_titles(path: Path) -> Lines:
     text = Lines.read(path)
     while len(text.lines) > 1 and _is_title(text.cells(text.lines[0])):
         text = text.after(1)
+    return text
+
+
+def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.DataFrame:
+    text = _below_titles(path)
     named = _is_header(first := text.cells(text.lines[0]))
     table = text.after(1).frame(first, names_of_roles(first, settings, path).values()) if named else text.frame()
     table = table.iloc[:, : np.flatnonzero(table.notna().any()).max(initial=0) + 1]  # a separator may end each line

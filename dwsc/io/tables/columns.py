@@ -8,10 +8,9 @@ import pandas as pd
 from dwsc.errors import InputError, import_extra, reading
 from dwsc.io.tables.delimited import Lines, is_number, read_parquet
 from dwsc.io.tables.names import key_of
+from dwsc.io.tables.settings import SPREADSHEETS
 from dwsc.locations import is_remote
 from dwsc.text import listed
-
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def read_columns(path: Path, text: Collection[str], first_as_text: bool = False) -> pd.DataFrame:
@@ -20,7 +19,7 @@ def read_columns(path: Path, text: Collection[str], first_as_text: bool = False)
         raise InputError(f"{path} is not a file on this computer. Check the path.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return read_parquet(path)
-    lines = _sheet(path) if path.suffix.lower() in _SPREADSHEETS else Lines.read(path)
+    lines = _sheet(path) if path.suffix.lower() in SPREADSHEETS else Lines.read(path)
     names, rows = _split_at_header(lines)
     keys = set(map(key_of, text))
     return rows.frame(names, [name for name in names if key_of(name) in keys] + names[:first_as_text])
@@ -47,5 +46,16 @@ def _split_at_header(text: Lines) -> tuple[list[str], Lines]:
         above = text.lines[number - 1] if number else ""
         if len(names := text.cells(above)) == width - 1 > 1 and 2 * sum(map(is_number, cells)) > width:
             return names if above.endswith(text.mark) else ["", *names], text.after(number)
+        if _are_samples(cells):
+            break
         return cells, text.after(number + 1)
-    raise InputError(f"{text.path} has no header. Name the columns in its first line.")
+    raise InputError(
+        f"{text.path} has no header. Name the columns in its first line or, if its rows are signals, use dwsc "
+        "signals train."
+    )
+
+
+def _are_samples(cells: list[str]) -> bool:
+    """Numbers can name columns too, but then they rise."""
+    numbers = [float(cell.replace(",", ".")) for cell in cells if is_number(cell)]
+    return len(numbers) == len(cells) and numbers != sorted(set(numbers))

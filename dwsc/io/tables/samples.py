@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -172,3 +172,13 @@ def _numbers(table: pd.DataFrame, ids: pd.Series, source: Path, or_else: str = "
             f"{table.columns[column]}. Fill it in, remove the row{or_else}."
         )
     return pd.DataFrame(values, columns=table.columns, copy=False)
+
+
+def describe_table(path: Path) -> dict[str, Any]:
+    table = read_columns(path, TARGET_NAMES)
+    target = column_for("--target", None, TARGET_NAMES, list(table), path)
+    text = [name for name in table.select_dtypes(exclude=["number", "bool"]) if name != target]
+    facts = {"kind": "table", "rows": len(table), "columns": listed(table), "text_columns": listed(text) or None}
+    if target is None:
+        return facts
+    return facts | {"classes": pd.Series(_text(table[target])).value_counts().sort_index().to_dict()}

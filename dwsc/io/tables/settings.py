@@ -6,6 +6,8 @@ from pathlib import Path
 
 from dwsc.options import option
 
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+
 
 @dataclass
 class TableLayout:
