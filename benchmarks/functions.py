@@ -32,7 +32,7 @@ from dwsc import plot, selection, signals, svm, validation, wavelets
 
 
 def seconds(call):
-    """The best of up to three calls. The first may compile, so only a long one counts."""
+    """The best of three calls, or of fewer if they are long."""
     times = []
     while len(times) < 3 and sum(times) < 3:
         start = time.perf_counter()
@@ -80,9 +80,9 @@ def volumes(folder, large):
     yield "score", lambda: dwsc.score(labels, truth), *read
     crop = scan[:128, :128, :128] if large else scan[40:72, 32:96, 32:96]
     yield (
-        "texture_features, of 1/16",
+        "texture_features, of a crop",
         lambda: dwsc.texture_features(crop).max().compute(),
-        "scikit-image's 28",
+        "scikit-image",
         (lambda: multiscale_basic_features(crop.values, sigma_min=1, sigma_max=8)),
     )
     yield "plot.overlay", drawn(lambda axes: plot.overlay(stored, labels, axes=axes), 3), *EMPTY
@@ -191,19 +191,23 @@ def collections(folder, large):
         yield "plot.wavelet", drawn(lambda axes: plot.wavelet("db3", axes), 2), *EMPTY
 
 
+def transforms_of(x, ndim):
+    options = {"mode": "periodization", "axes": range(-ndim, 0)}
+    ours, dual = (transform(x, "db3", 3, ndim=ndim) for transform in (wavelets.dwt, wavelets.dualtree))
+    theirs = pywt.wavedecn(x, "db3", level=3, **options)
+    forward = "PyWavelets", lambda: pywt.wavedecn(x, "db3", level=3, **options)
+    back = "PyWavelets", lambda: pywt.waverecn(theirs, "db3", **options)
+    yield f"dwt, {ndim}-D", lambda: wavelets.dwt(x, "db3", 3, ndim=ndim), *forward
+    yield f"idwt, {ndim}-D", lambda: wavelets.idwt(ours), *back
+    yield f"band_energies, {ndim}-D", lambda: wavelets.band_energies(x, "db3", 3, ndim=ndim), *forward
+    yield f"dualtree, {ndim}-D", lambda: wavelets.dualtree(x, "db3", 3, ndim=ndim), *each_tree(ndim, *forward)
+    yield f"idualtree, {ndim}-D", lambda: wavelets.idualtree(dual), *each_tree(ndim, *back)
+
+
 def transforms(folder, large):
     rng = np.random.default_rng(0)
-    for ndim, shape in {1: (4096, 2048), 3: (192,) * 3}.items() if large else {1: (1, 256), 3: (32,) * 3}.items():
-        x, options = rng.normal(size=shape), {"mode": "periodization", "axes": range(-ndim, 0)}
-        ours, dual = (transform(x, "db3", 3, ndim=ndim) for transform in (wavelets.dwt, wavelets.dualtree))
-        theirs = pywt.wavedecn(x, "db3", level=3, **options)
-        forward = "PyWavelets", lambda: pywt.wavedecn(x, "db3", level=3, **options)  # noqa: B023
-        back = "PyWavelets", lambda: pywt.waverecn(theirs, "db3", **options)  # noqa: B023
-        yield f"dwt, {ndim}-D", lambda: wavelets.dwt(x, "db3", 3, ndim=ndim), *forward  # noqa: B023
-        yield f"idwt, {ndim}-D", lambda: wavelets.idwt(ours), *back  # noqa: B023
-        yield f"band_energies, {ndim}-D", lambda: wavelets.band_energies(x, "db3", 3, ndim=ndim), *forward  # noqa: B023
-        yield f"dualtree, {ndim}-D", lambda: wavelets.dualtree(x, "db3", 3, ndim=ndim), *each_tree(ndim, *forward)  # noqa: B023
-        yield f"idualtree, {ndim}-D", lambda: wavelets.idualtree(dual), *each_tree(ndim, *back)  # noqa: B023
+    yield from transforms_of(rng.normal(size=(4096, 2048) if large else 256), 1)
+    yield from transforms_of(rng.normal(size=[192 if large else 32] * 3), 3)
     signal, angles = rng.normal(size=2048 if large else 256), rng.random((100_000 if large else 1, 2))
     shifts = np.array([np.roll(signal, shift) for shift in range(len(signal))])
     yield (

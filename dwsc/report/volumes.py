@@ -24,11 +24,11 @@ _LEAST_FOR_OUTLIERS = 5
 
 
 def training_parts(model: Segmenter, pairs: Sequence[tuple[Volume, Volume]]) -> Iterator[str]:
-    yield html_of(model.describe())
-    yield heading("Selected features")
-    yield picture(
-        rendered(partial(plot.selected_features, model), (10, 3)), "Selected features by level and orientation"
-    )
+    facts = model.describe()
+    yield html_of(facts)
+    if facts["selected_features"] < facts["offered_features"]:
+        yield heading("Selected features")
+        yield picture(rendered(partial(plot.selected_features, model), (10, 3)), "Features by level and orientation")
     yield heading("Training scans")
     yield paragraph("The model has seen these labels, so the held-out Dice above is the fairer measure.")
     scans, labels, _ = open_matched(pairs, model)

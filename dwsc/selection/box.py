@@ -7,7 +7,7 @@ each score, which changes no step as steps keep the sums.
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.svm.dense import add_scaled, append_row, delete_row, dot, solve_lower, solve_upper
+from dwsc.svm.dense import add_scaled, append_row, delete_row, dot, schur_factor, solve_lower, solve_upper
 
 
 @kernel
@@ -81,13 +81,8 @@ def _face_step(
     for m in range(len(free)):
         step[m], members[free[m] // n, m] = -gradient[free[m]], 1
     solve_lower(factor, step)
-    schur, intercepts = np.zeros((n_scores, n_scores)), np.empty(n_scores)
+    schur, intercepts = schur_factor(factor, members), np.empty(n_scores)
     for k in range(n_scores):
-        solve_lower(factor, members[k])
-        row = np.empty(k + 1)
-        for other in range(k + 1):
-            row[other] = dot(members[k], members[other])
-        append_row(schur, row)
         intercepts[k] = dot(members[k], step) + a[k].sum() * (counts[k] > 1)
     solve_lower(schur, intercepts)
     solve_upper(schur, intercepts)

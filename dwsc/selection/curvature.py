@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from dwsc.compiled import kernel
+from dwsc.selection.subproblem import clipping_level
 from dwsc.svm.dense import add_scaled, dot
 
 MIN_ROWS = 1000
@@ -101,22 +102,6 @@ def _sample_by_weight(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.nd
     chances = np.minimum(1, size * weights / weights.sum())
     chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
     return chosen, weights[chosen] / chances[chosen]
-
-
-@kernel
-def clipping_level(targets: np.ndarray, stiffness: np.ndarray, l1_weight: float) -> float:
-    """The v >= 0 at which clipping `targets` minimises sum_k stiffness_k (w_k - target_k)^2 / 2 + p v."""
-    level = 0.0
-    for _ in range(len(targets)):
-        force, total = -l1_weight, 0.0
-        for k in range(len(targets)):
-            if abs(targets[k]) > level:
-                force += stiffness[k] * abs(targets[k])
-                total += stiffness[k]
-        if total == 0 or force <= level * total:
-            break
-        level = force / total
-    return level
 
 
 @kernel

@@ -17,11 +17,6 @@ MAX_STEPS = 500
 STARTS = {"ones": 1.0, "zeros": 0.0}
 
 
-def smooth_count(magnitudes: np.ndarray) -> float:
-    """P(v), which tends to the number of non-zero v_j as they grow."""
-    return float(-np.expm1(-STEEPNESS * magnitudes).sum())
-
-
 def count_slopes(magnitudes: np.ndarray) -> np.ndarray:
     """The gradient of P."""
     return STEEPNESS * np.exp(-STEEPNESS * magnitudes)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.compiled import constant, kernel
+from dwsc.compiled import kernel
 from dwsc.selection.box import box_minimum
+from dwsc.selection.subproblem import clipping_level
 from dwsc.svm.dense import add_scaled, dot
 
 ROUNDING = 1e-14  # of the sum of the duals, in a slope
@@ -30,13 +31,13 @@ class State(NamedTuple):
     loads: np.ndarray  # (j,): the sum of its sizes
     read_at: np.ndarray  # (j,)
     travelled: np.ndarray  # (1,)
-    scores: tuple[int, ...]  # their number, as a `constant`
+    scores: tuple[float, ...]  # a 1 for each; kernels are compiled for its length
 
 
 def initial_state(n_scores: int, n: int, d: int) -> State:
     coef, ties, gram = np.zeros((d, n_scores)), np.full((d, n_scores), UNUSED, np.int8), np.zeros([n_scores * n] * 2)
     duals, pull = np.zeros((n_scores, n)), coef.copy()
-    return State(duals, coef, ties, gram, pull, np.zeros(d), np.zeros(d), np.zeros(1), constant(n_scores))
+    return State(duals, coef, ties, gram, pull, np.zeros(d), np.zeros(d), np.zeros(1), (1.0,) * n_scores)
 
 
 @kernel
@@ -98,20 +99,11 @@ def _near(columns: np.ndarray, lengths: np.ndarray, p: np.ndarray, state: State,
 
 
 @kernel
-def _level(pulls: np.ndarray, j: int, l1_weight: float, scores: tuple[int, ...]) -> float:
+def _level(pulls: np.ndarray, j: int, l1_weight: float, scores: tuple[float, ...]) -> float:
     """The size at which row j of `pulls` is clipped."""
     if len(scores) == 1:
         return max(abs(pulls[j, 0]) - l1_weight, 0.0)
-    level = 0.0
-    for _ in range(len(scores)):
-        excess, count = -l1_weight, 0
-        for k in range(len(scores)):
-            excess += abs(pulls[j, k]) * (abs(pulls[j, k]) > level)
-            count += abs(pulls[j, k]) > level
-        if count == 0 or excess <= level * count:
-            break
-        level = excess / count
-    return level
+    return clipping_level(pulls[j], scores, l1_weight)
 
 
 @kernel

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.compiled import kernel
-from dwsc.svm.dense import add_outer, add_scaled, append_row, dot, solve_lower, solve_upper
+from dwsc.svm.dense import add_outer, add_scaled, append_row, dot, schur_factor, solve_lower, solve_upper
 
 
 class Face(NamedTuple):
@@ -139,16 +139,10 @@ def newton_step(
     project(ties, n_tied, coef_step)
 
     # The intercepts are eliminated through their Schur complement.
-    membership, schur = np.zeros((n_scores, n_held)), np.zeros((n_scores, n_scores))
+    membership = np.zeros((n_scores, n_held))
     for m in range(n_held):
         membership[held[m, 0], m] = 1
-    for k in range(n_scores):
-        solve_lower(factor, membership[k])
-        row = np.zeros(k + 1)
-        for other in range(k + 1):
-            row[other] = dot(membership[k], membership[other])
-        row[k] += row[k] == 0
-        append_row(schur, row)
+    schur = schur_factor(factor, membership)
 
     # Solving through a Gram matrix loses digits, which further rounds win back.
     for attempt in range(3):

@@ -6,9 +6,11 @@ W is (n_scores, d), the loss is a sum over the samples, and p holds the `l1_weig
 Since the scores share v_j, they take up and give up a feature together.
 """
 
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+
+from dwsc.compiled import kernel
 
 
 class Solution(NamedTuple):
@@ -101,6 +103,22 @@ def penalty_conjugate(pull: np.ndarray, l1_weights: np.ndarray) -> float:
     n_clipped = np.arange(1, len(pull) + 1)[:, None]
     level = np.max((largest_first.cumsum(axis=0) - l1_weights) / n_clipped, axis=0, initial=0)
     return float(np.sum(np.minimum(largest_first, level) ** 2) / 2)
+
+
+@kernel
+def clipping_level(targets: np.ndarray, stiffness: Any, l1_weight: float) -> float:
+    """The v >= 0 at which clipping `targets` minimises sum_k stiffness_k (w_k - target_k)^2 / 2 + p v."""
+    level = 0.0
+    for _ in range(len(stiffness)):
+        force, total = -l1_weight, 0.0
+        for k in range(len(stiffness)):
+            if abs(targets[k]) > level:
+                force += stiffness[k] * abs(targets[k])
+                total += stiffness[k]
+        if total == 0 or force <= level * total:
+            break
+        level = force / total
+    return level
 
 
 def relative_gap(primal: float, dual: float) -> float:

@@ -10,16 +10,8 @@ from dwsc.binning import quantile_edges
 from dwsc.signals.bands import DIRECTIONS, MAX_LEVELS, Band, Kind
 from dwsc.signals.filtering import EDGES, PARTS, SUMS, Program, part_sizes
 
-STATISTICS = (
-    *(f"above edge {k + 1}" for k in range(EDGES)),
-    "energy",
-    "evenness",
-    "skew",
-    "roughness",
-    "crossings",
-    "runs",
-)
 #: The prior variance of each weight of a band, (whole and thirds, statistics). A third's features are noisier.
+#: The statistics are the share above each edge, energy, evenness, skew, roughness, crossings and runs.
 PRIOR = np.outer([1] + [1 / PARTS**2] * PARTS, [1] * EDGES + [1, 2, 1, 3, 2, 2])
 _PROBES, _EDGE_SAMPLES = 64, 2048
 _ENERGY_FLOOR = 1e-4  # of a band's usual energy, so that silence does not dominate a logarithm

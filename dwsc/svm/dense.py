@@ -54,6 +54,20 @@ def append_row(factor: np.ndarray, row: np.ndarray) -> None:
     factor[last, last] = np.sqrt(max(row[last] - dot(above, above), LOST_PIVOT * row[last]))
 
 
+@kernel
+def schur_factor(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The factor of rows inverse(G) rows', with a 1 on the diagonal for a row of zeros. rows <- rows inverse(R)."""
+    schur = np.zeros((len(rows), len(rows)))
+    for k in range(len(rows)):
+        solve_lower(factor, rows[k])
+        products = np.empty(k + 1)
+        for other in range(k + 1):
+            products[other] = dot(rows[k], rows[other])
+        products[k] += products[k] == 0
+        append_row(schur, products)
+    return schur
+
+
 @summing_kernel
 def add_outer(factor: np.ndarray, x: np.ndarray, sign: float) -> bool:
     """G <- G + sign x x'. Overwrites x. False means that rounding has spoilt the factor."""

@@ -10,7 +10,6 @@ from scipy.optimize import approx_fprime
 
 from dwsc.selection import FSV, AlignmentSelector, QuadraticFSV, RankingSelector
 from dwsc.selection.alignment import Alignment
-from dwsc.selection.dca import smooth_count
 
 RULES = {
     "circle": lambda a, b: a**2 + b**2 > 1,
@@ -63,7 +62,7 @@ def test_the_gradient_is_right_and_dca_never_climbs(blobs, kernel):
     assert_allclose(alignment.closeness(thetas[0])[1], differences, atol=1e-6)
     for _ in range(6):
         thetas.append(alignment.step(thetas[-1], 0.2))
-    values = [0.8 * alignment.closeness(theta)[0] + 0.2 * smooth_count(theta) / 6 for theta in thetas]
+    values = [0.8 * alignment.closeness(theta)[0] + 0.2 * np.mean(1 - np.exp(-5 * theta)) for theta in thetas]
     assert all(later <= earlier + 1e-12 for earlier, later in pairwise(values))
     assert values[-1] < values[0]
 
