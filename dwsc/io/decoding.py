@@ -5,6 +5,7 @@ removes it however the process ends.
 """
 
 import math
+import mmap
 import shutil
 import tempfile
 import threading
@@ -51,7 +52,8 @@ class Scratch:
         size = math.prod(shape) * dtype.itemsize
         self.on_disk = size > MEMORY_BYTES
         if not self.on_disk:
-            self._voxels = np.zeros(shape, dtype)
+            # NumPy would ask for huge pages, which a virtual machine can take longer to find than we to fill them.
+            self._voxels = np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
             return
         if size > shutil.disk_usage(folder := tempfile.gettempdir()).free:
             raise InputError(
