@@ -27,20 +27,32 @@ def add_scaled(target: np.ndarray, scale: float, source: np.ndarray) -> None:
         target[i] += scale * source[i]
 
 
-@kernel
+@summing_kernel
 def solve_lower(factor: np.ndarray, x: np.ndarray) -> None:
-    """x <- inverse(R') x, where the length of x is the factor's size."""
-    for i in range(len(x)):
-        if x[i] != 0:
-            x[i] /= factor[i, i]
-            add_scaled(x[i + 1 :], -x[i], factor[i, i + 1 : len(x)])
+    """x <- inverse(R') x, where the length of x is the factor's size.
+
+    Rows are short, so four go at once, and with no slices.
+    """
+    for i in range(0, len(x), 4):
+        stop = min(i + 4, len(x))
+        for row in range(i, stop):
+            x[row] /= factor[row, row]
+            for j in range(row + 1, stop):
+                x[j] -= x[row] * factor[row, j]
+        if stop < len(x) and (x[i] or x[i + 1] or x[i + 2] or x[i + 3]):
+            a, b, c, d = x[i], x[i + 1], x[i + 2], x[i + 3]
+            for k in range(np.uintp(stop), np.uintp(len(x))):
+                x[k] -= a * factor[i, k] + b * factor[i + 1, k] + c * factor[i + 2, k] + d * factor[i + 3, k]
 
 
-@kernel
+@summing_kernel
 def solve_upper(factor: np.ndarray, x: np.ndarray) -> None:
     """x <- inverse(R) x."""
     for i in range(len(x) - 1, -1, -1):
-        x[i] = (x[i] - dot(x[i + 1 :], factor[i, i + 1 :])) / factor[i, i]
+        total = x[i]
+        for j in range(np.uintp(i + 1), np.uintp(len(x))):
+            total -= factor[i, j] * x[j]
+        x[i] = total / factor[i, i]
 
 
 @kernel
