@@ -16,18 +16,24 @@ from tiling import tiled_store
 import dwsc
 
 CORES = os.cpu_count()
-LIVER = 5
-#: The scan that trains the model, the scan that is tiled, and the shape.
+#: The scan that trains each model, and its classes.
+MODELS = {
+    "liver": ("abdomen", (5,)),
+    "liver at 1 mm": ("liver-slab", (5,)),
+    "five organs": ("abdomen", (1, 2, 3, 5, 21)),
+}
+#: The model, the scan that is tiled, and the shape.
 RUNS = [
-    ("abdomen", "abdomen", (2048, 512, 512)),
-    ("abdomen", "abdomen", (812, 812, 816)),
-    ("abdomen", "abdomen", (8192, 512, 512)),
-    ("liver-slab", "liver-slab", (2048, 512, 512)),
-    ("abdomen", "liver-slab", (2048, 512, 512)),
+    ("liver", "abdomen", (2048, 512, 512)),
+    ("liver", "abdomen", (812, 812, 816)),
+    ("liver", "abdomen", (8192, 512, 512)),
+    ("liver at 1 mm", "liver-slab", (2048, 512, 512)),
+    ("liver", "liver-slab", (2048, 512, 512)),
+    ("five organs", "abdomen", (2048, 512, 512)),
 ]
 
 
-def peer_speed():
+def peer_speed(classes):
     """Voxels a second, by the faster of the libraries' own threads and one crop a core."""
     image, labels = (dwsc.open_volume(path).values for path in case("abdomen"))
 
@@ -36,7 +42,7 @@ def peer_speed():
 
     rows = np.random.default_rng(0).choice(image.size, 30_000, replace=False)
     forest = RandomForestClassifier(50, max_depth=10, random_state=0)
-    forest.fit(features(CORES)[rows], labels.ravel()[rows] == LIVER)
+    forest.fit(features(CORES)[rows], (labels * np.isin(labels, classes)).ravel()[rows])
     speeds = []
     for crops, workers in [(1, CORES), (CORES, 1)] * 2:
         forest.n_jobs, start = workers, time.perf_counter()
@@ -47,25 +53,23 @@ def peer_speed():
 
 
 def main(folder):
-    for name in dict.fromkeys(run[0] for run in RUNS):
-        dwsc_command("train", "--scan", *case(name), "--classes", LIVER, "-o", folder / f"{name}.dwsc")
+    for name, (scan, classes) in MODELS.items():
+        listed = ",".join(map(str, classes))
+        dwsc_command("train", "--scan", *case(scan), "--classes", listed, "-o", folder / f"{name}.dwsc")
         dwsc_command("segment", folder / f"{name}.dwsc", case("liver-slab")[0], "-o", folder / f"{name}.zarr")
-    peer, rows = peer_speed(), []
-    for trained_on, tiled, shape in RUNS:
+    peers, rows = {classes: peer_speed(classes) for classes in {classes for _, classes in MODELS.values()}}, []
+    for model, tiled, shape in RUNS:
         scan, output, runs = tiled_store(tiled, shape, folder / "scan.zarr"), folder / "labels.zarr", []
         for _ in range(3):
-            runs.append(dwsc_command("segment", folder / f"{trained_on}.dwsc", scan, "-o", output))
+            runs.append(dwsc_command("segment", folder / f"{model}.dwsc", scan, "-o", output))
             shutil.rmtree(output)
         shutil.rmtree(scan)
         seconds, voxels = float(np.median([run.seconds for run in runs])), float(np.prod(shape))
-        figures = voxels / 1e6, seconds, voxels / seconds / 1e6, voxels / seconds / peer
-        rows.append(
-            [f"{trained_on} on {tiled}", "x".join(map(str, shape)), *figures, max(run.gigabytes for run in runs)]
-        )
-    headers = ["model on scan", "shape", "Mvoxels", "seconds", "Mvoxels/s", "times the peer", "peak GB"]
-    show(
-        f"Median of three runs. The peer does {peer / 1e6:.2f} million voxels a second on {CORES} cores.", headers, rows
-    )
+        peer = peers[MODELS[model][1]]
+        figures = seconds, voxels / seconds / 1e6, peer / 1e6, voxels / seconds / peer
+        rows.append([f"{model} on {tiled}", "x".join(map(str, shape)), *figures, max(run.gigabytes for run in runs)])
+    headers = ["model on scan", "shape", "seconds", "Mvoxels/s", "the peer's", "times the peer", "peak GB"]
+    show(f"Median of three runs on {CORES} cores", headers, rows)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, compiling: Any) -> None:
         function = compiling.data["dispatcher"]
-        if not self.told and function.py_func.__module__.startswith("dwsc."):
+        if not self.told and str(function.py_func.__module__).startswith("dwsc."):
             self.told = True
             later = "Later runs reuse them" if function.stats.cache_path else "Set NUMBA_CACHE_DIR to keep them"
             log.info("Compiling the kernels that this needs. %s.", later)
