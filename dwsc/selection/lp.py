@@ -29,7 +29,7 @@ MAX_MARGINS = 20_000
 MAX_WORK = 4_000_000
 GROUPS_AT_ONCE = 10
 OVERLOAD = 1e-7
-FEW_ROWS, WORK_PER_ENTRY = 60, 150
+PATIENCE = 0.04  # of `interior_work`, as HiGHS is slower at each entry
 TIE_BREAK = 3e-6
 NOT_SEPARABLE = "No hard margin separates the classes with these terms. Use a soft margin or a higher degree."
 _OPTIONS: dict[str, int | str] = {
@@ -58,9 +58,7 @@ class SimplexSolver:
         self.weight_rows = np.full((len(signs), X.shape[1]), -1)
         self.group_rows = np.full(groups.size, -1)
 
-        # The simplex method's work grows with the square of its rows.
-        affordable = max(np.sqrt(interior_work(*X.shape) / (WORK_PER_ENTRY * len(X))), FEW_ROWS)
-        self.most_rows = affordable if self.plain and np.isfinite(costs).all() else np.inf
+        self.patience = PATIENCE * interior_work(*X.shape) if self.plain and np.isfinite(costs).all() else np.inf
         self.crossed_at: np.ndarray | None = None
         self.highs = highspy.Highs()
         for name, value in _OPTIONS.items():
@@ -85,13 +83,12 @@ class SimplexSolver:
     def _walk(self) -> None:
         if self.groups.overlap or np.isinf(self.costs).any():
             self._load(np.flatnonzero(self.group_rows < 0))
-        self._run()
+        work = self._run()
         while len(overloaded := self._overloaded()):
-            loaded = np.sum(self.group_rows >= 0)
-            if loaded > self.most_rows and self._cut_across():
+            if work > self.patience and self._cut_across():
                 return
-            self._load(overloaded[: max(GROUPS_AT_ONCE, loaded // 2)])
-            self._run()
+            self._load(overloaded[: max(GROUPS_AT_ONCE, np.sum(self.group_rows >= 0) // 2)])
+            work += self._run()
 
     def _cut_across(self) -> bool:
         """Solve by the interior-point method. If rounding defeats it, it is not tried again."""
@@ -100,10 +97,11 @@ class SimplexSolver:
         found = solve_interior(self.X, self.signs[0], self.costs[0], uneven[self.groups.owners], 0.0, 1e-11)
         self.coef, self.intercept, self.duals = found.coef[None], np.array([found.intercept]), found.duals[None]
         solved = self.solution().gap <= self.tol
-        self.crossed_at, self.most_rows = (self.l1_weights, self.most_rows) if solved else (None, np.inf)
+        self.crossed_at, self.patience = (self.l1_weights, self.patience) if solved else (None, np.inf)
         return solved
 
-    def _run(self) -> None:
+    def _run(self) -> int:
+        """Returns the work: the steps, times the entries of the model."""
         loaded = self.group_rows >= 0
         bounds = (self.l1_weights / self.unit / self.group_spread)[loaded]
         for row, bound in zip(self.group_rows[loaded].tolist(), bounds.tolist(), strict=True):
@@ -117,6 +115,7 @@ class SimplexSolver:
         self.duals = self.unit * np.reshape(found.col_value[: self.signs.size], self.signs.shape)
         self.coef = np.where(self.weight_rows >= 0, multipliers[self.weight_rows], 0) / self.spread
         self.intercept = multipliers[: len(self.signs)]
+        return self.highs.getInfo().simplex_iteration_count * self.highs.getNumNz()
 
     def _overloaded(self) -> np.ndarray:
         """The groups without rows whose pulls exceed their l1 weight, the worst first."""

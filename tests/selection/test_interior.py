@@ -40,7 +40,7 @@ def test_a_linear_program_has_the_simplex_objective(seed, price):
     X, y, rng = noisy_table(seed)
     signs, costs, prices = 2.0 * y - 1, 1 / np.bincount(y)[y], price * rng.uniform(0.5, 1, X.shape[1])
     simplex = lp.SimplexSolver(X, signs[None], costs[None], Groups.from_labels(None, X.shape[1]))
-    simplex.most_rows = np.inf
+    simplex.patience = np.inf
     simplex.minimise(prices)
     found, [[exact], [intercept], _] = solve_interior(X, signs, costs, prices, 0, 1e-11), simplex.solution()
 
@@ -60,7 +60,7 @@ def test_fsv_selects_the_same_features_by_either_method(monkeypatch):
     monkeypatch.setattr(lp, "solve_interior", lambda *given: calls.append(1) or solve_interior(*given))
     fits = FSV().fit_row(X, y, {})
     assert calls
-    monkeypatch.setattr(lp, "FEW_ROWS", np.inf)
+    monkeypatch.setattr(lp, "PATIENCE", np.inf)
     for ours, exact in zip(fits, FSV().fit_row(X, y, {}), strict=True):
         assert ours.converged_
         assert_allclose(ours.coef_, exact.coef_, atol=1e-5)
