@@ -15,7 +15,7 @@ from dwsc.signals.features import PRIOR, BandFeatures
 from dwsc.signals.inputs import stratified_sample
 from dwsc.signals.model import BandModel
 from dwsc.signals.octaves import class_contrasts
-from dwsc.signals.ridge import fit_ridge, indicators, tune_ridge
+from dwsc.signals.ridge import fit_ridge, indicators
 from dwsc.signals.streaming import refit_to_all
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.filters import Wavelet, finite_taps
@@ -60,18 +60,16 @@ class Learner:
         used, targets = np.arange(len(inputs)), indicators(classes, classes.max() + 1)
         few, sampled = stratified_sample(classes, _TUNING_RECORDS, rng), len(rows) < count
         if sampled:
-            weights, _ = fit_ridge(inputs, targets, tune_ridge(inputs[:, few], targets[few]))
-            used = _strongest(weights, _STREAMED_FEATURES)
+            used = _strongest(fit_ridge(inputs, targets, few)[0], _STREAMED_FEATURES)
         if self.max_features is not None and self.max_features < len(used):
             some = stratified_sample(classes, _SELECTING_RECORDS, rng)
             used = used[_selected(inputs[np.ix_(used, some)].T, classes[some], self.max_features)]
         if len(used) < len(inputs):
             inputs = inputs[used]
             scales = scales[used] * _to_unit_norm(inputs)
-        tuning = tune_ridge(inputs[:, few], targets[few])
-        if sampled:  # all the signals will give the weights
-            inputs, targets = inputs[:, few], targets[few]
-        weights, intercepts = fit_ridge(inputs, targets, tuning)
+        if sampled:  # only the tuning is kept, as all the signals will give the weights
+            inputs, targets, few = inputs[:, few], targets[few], np.arange(len(few))
+        weights, intercepts, tuning = fit_ridge(inputs, targets, few)
         shares = (weights * (inputs @ (inputs.T @ weights))).sum(axis=1)
         kept, places = np.unique(used // PRIOR.size, return_inverse=True)
         renumbered = places * PRIOR.size + used % PRIOR.size

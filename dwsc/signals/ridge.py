@@ -21,10 +21,12 @@ def indicators(classes: np.ndarray, count: int) -> np.ndarray:
     return np.where(classes[:, None] == np.arange(count), 1.0, -1.0)
 
 
-def fit_ridge(features: np.ndarray, targets: np.ndarray, tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:
-    """Weights (features, classes) and intercepts, by the dual."""
-    dual = solve_ridge(_kernel_matrix(features), targets, tuning.penalty)
-    return features @ dual.astype(np.float32), _INTERCEPT_VARIANCE * dual.sum(axis=0)
+def fit_ridge(features: np.ndarray, targets: np.ndarray, tuned_on: np.ndarray) -> tuple[np.ndarray, np.ndarray, Tuning]:
+    """Weights (features, classes) and intercepts, by the dual. The records `tuned_on` choose the penalty."""
+    gram = np.add(features.T @ features, _INTERCEPT_VARIANCE, dtype=np.float64)
+    tuning = _tune(gram[np.ix_(tuned_on, tuned_on)], targets[tuned_on])
+    dual = solve_ridge(gram, targets, tuning.penalty)
+    return features @ dual.astype(np.float32), _INTERCEPT_VARIANCE * dual.sum(axis=0), tuning
 
 
 def solve_ridge(lower: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
@@ -42,12 +44,8 @@ def solve_ridge(lower: np.ndarray, targets: np.ndarray, penalty: float) -> np.nd
     return linalg.cho_solve((lower.T, False), targets, check_finite=False)
 
 
-def _kernel_matrix(features: np.ndarray) -> np.ndarray:
-    return np.add(features.T @ features, _INTERCEPT_VARIANCE, dtype=np.float64)
-
-
-def tune_ridge(features: np.ndarray, targets: np.ndarray) -> Tuning:
-    values, vectors = np.linalg.eigh(_kernel_matrix(features))
+def _tune(gram: np.ndarray, targets: np.ndarray) -> Tuning:
+    values, vectors = np.linalg.eigh(gram)
     rotated, squares = vectors.T @ targets, vectors**2
     inverses = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
     residuals = [vectors @ (rotated * inverse[:, None]) / (squares @ inverse)[:, None] for inverse in inverses]
