@@ -92,7 +92,7 @@ class SimplexSolver:
 
     def _cut_across(self) -> bool:
         """Solve by the interior-point method. If rounding defeats it, it is not tried again."""
-        # Of equal columns, a vertex would keep one.
+        # Slightly uneven prices let DCA tip towards one of several equal columns, as a vertex does.
         uneven = self.l1_weights * (1 + TIE_BREAK * np.random.default_rng(0).random(len(self.l1_weights)))
         found = solve_interior(self.X, self.signs[0], self.costs[0], uneven[self.groups.owners], 0.0, 1e-11)
         self.coef, self.intercept, self.duals = found.coef[None], np.array([found.intercept]), found.duals[None]
