@@ -26,6 +26,11 @@ def check_positive(name: str, value: float, infinite: bool = False) -> None:
         raise InputError(f"{name} is {value}; it must be positive{'' if infinite else ' and finite'}.")
 
 
+def check_count(name: str, value: float) -> None:
+    if not 1 <= value < math.inf:
+        raise InputError(f"{name} is {value}; it must be at least 1 and finite.")
+
+
 def check_sparsity(value: float) -> None:
     if not 0 <= value < 1:
         raise InputError(f"sparsity is {value}; it must be at least 0 and below 1.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dwsc.checks import check_choice, check_positive, check_size, check_solver
+from dwsc.checks import check_choice, check_count, check_positive, check_size, check_solver
 from dwsc.errors import InputError
 from dwsc.selection import dca
 from dwsc.selection.groups import Groups
@@ -125,4 +125,4 @@ def _check_numbers(C: float, Ds: Numbers, max_steps: int, tol: float) -> None:
     for D in Ds:
         if not 0 <= D < np.inf:
             raise InputError(f"D is {D}; it must be finite and at least 0.")
-    check_positive("max_steps", max_steps)
+    check_count("max_steps", max_steps)

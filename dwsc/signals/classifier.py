@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from dwsc.checks import check_between, check_positive
+from dwsc.checks import check_between, check_count
 from dwsc.engine.tasks import run_tasks
 from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals, Span
@@ -106,7 +106,7 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         if self.levels is not None:
             check_between("levels", self.levels, 1, MAX_LEVELS)
         if self.max_features is not None:
-            check_positive("max_features", self.max_features)
+            check_count("max_features", self.max_features)
         seed = np.random.default_rng(self.random_state).integers(2**32)
         return Learner(wavelets, self.adapted, self.levels, self.max_features, int(seed))
 
