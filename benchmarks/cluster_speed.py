@@ -41,10 +41,16 @@ def segment(folder, scan, *options, repeats=3):
 def large(folder):
     shapes, rows = {"a tenth": (1280, 640, 640), "5 billion voxels": (3200, 1280, 1280)}, []
     for (name, shape), repeats in zip(shapes.items(), (3, 1), strict=True):
-        run = segment(folder, scan := tiled_store("abdomen", shape, folder / "large.zarr"), repeats=repeats)
+        run = segment(
+            folder, scan := tiled_store("abdomen", shape, folder / "large.zarr"), repeats=repeats
+        )
         shutil.rmtree(scan)
         rows.append([name, float(np.prod(shape) / run.seconds / 1e6), run.gigabytes])
-    show("One volume", ["", "Mvoxels/s", "peak GB", "of the first"], [[*row, row[1] / rows[0][1]] for row in rows])
+    show(
+        "One volume",
+        ["", "Mvoxels/s", "peak GB", "of the first"],
+        [[*row, row[1] / rows[0][1]] for row in rows],
+    )
 
 
 def workers(folder):
@@ -55,7 +61,9 @@ def workers(folder):
     def seconds(*options):
         dwsc_command(*warm_up, *options)  # workers load their libraries once
         segment(folder, case("abdomen")[0], *options, repeats=1)
-        return segment(folder, scan, *options, repeats=1).seconds, dwsc_command(*select, *options).seconds
+        return segment(folder, scan, *options, repeats=1).seconds, dwsc_command(
+            *select, *options
+        ).seconds
 
     times = {"two embedded threads": seconds("--workers", 2)}
     for count, name in [(1, "one worker"), (2, "two workers")]:
@@ -64,7 +72,10 @@ def workers(folder):
                 wait_until(lambda count=count, engine=engine: engine.threads == count)
             times[name] = seconds("--scheduler", cluster.address)
     rows = [[name, *map(float, pair)] for name, pair in times.items()]
-    for name, other in [("two workers over one", "one worker"), ("two workers over threads", "two embedded threads")]:
+    for name, other in [
+        ("two workers over one", "one worker"),
+        ("two workers over threads", "two embedded threads"),
+    ]:
         rows.append([f"speed of {name}", *np.divide(times[other], times["two workers"]).tolist()])
     show("Seconds, with one thread a worker", ["", "segmentation", "cross-validation"], rows)
 
@@ -75,17 +86,35 @@ def batch(folder):
         shutil.copytree(first, folder / f"inbox/{number}.zarr")
     speeds = {"one large scan": np.prod(TENTH) / segment(folder, tenth(folder)).seconds}
     for ending in ("nii.gz", "zarr"):
-        options = "-o", folder / f"results-{ending.replace('.', '')}", "--format", ending, "--settle", 0
-        speeds[f"200 scans to {ending}"] = (
-            200 * 128**3 / dwsc_command("segment", liver_model(folder), folder / "inbox", *options).seconds
+        options = (
+            "-o",
+            folder / f"results-{ending.replace('.', '')}",
+            "--format",
+            ending,
+            "--settle",
+            0,
         )
-    rows = [[name, float(speed / 1e6), float(speed / speeds["one large scan"])] for name, speed in speeds.items()]
+        speeds[f"200 scans to {ending}"] = (
+            200
+            * 128**3
+            / dwsc_command("segment", liver_model(folder), folder / "inbox", *options).seconds
+        )
+    rows = [
+        [name, float(speed / 1e6), float(speed / speeds["one large scan"])]
+        for name, speed in speeds.items()
+    ]
     show("A batch of 128-cubes", ["", "Mvoxels/s", "of the first"], rows)
 
 
 def kills(folder):
-    scan, output = tiled_store("abdomen", (256, 384, 384), folder / "killed.zarr"), folder / "killed-labels.zarr"
-    command, rng = ("segment", liver_model(folder), scan, "-o", output, "--block-shape", 64), np.random.default_rng(0)
+    scan, output = (
+        tiled_store("abdomen", (256, 384, 384), folder / "killed.zarr"),
+        folder / "killed-labels.zarr",
+    )
+    command, rng = (
+        ("segment", liver_model(folder), scan, "-o", output, "--block-shape", 64),
+        np.random.default_rng(0),
+    )
     seconds = dwsc_command(*command).seconds
     expected, killed, checked, wrong = dwsc.open_volume(output).values, 0, 0, 0
     while killed < 50:
@@ -97,7 +126,10 @@ def kills(folder):
             driver.kill()
             killed += driver.wait() < 0
         dwsc_command(*command)
-        checked, wrong = checked + 1, wrong + int((dwsc.open_volume(output).values != expected).sum())
+        checked, wrong = (
+            checked + 1,
+            wrong + int((dwsc.open_volume(output).values != expected).sum()),
+        )
     show(
         "SIGKILL at random moments",
         ["", "kills", "outputs checked", "wrong voxels"],
@@ -110,8 +142,15 @@ def task_cost(folder):
         run_tasks("Warming", abs, range(50))
         before, start = engine.client.run_on_scheduler(time.process_time), time.perf_counter()
         run_tasks("Nothing", abs, range(2000))
-        costs = engine.client.run_on_scheduler(time.process_time) - before, time.perf_counter() - start
-    show("Milliseconds a task", ["", "scheduler's CPU", "wall"], [["2000 empty tasks", *(cost / 2 for cost in costs)]])
+        costs = (
+            engine.client.run_on_scheduler(time.process_time) - before,
+            time.perf_counter() - start,
+        )
+    show(
+        "Milliseconds a task",
+        ["", "scheduler's CPU", "wall"],
+        [["2000 empty tasks", *(cost / 2 for cost in costs)]],
+    )
 
 
 PARTS = {part.__name__: part for part in (large, workers, batch, kills, task_cost)}

@@ -12,9 +12,11 @@ import dask.array
 import numpy as np
 
 import dwsc
-from dwsc.text import format_table
+from dwsc.base.text import format_table
 
-DATA = Path(os.environ.get("DWSC_TEST_DATA") or sys.exit("Set DWSC_TEST_DATA to the folder of real data."))
+DATA = Path(
+    os.environ.get("DWSC_TEST_DATA") or sys.exit("Set DWSC_TEST_DATA to the folder of real data.")
+)
 VOLUMES = DATA / "volumes"
 
 

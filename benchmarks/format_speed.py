@@ -84,15 +84,32 @@ def main(folder):
     scan, series, store = folder / "scan.nii.gz", folder / "series", folder / "out.zarr"
     model, labels = folder / "liver.dwsc", folder / "labels.nii.gz"
     dwsc_command("train", "--scan", *case("liver-slab"), "--classes", LIVER, "-o", model)
-    dwsc_command("segment", model, scan, "-o", labels)  # compiles the kernels, and gives the peer labels to write
+    dwsc_command(
+        "segment", model, scan, "-o", labels
+    )  # compiles the kernels, and gives the peer labels to write
     np.save(folder / "labels.npy", np.asarray(nibabel.load(labels).dataobj))
     remove(labels)
     rows = [
         compare("ingest DICOM", 1, ["ingest", series, store], SIMPLEITK, series),
         compare("ingest .nii.gz", 1, ["ingest", scan, store], SIMPLEITK, scan),
-        compare("segment .nii.gz", 2, ["segment", model, scan, "-o", labels], NIBABEL, scan, folder / "labels.npy"),
+        compare(
+            "segment .nii.gz",
+            2,
+            ["segment", model, scan, "-o", labels],
+            NIBABEL,
+            scan,
+            folder / "labels.npy",
+        ),
     ]
-    headers = ["task", "seconds", "peer seconds", "ratio", "target", "ratio to the peer less its start-up", "peak GB"]
+    headers = [
+        "task",
+        "seconds",
+        "peer seconds",
+        "ratio",
+        "target",
+        "ratio to the peer less its start-up",
+        "peak GB",
+    ]
     show(f"Median of {REPEATS} runs, each a process of its own", headers, rows)
     ingest_large_tiff(folder, voxels)
 

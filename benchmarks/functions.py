@@ -42,7 +42,10 @@ def seconds(call):
 
 
 def volumes(folder, large):
-    scan, truth = (repeated(path, (2, 4, 4) if large else (1, 1, 1)).compute() for path in case("head-neck/train/54"))
+    scan, truth = (
+        repeated(path, (2, 4, 4) if large else (1, 1, 1)).compute()
+        for path in case("head-neck/train/54")
+    )
     numbers = count()
 
     def new(ending):
@@ -70,9 +73,19 @@ def volumes(folder, large):
         "nibabel",
         (lambda: nibabel.save(image, new(".nii.gz"))),
     )
-    model = dwsc.Segmenter(preset="quick").fit([(stored[:128, :128, :128], truth[:128, :128, :128])])
-    yield "Segmenter.fit, quick", lambda: dwsc.Segmenter(preset="quick").fit([(stored, truth)]), *read
-    yield "Segmenter.refit", lambda: pickle.loads(pickle.dumps(model)).refit([(stored, truth)]), *read
+    model = dwsc.Segmenter(preset="quick").fit(
+        [(stored[:128, :128, :128], truth[:128, :128, :128])]
+    )
+    yield (
+        "Segmenter.fit, quick",
+        lambda: dwsc.Segmenter(preset="quick").fit([(stored, truth)]),
+        *read,
+    )
+    yield (
+        "Segmenter.refit",
+        lambda: pickle.loads(pickle.dumps(model)).refit([(stored, truth)]),
+        *read,
+    )
     yield "Segmenter.predict", lambda: model.predict(stored).values, *read
     yield "Segmenter.predict_proba", lambda: model.predict_proba(stored).max().compute(), *read
     yield "Segmenter.segment", lambda: model.segment(stored, new(".zarr")), *read
@@ -86,9 +99,17 @@ def volumes(folder, large):
         (lambda: multiscale_basic_features(crop.values, sigma_min=1, sigma_max=8)),
     )
     yield "plot.overlay", drawn(lambda axes: plot.overlay(stored, labels, axes=axes), 3), *EMPTY
-    yield "plot.errors", drawn(lambda axes: plot.errors(stored, labels, truth, axes=axes), 3), *EMPTY
+    yield (
+        "plot.errors",
+        drawn(lambda axes: plot.errors(stored, labels, truth, axes=axes), 3),
+        *EMPTY,
+    )
     if not large:
-        yield "plot.selected_features", drawn(lambda axes: plot.selected_features(model, axes)), *EMPTY
+        yield (
+            "plot.selected_features",
+            drawn(lambda axes: plot.selected_features(model, axes)),
+            *EMPTY,
+        )
         dwsc.save_model(model, saved := new(".dwsc"))
         yield (
             "save_model",
@@ -96,7 +117,12 @@ def volumes(folder, large):
             "NumPy's archive",
             (lambda: np.savez(new(".npz"), model.model.network.weights)),
         )
-        yield "load_model", lambda: dwsc.load_model(saved), "NumPy's archive", lambda: dict(np.load(saved))
+        yield (
+            "load_model",
+            lambda: dwsc.load_model(saved),
+            "NumPy's archive",
+            lambda: dict(np.load(saved)),
+        )
 
 
 def tables(folder, large):
@@ -152,15 +178,35 @@ def tables(folder, large):
         "libsvm",
         (lambda: SVC(kernel=chi2_kernel).fit(shares, y)),
     )
-    yield "EnclosingBall", lambda: svm.EnclosingBall().fit(X), "libsvm", lambda: OneClassSVM().fit(X)
+    yield (
+        "EnclosingBall",
+        lambda: svm.EnclosingBall().fit(X),
+        "libsvm",
+        lambda: OneClassSVM().fit(X),
+    )
     folds = "the grid in 3 folds", lambda: cross_val_score(grid, X, y, cv=3)
-    yield "cross_validate", lambda: validation.cross_validate(selection.L2L1SVC(C=100), X, y, folds=3), *folds
-    yield "TableClassifier", lambda: validation.TableClassifier(method="l2-l1", C=100, folds=3).fit(X, y), *folds
-    path, result = selection.basis_pursuit_path(X, y), validation.cross_validate(selection.L2L1SVC(10), X, y, folds=2)
+    yield (
+        "cross_validate",
+        lambda: validation.cross_validate(selection.L2L1SVC(C=100), X, y, folds=3),
+        *folds,
+    )
+    yield (
+        "TableClassifier",
+        lambda: validation.TableClassifier(method="l2-l1", C=100, folds=3).fit(X, y),
+        *folds,
+    )
+    path, result = (
+        selection.basis_pursuit_path(X, y),
+        validation.cross_validate(selection.L2L1SVC(10), X, y, folds=2),
+    )
     yield "plot.pursuit_path", drawn(lambda axes: plot.pursuit_path(path, axes)), *EMPTY
     yield "plot.kernel_pca", drawn(lambda axes: plot.kernel_pca(X, y, axes=axes)), *EMPTY
     yield "plot.validation_grid", drawn(lambda axes: plot.validation_grid(result, axes)), *EMPTY
-    yield "plot.selection_frequency", drawn(lambda axes: plot.selection_frequency(result, axes=axes)), *EMPTY
+    yield (
+        "plot.selection_frequency",
+        drawn(lambda axes: plot.selection_frequency(result, axes=axes)),
+        *EMPTY,
+    )
 
 
 def collections(folder, large):
@@ -182,8 +228,16 @@ def collections(folder, large):
     yield "criterion_landscape", lambda: signals.criterion_landscape(X, y), *read
     yield "adapt_wavelet", lambda: signals.adapt_wavelet(X, y), *read
     some = slice(2000)
-    yield "select_wavelets, of 2,000", lambda: signals.select_wavelets(X[some], y[some], sparsity=0.3), *read
-    yield "AdaptiveWaveletSVC, of 2,000", lambda: signals.AdaptiveWaveletSVC().fit(X[some], y[some]), *read
+    yield (
+        "select_wavelets, of 2,000",
+        lambda: signals.select_wavelets(X[some], y[some], sparsity=0.3),
+        *read,
+    )
+    yield (
+        "AdaptiveWaveletSVC, of 2,000",
+        lambda: signals.AdaptiveWaveletSVC().fit(X[some], y[some]),
+        *read,
+    )
     if not large:
         landscape = signals.criterion_landscape(X, y)
         yield "plot.landscape", drawn(lambda axes: plot.landscape(landscape, axes)), *EMPTY
@@ -193,14 +247,24 @@ def collections(folder, large):
 
 def transforms_of(x, ndim):
     options = {"mode": "periodization", "axes": range(-ndim, 0)}
-    ours, dual = (transform(x, "db3", 3, ndim=ndim) for transform in (wavelets.dwt, wavelets.dualtree))
+    ours, dual = (
+        transform(x, "db3", 3, ndim=ndim) for transform in (wavelets.dwt, wavelets.dualtree)
+    )
     theirs = pywt.wavedecn(x, "db3", level=3, **options)
     forward = "PyWavelets", lambda: pywt.wavedecn(x, "db3", level=3, **options)
     back = "PyWavelets", lambda: pywt.waverecn(theirs, "db3", **options)
     yield f"dwt, {ndim}-D", lambda: wavelets.dwt(x, "db3", 3, ndim=ndim), *forward
     yield f"idwt, {ndim}-D", lambda: wavelets.idwt(ours), *back
-    yield f"band_energies, {ndim}-D", lambda: wavelets.band_energies(x, "db3", 3, ndim=ndim), *forward
-    yield f"dualtree, {ndim}-D", lambda: wavelets.dualtree(x, "db3", 3, ndim=ndim), *each_tree(ndim, *forward)
+    yield (
+        f"band_energies, {ndim}-D",
+        lambda: wavelets.band_energies(x, "db3", 3, ndim=ndim),
+        *forward,
+    )
+    yield (
+        f"dualtree, {ndim}-D",
+        lambda: wavelets.dualtree(x, "db3", 3, ndim=ndim),
+        *each_tree(ndim, *forward),
+    )
     yield f"idualtree, {ndim}-D", lambda: wavelets.idualtree(dual), *each_tree(ndim, *back)
 
 
@@ -208,16 +272,29 @@ def transforms(folder, large):
     rng = np.random.default_rng(0)
     yield from transforms_of(rng.normal(size=(4096, 2048) if large else 256), 1)
     yield from transforms_of(rng.normal(size=[192 if large else 32] * 3), 3)
-    signal, angles = rng.normal(size=2048 if large else 256), rng.random((100_000 if large else 1, 2))
+    signal, angles = (
+        rng.normal(size=2048 if large else 256),
+        rng.random((100_000 if large else 1, 2)),
+    )
     shifts = np.array([np.roll(signal, shift) for shift in range(len(signal))])
     yield (
         "shift_scatter",
         lambda: wavelets.shift_scatter(signal, "db3", 3),
         *each_tree(1, "PyWavelets", lambda: pywt.wavedec(shifts, "db3", "periodization", 3)),
     )
-    yield "lattice_filters", lambda: wavelets.lattice_filters(angles), "their sines", lambda: np.sin(angles)
+    yield (
+        "lattice_filters",
+        lambda: wavelets.lattice_filters(angles),
+        "their sines",
+        lambda: np.sin(angles),
+    )
     lowpass = pywt.Wavelet("db6" if large else "db2").rec_lo
-    yield "lattice_angles", lambda: wavelets.lattice_angles(lowpass), "the taps' roots", lambda: np.roots(lowpass)
+    yield (
+        "lattice_angles",
+        lambda: wavelets.lattice_angles(lowpass),
+        "the taps' roots",
+        lambda: np.roots(lowpass),
+    )
     yield (
         "aliasing",
         lambda: wavelets.aliasing("db3", frequencies=len(signal)),
@@ -251,6 +328,8 @@ if __name__ == "__main__":
             with tempfile.TemporaryDirectory() as scratch:
                 for name, ours, yardstick, theirs in PARTS[part](Path(scratch), large):
                     taken = seconds(ours)
-                    rows.setdefault(name, [name, yardstick]).extend([taken, taken / seconds(theirs)])
+                    rows.setdefault(name, [name, yardstick]).extend(
+                        [taken, taken / seconds(theirs)]
+                    )
         headers = ["", "beside", "small (s)", "ratio", "large (s)", "ratio"]
         show(part, headers, [[*row, None, None][:6] for row in rows.values()])

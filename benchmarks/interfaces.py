@@ -31,7 +31,8 @@ def seconds(call, *arguments):
 
 def python(*arguments):
     return min(
-        seconds(partial(subprocess.run, [sys.executable, *arguments], stdout=subprocess.DEVNULL)) for _ in range(3)
+        seconds(partial(subprocess.run, [sys.executable, *arguments], stdout=subprocess.DEVNULL))
+        for _ in range(3)
     )
 
 
@@ -53,7 +54,10 @@ def remove(output):
 def from_file(output, **keys):
     remove(output)
     job = output.with_name("job.toml")
-    lines = [f"{key} = {json.dumps(value, default=str)}" for key, value in (keys | {"output": output}).items()]
+    lines = [
+        f"{key} = {json.dumps(value, default=str)}"
+        for key, value in (keys | {"output": output}).items()
+    ]
     job.write_text("\n".join(lines))
     return dwsc_command("run", job).seconds
 
@@ -74,13 +78,24 @@ def start_up(folder, cluster):
 def volumes(folder, cluster):
     for size, repeats in {"2M voxels": (1, 1, 1), "134M voxels": (4, 4, 4)}.items():
         here = folder / size
-        scan, truth, model, labels = (here / name for name in ("scan.zarr", "truth.zarr", "model.dwsc", "labels.zarr"))
+        scan, truth, model, labels = (
+            here / name for name in ("scan.zarr", "truth.zarr", "model.dwsc", "labels.zarr")
+        )
         for source, store in zip(case("head-neck/train/54"), (scan, truth), strict=True):
             dwsc.write_volume(repeated(source, repeats), store)
         read = python("-c", f"import zarr; zarr.open({str(scan)!r})['0'][:]")
-        yield from everywhere("train", size, read, ("train", "--scan", scan, truth, "-o", model), cluster)
-        yield from everywhere("segment", size, read, ("segment", model, scan, "-o", labels), cluster)
-        yield "segment, job file", size, from_file(labels, command="segment", model=model, images=[scan]), read
+        yield from everywhere(
+            "train", size, read, ("train", "--scan", scan, truth, "-o", model), cluster
+        )
+        yield from everywhere(
+            "segment", size, read, ("segment", model, scan, "-o", labels), cluster
+        )
+        yield (
+            "segment, job file",
+            size,
+            from_file(labels, command="segment", model=model, images=[scan]),
+            read,
+        )
         for name, arguments in {
             "segment --probabilities": ("segment", model, scan, "-o", labels, "--probabilities"),
             "score": ("score", labels, truth),
@@ -91,7 +106,9 @@ def volumes(folder, cluster):
         yield "ingest", size, dwsc_command("ingest", scan, here / "copy.zarr").seconds, read
         shutil.rmtree(here)
     for size, cut in {"0.1M voxels": np.s_[40:72, 32:96, 32:96], "2M voxels": np.s_[:]}.items():
-        dwsc.write_volume(dwsc.open_volume(case("head-neck/train/54")[0])[cut], scan := folder / f"{size}.zarr")
+        dwsc.write_volume(
+            dwsc.open_volume(case("head-neck/train/54")[0])[cut], scan := folder / f"{size}.zarr"
+        )
         read = python("-c", f"import zarr; zarr.open({str(scan)!r})['0'][:]")
         yield "features", size, command("features", scan, "-o", folder / "features.zarr"), read
 
@@ -106,13 +123,20 @@ def correction(folder, cluster):
     scribbles[planes[:2], :128:2, :128] = 1 + (truth[planes[:2], ::2] == 1)
     model = dwsc.Segmenter(label_mode="scribbles").fit([(scan, scribbles)])
     scribbles[planes[2], :128:2, :128] = 1 + (truth[planes[2], ::2] == 1)
-    elapsed = seconds(lambda: model.refit([(scan, scribbles)]).predict(scan, clean=False).isel(z=1000).values)
+    elapsed = seconds(
+        lambda: model.refit([(scan, scribbles)]).predict(scan, clean=False).isel(z=1000).values
+    )
     yield "refit and show a slice", "537M voxels", elapsed, None
 
 
 def tables(folder, cluster):
     model = folder / "table.dwsc"
-    for name, folds in {"cleveland.csv": 10, "colon.csv": 10, "arcene.csv.gz": 0, "madelon.csv.gz": 0}.items():
+    for name, folds in {
+        "cleveland.csv": 10,
+        "colon.csv": 10,
+        "arcene.csv.gz": 0,
+        "madelon.csv.gz": 0,
+    }.items():
         table = DATA / "tabular" / name
         size = "{} x {}, {folds} folds".format(*pd.read_csv(table).shape, folds=folds)
         read = python("-c", f"import pandas; pandas.read_csv({str(table)!r})")
@@ -122,7 +146,12 @@ def tables(folder, cluster):
             yield "select, job file", size, from_file(model, command="select", table=table), read
         else:
             yield "select", size, command(*arguments), read
-        yield "predict", size, command("predict", model, table, "-o", folder / "predicted.csv"), read
+        yield (
+            "predict",
+            size,
+            command("predict", model, table, "-o", folder / "predicted.csv"),
+            read,
+        )
 
 
 def signals(folder, cluster):
@@ -130,12 +159,24 @@ def signals(folder, cluster):
     for count, length in [(100, 200), (30_000, 1000)]:
         X, y = generated_signals(count, length)
         np.savez(path, X=X, y=y)
-        size, read = f"{count} x {length}", python("-c", f"import numpy; numpy.load({str(path)!r})['X']")
-        yield from everywhere("signals train", size, read, ("signals", "train", path, "-o", model), cluster)
+        size, read = (
+            f"{count} x {length}",
+            python("-c", f"import numpy; numpy.load({str(path)!r})['X']"),
+        )
+        yield from everywhere(
+            "signals train", size, read, ("signals", "train", path, "-o", model), cluster
+        )
         if count == 100:
-            yield "signals train, job file", size, from_file(model, command="signals train", data=path), read
+            yield (
+                "signals train, job file",
+                size,
+                from_file(model, command="signals train", data=path),
+                read,
+            )
         yield "signals landscape", size, command("signals", "landscape", path), read
-        yield from everywhere("predict", size, read, ("predict", model, path, "-o", folder / "predicted.csv"), cluster)
+        yield from everywhere(
+            "predict", size, read, ("predict", model, path, "-o", folder / "predicted.csv"), cluster
+        )
 
 
 PARTS = {part.__name__: part for part in (start_up, volumes, correction, tables, signals)}
@@ -143,5 +184,7 @@ PARTS = {part.__name__: part for part in (start_up, volumes, correction, tables,
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Cluster(workers=2) as cluster:
         for part in sys.argv[1:] or PARTS:
-            rows = [[*row, row[3] and row[2] / row[3]] for row in PARTS[part](Path(scratch), cluster)]
+            rows = [
+                [*row, row[3] and row[2] / row[3]] for row in PARTS[part](Path(scratch), cluster)
+            ]
             show(part, ["", "input", "seconds", "only reading", "ratio"], rows)

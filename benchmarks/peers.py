@@ -13,7 +13,9 @@ def features(image, normalise):
     if normalise:
         low, high = np.quantile(image, [0.005, 0.995])
         image = (image - low) / (high - low)
-    return multiscale_basic_features(image.astype(np.float32), sigma_min=0.5, sigma_max=8).reshape(image.size, -1)
+    return multiscale_basic_features(image.astype(np.float32), sigma_min=0.5, sigma_max=8).reshape(
+        image.size, -1
+    )
 
 
 def sample(labels, scans, rng):
@@ -21,7 +23,9 @@ def sample(labels, scans, rng):
     near = ndimage.maximum_filter(labels > 0, 25)
     pools = [(labels == value, VOXELS_AN_ORGAN) for value in np.unique(labels[labels > 0])]
     pools += [(labels == 0, BACKGROUND_VOXELS // 2), ((labels == 0) & near, BACKGROUND_VOXELS // 2)]
-    return np.concatenate([rng.permutation(np.flatnonzero(pool))[: size // scans] for pool, size in pools])
+    return np.concatenate(
+        [rng.permutation(np.flatnonzero(pool))[: size // scans] for pool, size in pools]
+    )
 
 
 def largest_components(labels):

@@ -38,7 +38,9 @@ def peer_speed(classes):
     image, labels = (dwsc.open_volume(path).values for path in case("abdomen"))
 
     def features(workers):
-        return multiscale_basic_features(image, sigma_min=1, sigma_max=8, workers=workers).reshape(image.size, -1)
+        return multiscale_basic_features(image, sigma_min=1, sigma_max=8, workers=workers).reshape(
+            image.size, -1
+        )
 
     rows = np.random.default_rng(0).choice(image.size, 30_000, replace=False)
     forest = RandomForestClassifier(50, max_depth=10, random_state=0)
@@ -55,11 +57,22 @@ def peer_speed(classes):
 def main(folder):
     for name, (scan, classes) in MODELS.items():
         listed = ",".join(map(str, classes))
-        dwsc_command("train", "--scan", *case(scan), "--classes", listed, "-o", folder / f"{name}.dwsc")
-        dwsc_command("segment", folder / f"{name}.dwsc", case("liver-slab")[0], "-o", folder / f"{name}.zarr")
-    peers, rows = {classes: peer_speed(classes) for classes in {classes for _, classes in MODELS.values()}}, []
+        dwsc_command(
+            "train", "--scan", *case(scan), "--classes", listed, "-o", folder / f"{name}.dwsc"
+        )
+        dwsc_command(
+            "segment", folder / f"{name}.dwsc", case("liver-slab")[0], "-o", folder / f"{name}.zarr"
+        )
+    peers, rows = (
+        {classes: peer_speed(classes) for classes in {classes for _, classes in MODELS.values()}},
+        [],
+    )
     for model, tiled, shape in RUNS:
-        scan, output, runs = tiled_store(tiled, shape, folder / "scan.zarr"), folder / "labels.zarr", []
+        scan, output, runs = (
+            tiled_store(tiled, shape, folder / "scan.zarr"),
+            folder / "labels.zarr",
+            [],
+        )
         for _ in range(3):
             runs.append(dwsc_command("segment", folder / f"{model}.dwsc", scan, "-o", output))
             shutil.rmtree(output)
@@ -67,8 +80,23 @@ def main(folder):
         seconds, voxels = float(np.median([run.seconds for run in runs])), float(np.prod(shape))
         peer = peers[MODELS[model][1]]
         figures = seconds, voxels / seconds / 1e6, peer / 1e6, voxels / seconds / peer
-        rows.append([f"{model} on {tiled}", "x".join(map(str, shape)), *figures, max(run.gigabytes for run in runs)])
-    headers = ["model on scan", "shape", "seconds", "Mvoxels/s", "the peer's", "times the peer", "peak GB"]
+        rows.append(
+            [
+                f"{model} on {tiled}",
+                "x".join(map(str, shape)),
+                *figures,
+                max(run.gigabytes for run in runs),
+            ]
+        )
+    headers = [
+        "model on scan",
+        "shape",
+        "seconds",
+        "Mvoxels/s",
+        "the peer's",
+        "times the peer",
+        "peak GB",
+    ]
     show(f"Median of three runs on {CORES} cores", headers, rows)
 
 

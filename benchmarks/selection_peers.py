@@ -39,7 +39,9 @@ class MCP(ClassifierMixin, BaseEstimator):
     def fit(self, X, y):
         alpha = self.share * np.abs(X.T @ (y - y.mean())).max() / len(y)
         # The loss bends at most 1/4, so the usual gamma of 3 becomes 12.
-        model = GeneralizedLinearEstimator(datafits.Logistic(), penalties.MCPenalty(alpha, 12), solvers.AndersonCD())
+        model = GeneralizedLinearEstimator(
+            datafits.Logistic(), penalties.MCPenalty(alpha, 12), solvers.AndersonCD()
+        )
         self.model_ = model.fit(X, y)
         self.coef_, self.classes_ = model.coef_, model.classes_
         return self
@@ -54,7 +56,9 @@ METHODS = {
     "fsv": FSV(),
     "ranking": RankingSelector(kernel="gaussian"),
     "alignment": AlignmentSelector(),
-    "l1 LinearSVC": Searched(LinearSVC(penalty="l1", random_state=0), {"C": np.logspace(-2.5, 1, 11)}, cv=3),
+    "l1 LinearSVC": Searched(
+        LinearSVC(penalty="l1", random_state=0), {"C": np.logspace(-2.5, 1, 11)}, cv=3
+    ),
     "RFE": RFECV(LinearSVC(random_state=0), step=0.02, cv=3),
     "skglm's MCP": Searched(MCP(), {"share": np.geomspace(0.9, 0.05, 11)}, cv=3),
 }
@@ -73,7 +77,11 @@ def measure(estimator, X, y):
         cross_validate(estimator, warm_up, np.arange(12) % 2, folds=2)
     start = time.process_time()
     result = cross_validate(estimator, X, y, folds=5)
-    return 100 * result.error.mean().item(), result.n_selected.mean().item(), time.process_time() - start
+    return (
+        100 * result.error.mean().item(),
+        result.n_selected.mean().item(),
+        time.process_time() - start,
+    )
 
 
 if __name__ == "__main__":
@@ -82,4 +90,6 @@ if __name__ == "__main__":
         X, y = table_of(name)
         with dwsc.Engine(workers=1):
             rows = [[method, *measure(estimator, X, y)] for method, estimator in METHODS.items()]
-        show(f"{name}, {X.shape[0]} x {X.shape[1]}", ["", "error %", "features", "CPU seconds"], rows)
+        show(
+            f"{name}, {X.shape[0]} x {X.shape[1]}", ["", "error %", "features", "CPU seconds"], rows
+        )

@@ -17,6 +17,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 import dwsc
+from dwsc.estimators.tuning import grid_rows
 from dwsc.selection import FSV, L2L0SVC, AlignmentSelector, basis_pursuit_path, dca
 from dwsc.selection.grid import DEFAULT_TOL, THESIS_C, THESIS_D
 from dwsc.selection.groups import Groups
@@ -24,7 +25,6 @@ from dwsc.selection.hinge import HingeSolver
 from dwsc.selection.lp import make_solver
 from dwsc.selection.monomials import evaluate, monomials
 from dwsc.selection.oracle import CvxpyPursuit, CvxpySolver
-from dwsc.svm.tuning import grid_rows
 
 BLADDER, COLON = 21, 20
 SINGLES = Groups.from_labels(None, 650)
@@ -36,11 +36,21 @@ def ct_features():
     image, volume = map(dwsc.open_volume, case("abdomen"))
     labels, rng = volume.values, np.random.default_rng(0)
     inside, outside = labels > 0, labels == 0
-    masks = labels == BLADDER, labels == COLON, inside & binary_dilation(outside), outside & binary_dilation(inside)
-    z, y, x = np.concatenate([rng.choice(np.argwhere(mask), 500, replace=False) for mask in masks]).T
-    tables = np.split(dwsc.texture_features(image).data.vindex[:, z, y, x].compute().astype(float), 2)
+    masks = (
+        labels == BLADDER,
+        labels == COLON,
+        inside & binary_dilation(outside),
+        outside & binary_dilation(inside),
+    )
+    z, y, x = np.concatenate(
+        [rng.choice(np.argwhere(mask), 500, replace=False) for mask in masks]
+    ).T
+    tables = np.split(
+        dwsc.texture_features(image).data.vindex[:, z, y, x].compute().astype(float), 2
+    )
     return {
-        name: (scale(X), np.arange(1000) // 500) for name, X in zip(("separable", "overlapping"), tables, strict=True)
+        name: (scale(X), np.arange(1000) // 500)
+        for name, X in zip(("separable", "overlapping"), tables, strict=True)
     }
 
 
@@ -56,7 +66,11 @@ def best_of_three(function, *arguments):
 
 def objective(solver, X, y, c, l1_weights, ridge):
     [w], [b], _ = solver.solution()
-    return c * np.maximum(1 - (2 * y - 1) * (X @ w + b), 0).sum() + ridge * w @ w / 2 + l1_weights @ np.abs(w)
+    return (
+        c * np.maximum(1 - (2 * y - 1) * (X @ w + b), 0).sum()
+        + ridge * w @ w / 2
+        + l1_weights @ np.abs(w)
+    )
 
 
 def peer_step(peer, ours, X, y, c, price, ridge):
@@ -66,19 +80,26 @@ def peer_step(peer, ours, X, y, c, price, ridge):
         l1_weights = price * dca.count_slopes(v)
         seconds.append(timed(peer.minimise, l1_weights)[0])
         v = ours.minimise(l1_weights)
-        np.testing.assert_allclose(*(objective(one, X, y, c, l1_weights, ridge) for one in (ours, peer)), 1e-5, 1e-7)
+        np.testing.assert_allclose(
+            *(objective(one, X, y, c, l1_weights, ridge) for one in (ours, peer)), 1e-5, 1e-7
+        )
     return seconds[-1]
 
 
 def peer_qp_step(X, y, C, D):
     c = C / len(X)
-    peer, ours = CvxpySolver(X, y, c, 1e-6, "hinge", SINGLES), HingeSolver(X, y, c, DEFAULT_TOL, SINGLES)
+    peer, ours = (
+        CvxpySolver(X, y, c, 1e-6, "hinge", SINGLES),
+        HingeSolver(X, y, c, DEFAULT_TOL, SINGLES),
+    )
     return peer_step(peer, ours, X, y, c, D, ridge=1)
 
 
 def whole_grid(estimator, X, y):
     """The number of convex problems that it takes."""
-    models = [model for row in grid_rows(estimator.grid(X)) for model in estimator.fit_row(X, y, row)]
+    models = [
+        model for row in grid_rows(estimator.grid(X)) for model in estimator.fit_row(X, y, row)
+    ]
     assert all(model.converged_ for model in models)
     return sum(model.n_iter_ for model in models)
 
@@ -102,14 +123,26 @@ def fsv():
     for name, (X, y) in ct_features().items():
         seconds, n_steps = timed(whole_grid, FSV(), X, y)
         signs, costs = 2.0 * y[None] - 1, np.full((1, len(y)), 1 / len(y))
-        peer, ours = (make_solver(solver, X, signs, costs, SINGLES) for solver in ("cvxpy", "tuned"))
-        yield f"FSV grid, {name}", seconds, n_steps * peer_step(peer, ours, X, y, 1 / len(y), 0.25, ridge=0), "100"
+        peer, ours = (
+            make_solver(solver, X, signs, costs, SINGLES) for solver in ("cvxpy", "tuned")
+        )
+        yield (
+            f"FSV grid, {name}",
+            seconds,
+            n_steps * peer_step(peer, ours, X, y, 1 / len(y), 0.25, ridge=0),
+            "100",
+        )
 
 
 def alignment():
     for name, (X, y) in ct_features().items():
         seconds, _ = best_of_three(AlignmentSelector().fit, X, y)
-        yield f"alignment / 60 rbf_kernel, {name}", seconds, 60 * best_of_three(rbf_kernel, X)[0], "1"
+        yield (
+            f"alignment / 60 rbf_kernel, {name}",
+            seconds,
+            60 * best_of_three(rbf_kernel, X)[0],
+            "1",
+        )
 
 
 def path():
@@ -121,12 +154,16 @@ def path():
         lam, coef = found.lambdas[knot], found.coef[knot]
         times.append(timed(peer.minimise, np.full(len(coef), lam))[0])
         residuals = np.maximum(1 - t * (Phi @ coef + found.intercept[knot]), 0)
-        np.testing.assert_allclose(residuals @ residuals / 2 + lam * np.abs(coef).sum(), peer.problem.value, 1e-5)
+        np.testing.assert_allclose(
+            residuals @ residuals / 2 + lam * np.abs(coef).sum(), peer.problem.value, 1e-5
+        )
     yield "MNIST path / 20 lambdas", seconds, 20 * np.mean(times[1:]), "10"
 
 
 def main(names):
-    parts = [part for part in (fit, grid, fsv, alignment, path) if part.__name__ in names or not names]
+    parts = [
+        part for part in (fit, grid, fsv, alignment, path) if part.__name__ in names or not names
+    ]
     with threadpool_limits(1):
         rows = [
             [name, f"{ours:.3f}", f"{peer:.1f}", f"{peer / ours:,.1f}", target]

@@ -32,11 +32,25 @@ COLUMNS = {
     "rlp": Column("rlp", 5, (40.9, 27.7, 31.9, 16.2, 13.4, 22.5, 3.4)),
     "svm": Column("svm", 5, (33.6, 18.1, 32.5, 15.8, 13.4, 23.2, 2.9)),
     "fsv": Column(
-        "fsv", 5, (36.4, 18.1, 36.2, 23.2, 21.7, 28.9, 4.8), (0.4, 0.0, 2.1, 1.8, 2.3, 0.7, 2.4), (5, 5), (2.5, 2.5)
+        "fsv",
+        5,
+        (36.4, 18.1, 36.2, 23.2, 21.7, 28.9, 4.8),
+        (0.4, 0.0, 2.1, 1.8, 2.3, 0.7, 2.4),
+        (5, 5),
+        (2.5, 2.5),
     ),
-    "l2-l1": Column("l2-l1", 5, (35.5, 17.4, 35.1, 16.5, 13.4, 25.1, 3.2), (12.4, 12.6, 6.0, 9.9, 24.8, 6.6, 8.7)),
-    "l2-l0": Column("l2-l0", 5, (37.3, 18.1, 34.2, 16.5, 15.7, 24.7, 3.1), (13.4, 2.9, 5.0, 8.2, 14.0, 6.1, 7.9)),
-    "gaussian-svm": Column("gaussian-svm", 5, (32.7, 16.8, 33.3, 15.8, 7.1, 23.4, 2.9), error_slack=(3, 3)),
+    "l2-l1": Column(
+        "l2-l1",
+        5,
+        (35.5, 17.4, 35.1, 16.5, 13.4, 25.1, 3.2),
+        (12.4, 12.6, 6.0, 9.9, 24.8, 6.6, 8.7),
+    ),
+    "l2-l0": Column(
+        "l2-l0", 5, (37.3, 18.1, 34.2, 16.5, 15.7, 24.7, 3.1), (13.4, 2.9, 5.0, 8.2, 14.0, 6.1, 7.9)
+    ),
+    "gaussian-svm": Column(
+        "gaussian-svm", 5, (32.7, 16.8, 33.3, 15.8, 7.1, 23.4, 2.9), error_slack=(3, 3)
+    ),
     "quadratic-fsv": Column(
         "quadratic-fsv",
         1,
@@ -55,7 +69,12 @@ COLUMNS = {
         {"sparsity": None},
     ),
     "alignment": Column(
-        "alignment", 5, (38.2, 17.4, 29.6, 19.9, 7.1, 25.9, 4.0), (9.0, 6.5, 4.0, 4.2, 8.9, 2.0, 3.0), (7, 4), (1, 1)
+        "alignment",
+        5,
+        (38.2, 17.4, 29.6, 19.9, 7.1, 25.9, 4.0),
+        (9.0, 6.5, 4.0, 4.2, 8.9, 2.0, 3.0),
+        (7, 4),
+        (1, 1),
     ),
 }
 
@@ -63,8 +82,13 @@ COLUMNS = {
 def measure(column, table):
     estimator = estimator_of(column.method, seed=0).set_params(**column.parameters)
     X, y = table.drop(columns="label"), table["label"]
-    results = [cross_validate(estimator, X, y, tuning="thesis", seed=seed) for seed in range(column.shuffles)]
-    return np.mean([(100 * result.error.mean(), result.n_selected.mean()) for result in results], axis=0).tolist()
+    results = [
+        cross_validate(estimator, X, y, tuning="thesis", seed=seed)
+        for seed in range(column.shuffles)
+    ]
+    return np.mean(
+        [(100 * result.error.mean(), result.n_selected.mean()) for result in results], axis=0
+    ).tolist()
 
 
 def compare(column, name):
@@ -75,7 +99,8 @@ def compare(column, name):
     # Quadratic FSV may do better than published by any amount.
     distance = excess if column.method == "quadratic-fsv" else abs(excess)
     close = distance <= column.error_slack[name != "wpbc60"] and (
-        published is None or abs(features - published) <= column.feature_slack[table.shape[1] - 1 > 13]
+        published is None
+        or abs(features - published) <= column.feature_slack[table.shape[1] - 1 > 13]
     )
     return [name, published, features, column.errors[place], error, "yes" if close else "NO"]
 

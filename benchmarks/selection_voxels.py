@@ -9,22 +9,32 @@ from functools import partial
 import numpy as np
 from common import case, show
 
-from dwsc.segmentation.examples import gather_examples
-from dwsc.segmentation.learning import fit_edges
-from dwsc.segmentation.sampling import Draw, Mix, census, sample
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.texture.bands import bank_of
-from dwsc.texture.channels import texture_channels
-from dwsc.texture.histograms import histograms_at
+from dwsc.segmentation.training.examples import gather_examples
+from dwsc.segmentation.training.learning import fit_edges
+from dwsc.segmentation.training.sampling import Draw, Mix, census, sample
 from dwsc.validation.methods import estimator_of
 from dwsc.validation.search import support_of, tune
+from dwsc.voxels.features.bands import bank_of
+from dwsc.voxels.features.channels import texture_channels
+from dwsc.voxels.features.histograms import histograms_at
 
 PAIRS = {
     "liver, spleen": ("abdomen", [5, 1]),
     "the two kidneys": ("abdomen", [2, 3]),
     "liver, spleen at 1 mm": ("liver-slab", [5, 1]),
 }
-METHODS = ("rlp", "svm", "fsv", "l2-l1", "l2-l0", "gaussian-svm", "chi2-svm", "ranking", "alignment")
+METHODS = (
+    "rlp",
+    "svm",
+    "fsv",
+    "l2-l1",
+    "l2-l0",
+    "gaussian-svm",
+    "chi2-svm",
+    "ranking",
+    "alignment",
+)
 TRAINING, TESTING = 500, 2000
 
 
@@ -32,9 +42,19 @@ def voxels_of(name, organs):
     """Features, classes, and which rows train."""
     settings = TrainingSettings(preset="thesis", classes=organs)
     examples = gather_examples([case(name)], settings)
-    counts, channels = census(examples), np.array(texture_channels(settings.levels, settings.window))
+    counts, channels = (
+        census(examples),
+        np.array(texture_channels(settings.levels, settings.window)),
+    )
     bank, edges = bank_of(channels), fit_edges(examples, counts, channels, settings)
-    draw = Draw("Sampling", Mix(classes=1), 2 * (TRAINING + TESTING), bank, partial(histograms_at, bank, edges), (0, 1))
+    draw = Draw(
+        "Sampling",
+        Mix(classes=1),
+        2 * (TRAINING + TESTING),
+        bank,
+        partial(histograms_at, bank, edges),
+        (0, 1),
+    )
     histograms, y = sample(examples, counts, draw)
     rng = np.random.default_rng(0)
     chosen = [rng.choice(np.flatnonzero(y == label), TRAINING, replace=False) for label in (0, 1)]
@@ -50,5 +70,8 @@ def measure(method, X, y, trains):
 
 if __name__ == "__main__":
     sets = [voxels_of(*pair) for pair in PAIRS.values()]
-    rows = [[method, *(measure(method, *voxels) for voxels in sets)] for method in sys.argv[1:] or METHODS]
+    rows = [
+        [method, *(measure(method, *voxels) for voxels in sets)]
+        for method in sys.argv[1:] or METHODS
+    ]
     show("Features / error %", ["method", *PAIRS], rows)

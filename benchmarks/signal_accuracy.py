@@ -13,15 +13,23 @@ import dwsc
 from dwsc.signals import AdaptiveWaveletSVC, WaveletHistogramClassifier
 
 PAIRS = list(itertools.combinations(TEXTURES, 2))
-REAL = [(form, wavelet) for form in ("decimated", "undecimated") for wavelet in ("haar", "db3", "adapted")]
+REAL = [
+    (form, wavelet)
+    for form in ("decimated", "undecimated")
+    for wavelet in ("haar", "db3", "adapted")
+]
 KINGSBURY = [("dual-tree", "kingsbury6"), ("dual-tree", "kingsbury14")]
 SPECTRAL = [
-    ("dual-tree", name) for name in ("haar", "db3", "butterworth3", "butterworth11", "battle-lemarie3", "ideal")
+    ("dual-tree", name)
+    for name in ("haar", "db3", "butterworth3", "butterworth11", "battle-lemarie3", "ideal")
 ]
 
 
 def models(choices, **settings):
-    thesis = {f"{form} {wavelet}": AdaptiveWaveletSVC(wavelet, form=form, **settings) for form, wavelet in choices}
+    thesis = {
+        f"{form} {wavelet}": AdaptiveWaveletSVC(wavelet, form=form, **settings)
+        for form, wavelet in choices
+    }
     return thesis | {"histogram classifier": WaveletHistogramClassifier()}
 
 
@@ -37,7 +45,10 @@ def shifted(X, y, count=32):
 
 def shifts():
     problems = {
-        "brick/grass": (texture_rows(PAIRS[0], slice(32)), texture_rows(PAIRS[0], slice(32, None, 4))),
+        "brick/grass": (
+            texture_rows(PAIRS[0], slice(32)),
+            texture_rows(PAIRS[0], slice(32, None, 4)),
+        ),
         "ECG200": [load(SIGNALS / f"ucr/ECG200/ECG200_{part}.tsv") for part in ("TRAIN", "TEST")],
     }
     rows = []
@@ -45,7 +56,9 @@ def shifts():
         rows.append([name])
         for train, test in problems.values():
             model.fit(*train)
-            rows[-1] += [error(model, *signals) for signals in (test, shifted(*train), shifted(*test))]
+            rows[-1] += [
+                error(model, *signals) for signals in (test, shifted(*train), shifted(*test))
+            ]
     headers = [column for name in problems for column in (name, "train shifted", "test shifted")]
     show("Error % under cyclic shifts, hard margin (thesis 3.9)", ["", *headers], rows)
 
@@ -57,7 +70,10 @@ def patches(image):
 def rotations():
     turned = {
         name: np.array(
-            [ndimage.rotate(image[192:320, 192:320], 15 * k, reshape=False)[32:96, 32:96] for k in range(24)]
+            [
+                ndimage.rotate(image[192:320, 192:320], 15 * k, reshape=False)[32:96, 32:96]
+                for k in range(24)
+            ]
         )
         for name, image in TEXTURES.items()
     }
@@ -67,20 +83,44 @@ def rotations():
         for pair in PAIRS:
             model.fit(*by_class([patches(TEXTURES[texture][:64]) for texture in pair]))
             upright = by_class([patches(TEXTURES[texture][64:]) for texture in pair])
-            errors.append([error(model, *upright), error(model, *by_class([turned[texture] for texture in pair]))])
+            errors.append(
+                [
+                    error(model, *upright),
+                    error(model, *by_class([turned[texture] for texture in pair])),
+                ]
+            )
         rows.append([name, *np.mean(errors, axis=0).tolist()])
-    show("Error % on 64 x 64 patches, mean of three pairs of textures (thesis 3.5.2)", ["", "upright", "rotated"], rows)
+    show(
+        "Error % on 64 x 64 patches, mean of three pairs of textures (thesis 3.5.2)",
+        ["", "upright", "rotated"],
+        rows,
+    )
 
 
 def adaptation():
     gait, ages = load(SIGNALS / "gait_young_middle_384.tsv")
     rows = []
-    shallow = {f"{name}, 4 levels": model for name, model in models(REAL[:3], levels=4).items() if "decimated" in name}
+    shallow = {
+        f"{name}, 4 levels": model
+        for name, model in models(REAL[:3], levels=4).items()
+        if "decimated" in name
+    }
     fisher = {"decimated adapted by Fisher ratio": AdaptiveWaveletSVC(criterion="fisher")}
     for name, model in (shallow | fisher | models(REAL)).items():
-        rows.append([name, float(100 * np.mean(cross_val_predict(model, gait, ages, cv=LeaveOneOut()) != ages))])
+        rows.append(
+            [
+                name,
+                float(
+                    100 * np.mean(cross_val_predict(model, gait, ages, cv=LeaveOneOut()) != ages)
+                ),
+            ]
+        )
         for pair in PAIRS:
-            rows[-1].append(error(model.fit(*texture_rows(pair, slice(32))), *texture_rows(pair, slice(32, None))))
+            rows[-1].append(
+                error(
+                    model.fit(*texture_rows(pair, slice(32))), *texture_rows(pair, slice(32, None))
+                )
+            )
     show(
         "Error %: gait, leaving one out; texture rows, trained on the first 32",
         ["", "gait", *map("/".join, PAIRS)],

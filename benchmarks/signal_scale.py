@@ -20,7 +20,9 @@ def write_resonances(path, count, rng, chunk=2048):
         own = labels[first : first + chunk]
         block = rng.standard_normal((len(own), 512), np.float32)
         for label in np.unique(own):
-            block[own == label] = lfilter([1], [1, -1.6 * np.cos(0.6 + 0.1 * label), 0.64], block[own == label])
+            block[own == label] = lfilter(
+                [1], [1, -1.6 * np.cos(0.6 + 0.1 * label), 0.64], block[own == label]
+            )
         values[first : first + chunk] = block
     return labels
 
@@ -28,10 +30,17 @@ def write_resonances(path, count, rng, chunk=2048):
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     with tempfile.TemporaryDirectory() as folder:
-        store, model, table = (Path(folder, name) for name in ("signals.zarr", "model.dwsc", "predicted.csv"))
+        store, model, table = (
+            Path(folder, name) for name in ("signals.zarr", "model.dwsc", "predicted.csv")
+        )
         labels = write_resonances(store, count, np.random.default_rng(0))
         train = dwsc_command("signals", "train", store, "-o", model, "--workers", 1)
         predict = dwsc_command("predict", model, store, "-o", table, "--workers", 1)
         accuracy = float(np.mean(pd.read_csv(table)["prediction"] == labels))
-    rows = [["signals train", *train[1:], train.result["held_out_accuracy"]], ["predict", *predict[1:], accuracy]]
-    show(f"{count:,} signals of length 512, one worker", ["", "seconds", "peak GB", "accuracy"], rows)
+    rows = [
+        ["signals train", *train[1:], train.result["held_out_accuracy"]],
+        ["predict", *predict[1:], accuracy],
+    ]
+    show(
+        f"{count:,} signals of length 512, one worker", ["", "seconds", "peak GB", "accuracy"], rows
+    )

@@ -71,14 +71,37 @@ def transforms():
     many = np.random.default_rng(0).normal(size=(4096, 512))
     rolled, rows = np.roll(many, -3, axis=1), []
     for name, ours, theirs, repeats in [
-        ("128 x 128 landscape, 64 signals", lambda: criterion_landscape(X, y).values, lambda: pywt_landscape(X, y), 2),
-        ("db3 band norms, 4,096 signals", lambda: band_energies(many, "db3"), lambda: pywt_norms(rolled, "db3"), 15),
+        (
+            "128 x 128 landscape, 64 signals",
+            lambda: criterion_landscape(X, y).values,
+            lambda: pywt_landscape(X, y),
+            2,
+        ),
+        (
+            "db3 band norms, 4,096 signals",
+            lambda: band_energies(many, "db3"),
+            lambda: pywt_norms(rolled, "db3"),
+            15,
+        ),
     ]:
-        (seconds, values), (peer_seconds, expected) = best_time(ours, 15), best_time(theirs, repeats)
-        rows.append(
-            [name, 1e3 * seconds, 1e3 * peer_seconds, peer_seconds / seconds, float(abs(values - expected).max())]
+        (seconds, values), (peer_seconds, expected) = (
+            best_time(ours, 15),
+            best_time(theirs, repeats),
         )
-    show("Signals of length 512", ["", "dwsc ms", "PyWavelets ms", "ratio", "largest difference"], rows)
+        rows.append(
+            [
+                name,
+                1e3 * seconds,
+                1e3 * peer_seconds,
+                peer_seconds / seconds,
+                float(abs(values - expected).max()),
+            ]
+        )
+    show(
+        "Signals of length 512",
+        ["", "dwsc ms", "PyWavelets ms", "ratio", "largest difference"],
+        rows,
+    )
 
 
 def dual_tree():
@@ -88,11 +111,17 @@ def dual_tree():
             seconds, _ = best_time(lambda wavelet=wavelet: dualtree(image, wavelet, 4, ndim=2), 15)
             peer_seconds = ask(image, 4)
             rows.append([wavelet, 1e3 * seconds, 1e3 * peer_seconds, peer_seconds / seconds])
-    show("2-D dual tree, 512 x 512, 4 levels", ["", "dwsc ms", "dtcwt ms (as kingsbury14)", "ratio"], rows)
+    show(
+        "2-D dual tree, 512 x 512, 4 levels",
+        ["", "dwsc ms", "dtcwt ms (as kingsbury14)", "ratio"],
+        rows,
+    )
 
 
 def histogram(X, y, X_test, y_test):
-    seconds, predicted = best_time(lambda: WaveletHistogramClassifier().fit(X, y).predict(X_test), 1)
+    seconds, predicted = best_time(
+        lambda: WaveletHistogramClassifier().fit(X, y).predict(X_test), 1
+    )
     return seconds, float(np.mean(predicted == y_test))
 
 
@@ -101,9 +130,14 @@ def classifier():
     with peer("AEON_PYTHON", "minirocket") as minirocket:
         for method in (histogram, minirocket):  # neither is charged for compiling
             method(*sets["ECG200"])
-        table = np.array([[*histogram(*split), *minirocket(*split)] for split in sets.values()])[:, [1, 3, 0, 2]]
+        table = np.array([[*histogram(*split), *minirocket(*split)] for split in sets.values()])[
+            :, [1, 3, 0, 2]
+        ]
     table = np.vstack([table, [*table[:, :2].mean(axis=0), *table[:, 2:].sum(axis=0)]])
-    rows = [[name, *row, row[3] / row[2]] for name, row in zip([*sets, "all"], table.tolist(), strict=True)]
+    rows = [
+        [name, *row, row[3] / row[2]]
+        for name, row in zip([*sets, "all"], table.tolist(), strict=True)
+    ]
     show(
         "Test accuracy, and seconds to fit and predict",
         ["", "dwsc", "MiniRocket", "dwsc s", "MiniRocket s", "ratio"],

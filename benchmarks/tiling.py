@@ -5,8 +5,8 @@ import zarr
 from common import case
 
 import dwsc
-from dwsc.boxes import Box
-from dwsc.io.opening import as_volume
+from dwsc.base.boxes import Box
+from dwsc.io.volumes.opening import as_volume
 
 
 def tiled_store(name, shape, path, compressors="auto"):

@@ -15,7 +15,9 @@ if __name__ == "__main__":
     with dwsc.Engine(workers=1):
         for bank in sys.argv[1:] or ("steerable", "haar", "db2"):
             model = dwsc.Segmenter(bank=bank, label_mode="slices", classes=list(ORGANS))
-            training, _ = best_time(lambda model=model: model.fit([(scan, truth * ~others[:, None, None])]), 1)
+            training, _ = best_time(
+                lambda model=model: model.fit([(scan, truth * ~others[:, None, None])]), 1
+            )
             labelling, labels = best_time(lambda model=model: model.predict(scan).values, 5)
             predictions[bank] = [labels]
             rows.append([bank, training, labelling, model.describe()["selected_features"]])

@@ -31,10 +31,21 @@ def make_cluster(keys: Path, **scheduler_options: Any) -> SLURMCluster:
         memory="16GB",
         walltime="01:00:00",
         # Workers retire before SLURM would kill them, and are replaced.
-        worker_extra_args=["--lifetime", "52m", "--lifetime-stagger", "4m", "--dashboard-address", "127.0.0.1:0"],
+        worker_extra_args=[
+            "--lifetime",
+            "52m",
+            "--lifetime-stagger",
+            "4m",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ],
         security=True,
         shared_temp_directory=str(keys),
-        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler_options},
+        scheduler_options={
+            "dashboard": False,
+            "dashboard_address": "127.0.0.1:0",
+            **scheduler_options,
+        },
     )
 
 

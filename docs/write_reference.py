@@ -19,7 +19,9 @@ def option_table(command: click.Command, shared: bool) -> Iterator[str]:
     yield "| Option | Job file key | Meaning |\n|---|---|---|"
     for option in command.params:
         if isinstance(option, click.Option) and (option.name in SHARED) == shared:
-            flags, text = (part.replace("|", "\\|") for part in option.get_help_record(click.Context(command)))
+            flags, text = (
+                part.replace("|", "\\|") for part in option.get_help_record(click.Context(command))
+            )
             yield f"| `{flags}` | {'' if option.name == 'as_json' else f'`{option.name}`'} | {' '.join(text.split())} |"
 
 
@@ -31,7 +33,9 @@ def commands(group: click.Group, words: str) -> Iterator[str]:
         arguments = [part for part in command.params if isinstance(part, click.Argument)]
         yield f"### {words} {name}" + "".join(f" {argument.metavar}" for argument in arguments)
         keys = ", ".join(f"`{argument.name}`" for argument in arguments)
-        yield inspect.cleandoc(command.help) + (f" Its arguments' job file keys: {keys}." if keys else "")
+        yield inspect.cleandoc(command.help) + (
+            f" Its arguments' job file keys: {keys}." if keys else ""
+        )
         if len(table := list(option_table(command, shared=False))) > 1:
             yield "\n".join(table)
 
@@ -39,12 +43,20 @@ def commands(group: click.Group, words: str) -> Iterator[str]:
 def python_names(module: str) -> Iterator[str]:
     yield "| Name | Does |\n|---|---|"
     for name in import_module(module).__all__:
-        summary = inspect.getdoc(getattr(import_module(module), name)).split("\n\n")[0].replace("|", "\\|")
+        summary = (
+            inspect.getdoc(getattr(import_module(module), name))
+            .split("\n\n")[0]
+            .replace("|", "\\|")
+        )
         yield f"| `{name}` | {' '.join(summary.split())} |"
 
 
 def reference() -> str:
-    parts = ["# Reference", "## Commands", "Progress and logs go to standard error. Every command takes these options."]
+    parts = [
+        "# Reference",
+        "## Commands",
+        "Progress and logs go to standard error. Every command takes these options.",
+    ]
     parts += ["\n".join(option_table(main.commands["info"], shared=True)), *commands(main, "dwsc")]
     parts += ["## Python", "`help(name)` gives the parameters, formulas and conventions of each."]
     for module in MODULES:

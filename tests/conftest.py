@@ -10,7 +10,7 @@ from processes import Cluster
 
 import dwsc
 from dwsc.cli import main
-from dwsc.segmentation.model import Rule
+from dwsc.objects.rules import Rule
 from dwsc.segmentation.phantom import make_phantom
 
 PHANTOM_SHAPE = (47, 70, 93)

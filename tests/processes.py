@@ -21,7 +21,9 @@ def wait_until(condition, seconds=120):
 
 def start_dwsc(*arguments, **options):
     command = [sys.executable, "-m", "dwsc", *map(str, arguments), "--json"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 class Cluster:
@@ -38,7 +40,9 @@ class Cluster:
             self.add_worker()
 
     def add_worker(self, **options):
-        self.workers.append(self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **options))
+        self.workers.append(
+            self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **options)
+        )
 
     def kill_worker(self):
         worker = self.workers.pop(0)
@@ -48,7 +52,9 @@ class Cluster:
     def _start(self, role, *arguments, env=None, **options):
         private = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command = [sys.executable, "-m", "dask", role, *map(str, arguments), *private, *self._flags]
-        return subprocess.Popen(command, cwd=self.folder, env=self.environment | (env or {}), **QUIET, **options)
+        return subprocess.Popen(
+            command, cwd=self.folder, env=self.environment | (env or {}), **QUIET, **options
+        )
 
     def __enter__(self):
         return self

@@ -4,9 +4,13 @@ import numpy as np
 import pydicom
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
-from dwsc.io.formats.dicom.writing import item
+from dwsc.io.volumes.formats.dicom.writing import item
 
-PATIENT = {"PatientName": "Quillfeather^Odalys", "PatientID": "MRN8675309", "PatientBirthDate": "19570314"}
+PATIENT = {
+    "PatientName": "Quillfeather^Odalys",
+    "PatientID": "MRN8675309",
+    "PatientBirthDate": "19570314",
+}
 PATIENT |= {"StudyDate": "20190823", "SeriesDate": "20190823"}
 SECRETS = ["Quillfeather", "Odalys", "MRN8675309", "19570314", "20190823"]
 STUDY, SPACE = generate_uid(entropy_srcs=["study"]), generate_uid(entropy_srcs=["space"])
@@ -14,7 +18,11 @@ AXIAL = np.diag([0.8, 0.6, 2.5])
 
 
 def save(path, kind, **attributes):
-    shared = {"StudyInstanceUID": STUDY, "FrameOfReferenceUID": SPACE, "SeriesInstanceUID": generate_uid()}
+    shared = {
+        "StudyInstanceUID": STUDY,
+        "FrameOfReferenceUID": SPACE,
+        "SeriesInstanceUID": generate_uid(),
+    }
     dataset = item(SOPClassUID=kind, SOPInstanceUID=generate_uid(), **PATIENT | shared | attributes)
     dataset.file_meta = pydicom.dataset.FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
@@ -23,7 +31,15 @@ def save(path, kind, **attributes):
     return path
 
 
-def write_series(folder, voxels, steps=AXIAL, origin=(-20, 10, 5), heights=None, kind=CTImageStorage, **attributes):
+def write_series(
+    folder,
+    voxels,
+    steps=AXIAL,
+    origin=(-20, 10, 5),
+    heights=None,
+    kind=CTImageStorage,
+    **attributes,
+):
     """`steps` has the LPS step along x, y and z as rows. Files have no ending, and names unlike their order."""
     spacing, uid = np.linalg.norm(steps[:2], axis=1), generate_uid()
     names = np.random.default_rng(0).permutation(len(voxels))
@@ -54,7 +70,12 @@ def write_rtstruct(path, series_uid, structures, space=SPACE):
     """`structures` gives each name its contours, as rows of LPS points."""
     series = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=series_uid)])
     contours = [
-        [item(ContourGeometricType="CLOSED_PLANAR", ContourData=np.ravel(points).round(5).tolist()) for points in drawn]
+        [
+            item(
+                ContourGeometricType="CLOSED_PLANAR", ContourData=np.ravel(points).round(5).tolist()
+            )
+            for points in drawn
+        ]
         for drawn in structures.values()
     ]
     return save(
@@ -62,9 +83,16 @@ def write_rtstruct(path, series_uid, structures, space=SPACE):
         RTStructureSetStorage,
         Modality="RTSTRUCT",
         FrameOfReferenceUID=space,
-        ReferencedFrameOfReferenceSequence=[item(FrameOfReferenceUID=space, RTReferencedStudySequence=[series])],
-        StructureSetROISequence=[item(ROINumber=number, ROIName=name) for number, name in enumerate(structures, 1)],
-        ROIContourSequence=[item(ReferencedROINumber=n, ContourSequence=drawn) for n, drawn in enumerate(contours, 1)],
+        ReferencedFrameOfReferenceSequence=[
+            item(FrameOfReferenceUID=space, RTReferencedStudySequence=[series])
+        ],
+        StructureSetROISequence=[
+            item(ROINumber=number, ROIName=name) for number, name in enumerate(structures, 1)
+        ],
+        ROIContourSequence=[
+            item(ReferencedROINumber=n, ContourSequence=drawn)
+            for n, drawn in enumerate(contours, 1)
+        ],
     )
 
 

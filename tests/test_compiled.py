@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 
-START = "import logging, numpy; logging.basicConfig(level='INFO'); from dwsc.svm.dense import dot\n"
+START = "import logging, numpy; logging.basicConfig(level='INFO'); from dwsc.estimators.linear_algebra import dot\n"
 
 
 def log_of(code, cache):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
-    done = subprocess.run([sys.executable, "-c", START + code], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", START + code], env=environment, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stderr
 

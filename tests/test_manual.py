@@ -44,10 +44,18 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_is_current():
     written = runpy.run_path(ROOT / "docs/write_reference.py")["reference"]()
-    assert (ROOT / "docs/reference.md").read_text() == written, "Run: python docs/write_reference.py"
+    assert (ROOT / "docs/reference.md").read_text() == written, (
+        "Run: python docs/write_reference.py"
+    )
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
 def test_notebooks_run_and_draw(path, tmp_path):
-    notebook = NotebookClient(nbformat.read(path, 4), timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
+    notebook = NotebookClient(
+        nbformat.read(path, 4), timeout=300, resources={"metadata": {"path": tmp_path}}
+    ).execute()
+    assert any(
+        "image/png" in output.get("data", {})
+        for cell in notebook.cells
+        for output in cell.get("outputs", [])
+    )

@@ -12,7 +12,9 @@ class _InOrder(click.Group):
         return list(self.commands)
 
 
-@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__, prog_name="dwsc")
 def main() -> None:
     """Learn to label large CT volumes, signals and tables from few examples. Start with: dwsc demo"""
@@ -20,7 +22,9 @@ def main() -> None:
 
 _GROUPS = {
     "": main,
-    "signals": _InOrder("signals", help="Classify signals and texture patches by their wavelet bands."),
+    "signals": _InOrder(
+        "signals", help="Classify signals and texture patches by their wavelet bands."
+    ),
 }
 
 for _words, _job in JOBS.items():

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Callable
 
-from dwsc.boxes import Box, Shape
-from dwsc.errors import InputError
+from dwsc.base.boxes import Box, Shape
+from dwsc.base.errors import InputError
 
 
 def plan_blocks(
-    shape: Shape, chunks: Shape, largest: Shape, memory: Callable[[Shape], float], allowed: int, threads: int
+    shape: Shape,
+    chunks: Shape,
+    largest: Shape,
+    memory: Callable[[Shape], float],
+    allowed: int,
+    threads: int,
 ) -> Shape:
     """The largest block shape whose `memory` is `allowed` and that keeps `threads` busy.
 
@@ -20,7 +25,10 @@ def plan_blocks(
     (128, 256, 512)
     """
     in_chunks = Box.whole(shape).counts(chunks)
-    parts = [-(-count // max(most // chunk, 1)) for count, most, chunk in zip(in_chunks, largest, chunks, strict=True)]
+    parts = [
+        -(-count // max(most // chunk, 1))
+        for count, most, chunk in zip(in_chunks, largest, chunks, strict=True)
+    ]
     while True:
         sides = Box.whole(in_chunks).counts(parts)
         block = tuple(side * chunk for side, chunk in zip(sides, chunks, strict=True))

@@ -13,7 +13,7 @@ from typing import Any
 from distributed import Client
 
 from dwsc import __version__
-from dwsc.errors import InputError, WorkError
+from dwsc.base.errors import InputError, WorkError
 
 log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 5
@@ -35,7 +35,9 @@ def connect(address: str) -> Client:
         version = "not installed"
     if version != __version__:
         client.close()
-        raise InputError(f"dwsc is {version} on the scheduler at {address}, but {__version__} here. Install the same.")
+        raise InputError(
+            f"dwsc is {version} on the scheduler at {address}, but {__version__} here. Install the same."
+        )
     return client
 
 
@@ -47,7 +49,9 @@ def await_workers(client: Client, patience: float) -> dict[str, dict]:
         if client.status != "running":
             raise WorkError(_GONE)
         if waited >= patience:
-            raise WorkError(f"No Dask worker joined in {patience:g} s. Start one, or raise --wait-for-workers.")
+            raise WorkError(
+                f"No Dask worker joined in {patience:g} s. Start one, or raise --wait-for-workers."
+            )
         if waited >= reminders * _REMINDER_SECONDS:
             log.info("Waiting for a Dask worker to join (%.0f of %g s).", waited, patience)
             reminders += 1
@@ -56,7 +60,11 @@ def await_workers(client: Client, patience: float) -> dict[str, dict]:
 
 
 def run_graph(
-    client: Client, graph: dict[str, Any], keys: list[str], patience: float, finish: Callable[[str, Any], None]
+    client: Client,
+    graph: dict[str, Any],
+    keys: list[str],
+    patience: float,
+    finish: Callable[[str, Any], None],
 ) -> None:
     """Call `finish(key, result)` as tasks end. A task that the cluster gave up on has a WorkError as its result."""
     with warnings.catch_warnings():
@@ -86,11 +94,15 @@ def run_graph(
 def _result(future: Any) -> Any:
     if future.status == "error":
         if type(error := future.exception()).__name__ == "KilledWorker":
-            return WorkError(f"Workers died each time that they ran {error.task}. Check their logs and their memory.")
+            return WorkError(
+                f"Workers died each time that they ran {error.task}. Check their logs and their memory."
+            )
         return future.result()
     try:
         return future.result(timeout=30)
     except (OSError, RuntimeError, CancelledError) as error:
-        if isinstance(error, TimeoutError) or future.status == "error":  # it was run again in the meantime
+        if (
+            isinstance(error, TimeoutError) or future.status == "error"
+        ):  # it was run again in the meantime
             raise
         raise WorkError(_GONE) from error

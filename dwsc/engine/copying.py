@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.boxes import Box
+from dwsc.base.boxes import Box
+from dwsc.base.fingerprints import fingerprint
 from dwsc.engine.outputs import produce
 from dwsc.engine.recipes import Recipe, Written
-from dwsc.fingerprints import fingerprint
-from dwsc.io.opening import open_any
-from dwsc.io.volume import Volume
+from dwsc.io.volumes.opening import open_any
+from dwsc.io.volumes.volume import Volume
 
 
 def write_volume(array: Any, path: str | Path, *, overwrite: bool = False) -> Written:
@@ -26,7 +26,15 @@ def copy_recipe(volume: Volume) -> Recipe:
     compute, memory = partial(_copy, volume), partial(_copy_memory, column_bytes)
     # Rows of chunks decode a source that is stored in slices, or in large chunks, the fewest times.
     shapes = (side,) * 3, (side, 4 * side, 8 * side)
-    return Recipe("Writing", volume.layout, fingerprint("copy", volume), volume.paths, compute, memory, *shapes)
+    return Recipe(
+        "Writing",
+        volume.layout,
+        fingerprint("copy", volume),
+        volume.paths,
+        compute,
+        memory,
+        *shapes,
+    )
 
 
 def _copy(volume: Volume, block: Box, depth: int) -> Iterable[tuple[Box, np.ndarray]]:

@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from dwsc.errors import InputError
-from dwsc.locations import beside, is_remote
+from dwsc.base.errors import InputError
+from dwsc.base.locations import beside, is_remote
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,11 @@ def _resolved(path: Path) -> str:
 def _same_file(first: Path, second: Path) -> bool:
     """Also under another letter case, or through a hard link."""
     return (
-        not is_remote(first) and not is_remote(second) and first.exists() and second.exists() and first.samefile(second)
+        not is_remote(first)
+        and not is_remote(second)
+        and first.exists()
+        and second.exists()
+        and first.samefile(second)
     )
 
 
@@ -42,7 +46,9 @@ def claim(path: Path, reason: str, overwrite: bool, is_store: bool = False) -> N
     if path.is_dir() and not is_store:
         raise InputError(f"{path} is a folder, which dwsc never replaces. Choose another path.")
     if not overwrite:
-        raise InputError(f"{path} already exists and {reason}. Choose another path, or pass --overwrite.")
+        raise InputError(
+            f"{path} already exists and {reason}. Choose another path, or pass --overwrite."
+        )
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from dwsc.engine.records import BlockStore, read_header
-from dwsc.io.endings import ZARR, kind_of, module_of, suffix_of
-from dwsc.io.opening import open_any
-from dwsc.io.volume import Volume
+from dwsc.io.volumes.endings import ZARR, kind_of, module_of, suffix_of
+from dwsc.io.volumes.opening import open_any
+from dwsc.io.volumes.volume import Volume
 
 
 class Found(NamedTuple):
@@ -27,7 +27,9 @@ def inspect(path: Path) -> Found | None:
         return None
     if suffix_of(path) != ZARR:
         return _inspect_file(path)
-    if path.is_dir() and all(entry.suffix == ".partial" for entry in path.iterdir()):  # zarr's unfinished writes
+    if path.is_dir() and all(
+        entry.suffix == ".partial" for entry in path.iterdir()
+    ):  # zarr's unfinished writes
         return None
     header, store = read_header(path), BlockStore.open(path)
     if store is None:
@@ -37,14 +39,18 @@ def inspect(path: Path) -> Found | None:
     draft = None if header["complete"] else BlockStore.open(store.draft_path)
     done = total - len(draft.missing() if draft else missing)
     whole = (
-        header["complete"] and not missing and header["level_bytes"] == store.level_bytes(len(header["level_bytes"]))
+        header["complete"]
+        and not missing
+        and header["level_bytes"] == store.level_bytes(len(header["level_bytes"]))
     )
     return Found(header["fingerprint"], done, total, whole, edited)
 
 
 def _inspect_file(path: Path) -> Found:
     try:
-        if kind_of(path) == "dicom":  # its voxels may not read back as they were, so it has a checksum of its own
+        if (
+            kind_of(path) == "dicom"
+        ):  # its voxels may not read back as they were, so it has a checksum of its own
             stamp, edited = module_of("dicom.writing").read_stamp(path)
             maker, identity, blocks, _ = stamp.split()
         else:
@@ -53,7 +59,11 @@ def _inspect_file(path: Path) -> Found:
             edited = volume.stamp != stamp_of(identity, volume, int(blocks))
     except ValueError:
         return Found()
-    return Found(identity, int(blocks), int(blocks), not edited, edited) if maker == "dwsc" else Found()
+    return (
+        Found(identity, int(blocks), int(blocks), not edited, edited)
+        if maker == "dwsc"
+        else Found()
+    )
 
 
 def stamp_of(identity: str, volume: Volume, blocks: int) -> str:

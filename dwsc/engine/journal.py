@@ -27,9 +27,16 @@ class _DataOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if name in _PLAIN.get(module, ()):
             return super().find_class(module, name)
-        if module.startswith("dwsc.") and name[-1] != "_" and "." not in name and "__" not in module:
+        if (
+            module.startswith("dwsc.")
+            and name[-1] != "_"
+            and "." not in name
+            and "__" not in module
+        ):
             found = super().find_class(module, name)
-            is_record = isinstance(found, type) and (dataclasses.is_dataclass(found) or issubclass(found, tuple))
+            is_record = isinstance(found, type) and (
+                dataclasses.is_dataclass(found) or issubclass(found, tuple)
+            )
             if is_record and found.__module__ == module:
                 return found
         raise pickle.UnpicklingError(f"{module}.{name} is not plain data")

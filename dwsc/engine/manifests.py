@@ -31,7 +31,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def recording_run(folder: Path, facts: dict[str, Any], scans: list[dict], overwrite: bool) -> Iterator[dict[str, Any]]:
+def recording_run(
+    folder: Path, facts: dict[str, Any], scans: list[dict], overwrite: bool
+) -> Iterator[dict[str, Any]]:
     """Hold the folder for one run. Its manifest is written now and, as the block leaves it, at the end."""
     with locked(folder / ".dwsc"):
         if (folder / MANIFEST).exists() and not read_manifest(folder):
@@ -40,19 +42,37 @@ def recording_run(folder: Path, facts: dict[str, Any], scans: list[dict], overwr
         versions = {"dwsc": __version__, "python": platform.python_version()} | {
             name: version(name) for name in _LIBRARIES
         }
-        manifest = {"versions": versions, **facts, "started": started.isoformat(timespec="seconds"), "scans": scans}
+        manifest = {
+            "versions": versions,
+            **facts,
+            "started": started.isoformat(timespec="seconds"),
+            "scans": scans,
+        }
         write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode(), overwrite=True)
         yield manifest
-        content = json.dumps(manifest | {"seconds": round(time.perf_counter() - clock, 3)}, indent=1).encode()
+        content = json.dumps(
+            manifest | {"seconds": round(time.perf_counter() - clock, 3)}, indent=1
+        ).encode()
         write_bytes(folder / MANIFEST, content, overwrite=True)
         if any(scan["outcome"] != "skipped" for scan in manifest["scans"]):
-            write_bytes(folder / ".dwsc" / "runs" / f"{started:%Y%m%dT%H%M%S.%f}.json", content, overwrite=True)
+            write_bytes(
+                folder / ".dwsc" / "runs" / f"{started:%Y%m%dT%H%M%S.%f}.json",
+                content,
+                overwrite=True,
+            )
 
 
 def tally(scans: list[dict]) -> dict[str, Any]:
     """A manifest's scans in sum."""
     outcomes = [scan["outcome"] for scan in scans]
-    counts = {outcome: outcomes.count(outcome) for outcome in ("done", "skipped", "unsettled", "failed")}
-    blocks = {name: sum(scan.get(name, 0) for scan in scans) for name in ("blocks_computed", "blocks_reused")}
-    failures = [{"image": scan["image"], "error": scan["error"]} for scan in scans if "error" in scan]
+    counts = {
+        outcome: outcomes.count(outcome) for outcome in ("done", "skipped", "unsettled", "failed")
+    }
+    blocks = {
+        name: sum(scan.get(name, 0) for scan in scans)
+        for name in ("blocks_computed", "blocks_reused")
+    }
+    failures = [
+        {"image": scan["image"], "error": scan["error"]} for scan in scans if "error" in scan
+    ]
     return {**counts, **blocks, "failures": failures, "by_scan": scans}

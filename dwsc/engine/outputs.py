@@ -5,21 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dwsc.base.locations import beside, is_remote, locate
 from dwsc.engine.destinations import appearing_whole, check_destination, claim, locked, remove
 from dwsc.engine.inspection import inspect, stamp_of
 from dwsc.engine.recipes import Recipe, Written, fill
 from dwsc.engine.records import BlockStore, Plan
 from dwsc.engine.tasks import current_engine
-from dwsc.io.endings import ZARR
-from dwsc.io.folders import is_store
-from dwsc.io.formats import omezarr
-from dwsc.io.writing import check_storable, output_suffix, storable, write_file
-from dwsc.locations import beside, is_remote, locate
+from dwsc.io.volumes.endings import ZARR
+from dwsc.io.volumes.folders import is_store
+from dwsc.io.volumes.formats import omezarr
+from dwsc.io.volumes.writing import check_storable, output_suffix, storable, write_file
 
 _SMALL_BYTES = 2**26
 
 
-def produce(recipe: Recipe, path: str | Path, *, overwrite: bool = False, block_shape: Any = None) -> Written:
+def produce(
+    recipe: Recipe, path: str | Path, *, overwrite: bool = False, block_shape: Any = None
+) -> Written:
     """Compute what is missing of the output at `path`."""
     output = Output(path, recipe.identity, recipe.inputs, overwrite)
     return output.finished or output.write(recipe, block_shape)
@@ -37,8 +39,15 @@ class Output:
     output with the identity `outdated` is replaced without `overwrite`.
     """
 
-    def __init__(self, path: Any, identity: str, inputs: Iterable[Path], overwrite: bool, outdated: str = "") -> None:
-        self.path, self._identity, self._overwrite, self._outdated = locate(path), identity, overwrite, outdated
+    def __init__(
+        self, path: Any, identity: str, inputs: Iterable[Path], overwrite: bool, outdated: str = ""
+    ) -> None:
+        self.path, self._identity, self._overwrite, self._outdated = (
+            locate(path),
+            identity,
+            overwrite,
+            outdated,
+        )
         self.suffix = output_suffix(self.path)
         check_destination(self.path, inputs)
         self.finished, _ = self._look()
@@ -52,7 +61,9 @@ class Output:
             reason = "was not written by dwsc"
         else:
             reason = (
-                "has changed since dwsc wrote it" if found.edited else "comes from another input, model or settings"
+                "has changed since dwsc wrote it"
+                if found.edited
+                else "comes from another input, model or settings"
             )
         allowed = self._overwrite or (found.identity == self._outdated != "" and not found.edited)
         claim(self.path, reason, allowed, is_store=self.suffix == ZARR and is_store(self.path))
@@ -73,15 +84,29 @@ class Output:
         return written
 
     def _write_file(self, recipe: Recipe, plan: Plan, staging: Path) -> Written:
-        if recipe.count_blocks(plan) == 1 and recipe.estimate()["output_megabytes"] * 1e6 <= _SMALL_BYTES:
+        if (
+            recipe.count_blocks(plan) == 1
+            and recipe.estimate()["output_megabytes"] * 1e6 <= _SMALL_BYTES
+        ):
             volume, written = recipe.in_memory(), Written(1, 0)
         else:
-            written, volume = fill(recipe, staging, plan, for_viewers=False), omezarr.open_file(staging)
+            written, volume = (
+                fill(recipe, staging, plan, for_viewers=False),
+                omezarr.open_file(staging),
+            )
         volume = storable(
-            replace(volume, layout=recipe.layout, paths=recipe.inputs, name=f"The result for {self.path}"), self.path
+            replace(
+                volume,
+                layout=recipe.layout,
+                paths=recipe.inputs,
+                name=f"The result for {self.path}",
+            ),
+            self.path,
         )
         with appearing_whole(self.path) as temporary:
-            write_file(volume, temporary, self.suffix, stamp_of(recipe.identity, volume, sum(written)))
+            write_file(
+                volume, temporary, self.suffix, stamp_of(recipe.identity, volume, sum(written))
+            )
         return written
 
     def _replace_store(self, recipe: Recipe, plan: Plan, staging: Path) -> Written:

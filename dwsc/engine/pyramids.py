@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import zarr
 
-from dwsc.boxes import Box
+from dwsc.base.boxes import Box
 from dwsc.engine.records import BlockStore
 from dwsc.engine.tasks import run_tasks
-from dwsc.io.chunks import Chunks
-from dwsc.io.formats.omezarr import create_levels
+from dwsc.io.volumes.chunks import Chunks
+from dwsc.io.volumes.formats.omezarr import create_levels
 
 
 def add_levels(store: BlockStore) -> int:
@@ -18,7 +18,11 @@ def add_levels(store: BlockStore) -> int:
     levels = [store.voxels, *create_levels(store.path, store.voxels)]
     for finer, coarser in pairwise(levels):
         chunks = Box.whole(coarser.shape).split(coarser.chunks)
-        run_tasks("Adding coarser levels", _Halving(f"{store.identity} {coarser.path}", finer, coarser), chunks)
+        run_tasks(
+            "Adding coarser levels",
+            _Halving(f"{store.identity} {coarser.path}", finer, coarser),
+            chunks,
+        )
     return len(levels)
 
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dwsc.boxes import Box, Shape
+from dwsc.base.boxes import Box, Shape
+from dwsc.base.errors import InputError, WorkError
+from dwsc.base.locations import is_remote
 from dwsc.engine.blocks import plan_blocks
 from dwsc.engine.destinations import remove
 from dwsc.engine.pyramids import add_levels
 from dwsc.engine.records import BlockStore, Plan, read_header
 from dwsc.engine.tasks import current_engine, run_tasks
-from dwsc.errors import InputError, WorkError
-from dwsc.io.formats import omezarr
-from dwsc.io.volume import Layout, Volume, volume_in_memory
-from dwsc.locations import is_remote
+from dwsc.io.volumes.formats import omezarr
+from dwsc.io.volumes.volume import Layout, Volume, volume_in_memory
 
 _MOST_VOXELS_AT_ONCE = 2**27
 
@@ -53,9 +53,18 @@ class Recipe:
     def as_volume(self, slab_shape: Shape) -> Volume:
         """The result, computed whenever it is read, best in slabs of this shape."""
         volume = Volume(
-            self.layout, partial(_read, self.compute), self.identity, "the result", self.inputs, self.chunks
+            self.layout,
+            partial(_read, self.compute),
+            self.identity,
+            "the result",
+            self.inputs,
+            self.chunks,
         )
-        return replace(volume, read=partial(_read, self.refine(volume, slab_shape))) if self.refine else volume
+        return (
+            replace(volume, read=partial(_read, self.refine(volume, slab_shape)))
+            if self.refine
+            else volume
+        )
 
     def in_memory(self) -> Volume:
         """The result, computed by one task."""
@@ -70,16 +79,32 @@ class Recipe:
             with current_engine() as engine:
                 return Plan(
                     chunks,
-                    plan_blocks(shape, chunks, self.largest_block, self.memory, engine.task_memory, engine.threads),
+                    plan_blocks(
+                        shape,
+                        chunks,
+                        self.largest_block,
+                        self.memory,
+                        engine.task_memory,
+                        engine.threads,
+                    ),
                 )
         sides = [
             str(side).strip()
-            for side in (block_shape.split(",") if isinstance(block_shape, str) else np.ravel(block_shape))
+            for side in (
+                block_shape.split(",") if isinstance(block_shape, str) else np.ravel(block_shape)
+            )
         ]
         if len(sides) not in (1, 3) or not all(side.isdecimal() and int(side) for side in sides):
-            raise InputError(f"--block-shape is {block_shape}; give one positive size or three (z,y,x).")
+            raise InputError(
+                f"--block-shape is {block_shape}; give one positive size or three (z,y,x)."
+            )
         block = tuple(np.minimum(list(map(int, sides)), shape).tolist())
-        return Plan(tuple(side if side % chunk else chunk for side, chunk in zip(block, chunks, strict=True)), block)
+        return Plan(
+            tuple(
+                side if side % chunk else chunk for side, chunk in zip(block, chunks, strict=True)
+            ),
+            block,
+        )
 
     def count_blocks(self, plan: Plan) -> int:
         return math.prod(Box.whole(self.layout.grid.shape).counts(plan.block_shape))
@@ -91,7 +116,10 @@ class Recipe:
             "blocks": self.count_blocks(plan),
             "block_shape": list(plan.block_shape),
             "worker_megabytes": math.ceil(self.memory(plan.block_shape) / 1e6),
-            "output_megabytes": math.prod((*layout.leading, *layout.grid.shape, layout.dtype.itemsize)) / 1e6,
+            "output_megabytes": math.prod(
+                (*layout.leading, *layout.grid.shape, layout.dtype.itemsize)
+            )
+            / 1e6,
         }
 
 
@@ -113,18 +141,33 @@ def fill(recipe: Recipe, path: Path, plan: Plan, for_viewers: bool = True) -> Wr
 
     Labels that are `for_viewers` get coarser levels too.
     """
-    store = BlockStore.open(path, recipe.identity) or BlockStore.create(path, recipe.layout, plan, recipe.identity)
+    store = BlockStore.open(path, recipe.identity) or BlockStore.create(
+        path, recipe.layout, plan, recipe.identity
+    )
     missing = store.missing()
     if damaged := read_header(path)["complete"]:
         store.set_complete(None)
-    written, compute, step = Written(len(missing), len(store.blocks) - len(missing)), recipe.compute, recipe.step
+    written, compute, step = (
+        Written(len(missing), len(store.blocks) - len(missing)),
+        recipe.compute,
+        recipe.step,
+    )
     try:
-        if recipe.refine and missing and len(store.blocks) == 1 and missing[0].size <= _MOST_VOXELS_AT_ONCE:
+        if (
+            recipe.refine
+            and missing
+            and len(store.blocks) == 1
+            and missing[0].size <= _MOST_VOXELS_AT_ONCE
+        ):
             compute = partial(_whole_at_once, recipe)
         elif recipe.refine and missing:
-            drafted = fill(replace(recipe, refine=None), store.draft_path, store.plan, for_viewers=False)
+            drafted = fill(
+                replace(recipe, refine=None), store.draft_path, store.plan, for_viewers=False
+            )
             written, step = written if damaged else drafted, "Refining"
-            compute = recipe.refine(omezarr.open_file(store.draft_path), (store.plan.chunks[0], *store.block_shape[1:]))
+            compute = recipe.refine(
+                omezarr.open_file(store.draft_path), (store.plan.chunks[0], *store.block_shape[1:])
+            )
         run_tasks(step, partial(_write_block, compute, store), missing)
     except InputError:
         if len(store.missing()) == len(store.blocks) and not store.draft_path.exists():

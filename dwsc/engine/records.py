@@ -13,14 +13,14 @@ import numpy as np
 import zarr
 from isal import isal_zlib
 
-from dwsc.boxes import Box, Shape
+from dwsc.base.boxes import Box, Shape
+from dwsc.base.errors import InputError, WorkError
+from dwsc.base.locations import is_remote, list_files
 from dwsc.engine.destinations import remove
-from dwsc.errors import InputError, WorkError
-from dwsc.io.chunks import Chunks
-from dwsc.io.formats import omezarr
 from dwsc.io.stores import attribute_of, store_at
-from dwsc.io.volume import Layout
-from dwsc.locations import is_remote, list_files
+from dwsc.io.volumes.chunks import Chunks
+from dwsc.io.volumes.formats import omezarr
+from dwsc.io.volumes.volume import Layout
 
 _RECORDS = "records/blocks"
 _RECORD_BYTES = 8
@@ -50,15 +50,25 @@ class BlockStore:
     @classmethod
     def create(cls, path: Path, layout: Layout, plan: Plan, fingerprint: str) -> "BlockStore":
         """Replace what is at `path`. At every step it is either the old store or a partial one of ours."""
-        header = {"fingerprint": fingerprint, "run": os.urandom(8).hex(), "block_shape": plan.block_shape}
-        stale = [entry for entry in path.iterdir() if entry.name != "zarr.json"] if path.is_dir() else []
+        header = {
+            "fingerprint": fingerprint,
+            "run": os.urandom(8).hex(),
+            "block_shape": plan.block_shape,
+        }
+        stale = (
+            [entry for entry in path.iterdir() if entry.name != "zarr.json"]
+            if path.is_dir()
+            else []
+        )
         remove(path / _RECORDS / "zarr.json")
         root = omezarr.begin_store(path, layout, header)
         for entry in stale:
             remove(entry)
         voxels = omezarr.create_voxels(root, layout, plan.chunks)
         counts = Box.whole(layout.grid.shape).counts(plan.block_shape)
-        records = root.create_array(_RECORDS, shape=counts, chunks=(1, 1, 1), dtype="uint64", compressors=None)
+        records = root.create_array(
+            _RECORDS, shape=counts, chunks=(1, 1, 1), dtype="uint64", compressors=None
+        )
         return cls._of(path, header, voxels, records)
 
     @classmethod
@@ -108,7 +118,9 @@ class BlockStore:
         """The blocks without a record, or whose chunks no longer match it."""
         recorded = self._recorded()
         return [
-            b for b in self.blocks if self._place(b) not in recorded or recorded[self._place(b)] != self._checksum(b)
+            b
+            for b in self.blocks
+            if self._place(b) not in recorded or recorded[self._place(b)] != self._checksum(b)
         ]
 
     def was_edited(self, missing: list[Box]) -> bool:
@@ -132,21 +144,31 @@ class BlockStore:
     def _check_still_there(self) -> None:
         header = read_header(self.path)
         if not header:
-            raise InputError(f"A worker cannot see {self.path}. Put it on storage that all workers share.")
+            raise InputError(
+                f"A worker cannot see {self.path}. Put it on storage that all workers share."
+            )
         if header["run"] != self.identity:
             raise WorkError(f"Another run has replaced {self.path}.")
 
     def _recorded(self) -> dict[Shape, int]:
         folder = self.path / _RECORDS
-        names = [name.split("/")[2:] for name, (size, _) in list_files(folder).items() if size == _RECORD_BYTES]
+        names = [
+            name.split("/")[2:]
+            for name, (size, _) in list_files(folder).items()
+            if size == _RECORD_BYTES
+        ]
         return {
-            tuple(map(int, place)): int.from_bytes(folder.joinpath("c", *place).read_bytes(), "little")
+            tuple(map(int, place)): int.from_bytes(
+                folder.joinpath("c", *place).read_bytes(), "little"
+            )
             for place in names
             if "".join(place).isdecimal()
         }
 
     def _place(self, block: Box) -> Shape:
-        return tuple(start // side for start, side in zip(block.start, self.block_shape, strict=True))
+        return tuple(
+            start // side for start, side in zip(block.start, self.block_shape, strict=True)
+        )
 
     def _with_leading(self, box: Box) -> Box:
         return Box.of([*Box.whole(self.voxels.shape[:-3]).ranges, *box.ranges])

@@ -18,13 +18,13 @@ from dask.utils import parse_bytes
 from threadpoolctl import ThreadpoolController
 
 from dwsc import __version__
+from dwsc.base.errors import InputError, WorkError
+from dwsc.base.fingerprints import fingerprint
+from dwsc.base.locations import beside
+from dwsc.base.options import check_options
 from dwsc.engine.destinations import locked, remove
 from dwsc.engine.journal import Journal
 from dwsc.engine.settings import EngineSettings
-from dwsc.errors import InputError, WorkError
-from dwsc.fingerprints import fingerprint
-from dwsc.locations import beside
-from dwsc.options import check_options
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,7 +53,9 @@ class Engine(EngineSettings):
             try:
                 self.memory_limit = parse_bytes(self.memory_limit)
             except ValueError:
-                raise InputError(f"--memory-limit is {self.memory_limit!r}; write it as 4GB.") from None
+                raise InputError(
+                    f"--memory-limit is {self.memory_limit!r}; write it as 4GB."
+                ) from None
 
     def __enter__(self) -> Self:
         self._exits.callback(_active.reset, _active.set(self))
@@ -79,7 +81,11 @@ class Engine(EngineSettings):
 
     @property
     def threads(self) -> int:
-        return sum(worker["nthreads"] for worker in self._workers()) if self.client else self.workers or CPU_COUNT
+        return (
+            sum(worker["nthreads"] for worker in self._workers())
+            if self.client
+            else self.workers or CPU_COUNT
+        )
 
     @property
     def task_memory(self) -> int:
@@ -87,7 +93,9 @@ class Engine(EngineSettings):
         if self.memory_limit is not None:
             return max(int(self.memory_limit) - _LIBRARIES_MEMORY, 0) // self.threads
         # A Dask worker stops taking tasks well before its limit.
-        limits = [0.6 * w["memory_limit"] / w["nthreads"] for w in self._workers() if w["memory_limit"]]
+        limits = [
+            0.6 * w["memory_limit"] / w["nthreads"] for w in self._workers() if w["memory_limit"]
+        ]
         return int(min([_DEFAULT_TASK_MEMORY, *limits]))
 
     def _workers(self) -> list[dict]:
@@ -97,7 +105,13 @@ class Engine(EngineSettings):
 
         return list(await_workers(self.client, self.wait_for_workers).values())
 
-    def map(self, step: str, function: Callable[[Item], Any], items: Sequence[Item], keep_going: bool = False) -> list:
+    def map(
+        self,
+        step: str,
+        function: Callable[[Item], Any],
+        items: Sequence[Item],
+        keep_going: bool = False,
+    ) -> list:
         """`function` of each item. It is sent to the cluster once, so bind large data to it with `partial`.
 
         A task's key is the `step` and the fingerprint of the function and its item. With `keep_going`, a task that
@@ -119,7 +133,9 @@ class Engine(EngineSettings):
 
         if pending:
             self.progress(step, len(results), total)
-            self._run_graph(self._graph(f"{name}_input-{identity}", function, pending), list(pending), finish)
+            self._run_graph(
+                self._graph(f"{name}_input-{identity}", function, pending), list(pending), finish
+            )
         return [results[key] for key in keys]
 
     def _graph(self, shared: str, function: Callable, items: dict[str, Any]) -> dict[str, Any]:
@@ -128,7 +144,8 @@ class Engine(EngineSettings):
         source = DataNode(None, function) if few else TaskRef(shared)
         about = __version__, self.task_memory, self.client is not None
         graph: dict[str, Any] = {
-            key: Task(key, _run, *about, source, DataNode(None, item)) for key, item in items.items()
+            key: Task(key, _run, *about, source, DataNode(None, item))
+            for key, item in items.items()
         }
         return graph if few else graph | {shared: DataNode(shared, function)}
 
@@ -141,7 +158,9 @@ class Engine(EngineSettings):
                 run_graph(self.client, graph, keys, self.wait_for_workers, finish)
             else:
                 with ThreadPoolExecutor(self.threads) as pool:
-                    dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, finish, None)])
+                    dask.threaded.get(
+                        graph, keys, pool=pool, callbacks=[(None, None, None, finish, None)]
+                    )
 
 
 @lru_cache(1)
@@ -155,13 +174,23 @@ class _InsideTask(Engine):
 
     client: Any = None
 
-    def map(self, step: str, function: Callable[[Item], Any], items: Sequence[Item], keep_going: bool = False) -> list:
+    def map(
+        self,
+        step: str,
+        function: Callable[[Item], Any],
+        items: Sequence[Item],
+        keep_going: bool = False,
+    ) -> list:
         return list(map(function, items))
 
 
-def _run(version: str, memory: int, on_cluster: bool, function: Callable[[Item], Result], item: Item) -> Result:
+def _run(
+    version: str, memory: int, on_cluster: bool, function: Callable[[Item], Result], item: Item
+) -> Result:
     if version != __version__:
-        raise InputError(f"dwsc is {__version__} on a worker, but {version} here. Install the same.")
+        raise InputError(
+            f"dwsc is {__version__} on a worker, but {version} here. Install the same."
+        )
     if on_cluster:
         _thread_pools(len(sys.modules)).limit(limits=1)
     with _InsideTask(workers=1, memory_limit=memory + _LIBRARIES_MEMORY):

@@ -9,8 +9,8 @@ from typing import Any
 from zarr.abc.store import Store
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
-from dwsc.errors import WorkError
-from dwsc.locations import is_remote
+from dwsc.base.errors import WorkError
+from dwsc.base.locations import is_remote
 
 _PAUSES = (0.2, 1, 5)  # seconds before each further try
 
@@ -18,7 +18,9 @@ _PAUSES = (0.2, 1, 5)  # seconds before each further try
 def store_at(path: Any, read_only: bool = False) -> Store:
     if not is_remote(path):
         return LocalStore(Path(path).absolute(), read_only=read_only)
-    return _Retrying(FsspecStore.from_url(str(path), dict(path.storage_options), read_only=read_only))
+    return _Retrying(
+        FsspecStore.from_url(str(path), dict(path.storage_options), read_only=read_only)
+    )
 
 
 def attribute_of(path: Path, name: str) -> dict[str, Any]:
@@ -44,6 +46,8 @@ class _Retrying(WrapperStore):
                 return await request()
             except Exception as error:  # each driver has its own kinds
                 if pause is None or isinstance(error, PermissionError):
-                    raise WorkError(f"{self._store.path}/{key} cannot be reached: {error}") from error
+                    raise WorkError(
+                        f"{self._store.path}/{key} cannot be reached: {error}"
+                    ) from error
                 await asyncio.sleep(pause)
         return None

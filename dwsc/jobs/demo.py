@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dwsc.base.options import argument, seed_option
 from dwsc.jobs.segment import Segment
 from dwsc.jobs.segmentation import Score, Train
 from dwsc.jobs.shared import Writes
-from dwsc.options import argument, seed_option
 
 
 @dataclass
@@ -26,11 +26,18 @@ class Demo(Writes):
         phantoms = *make_phantom(self.seed), *make_phantom(self.seed + 1)
         for volume, path in zip(phantoms, (*training, scan, truth), strict=True):
             write_volume(volume, path, overwrite=self.overwrite)
-        Train(scan=[training], output=model, preset="quick", seed=self.seed, overwrite=self.overwrite).run()
+        Train(
+            scan=[training], output=model, preset="quick", seed=self.seed, overwrite=self.overwrite
+        ).run()
         Segment(model=model, images=[scan], output=prediction, overwrite=self.overwrite).run()
         scores = Score(prediction=prediction, truth=truth).run()
         picture = self._draw(scan, prediction)
-        return {**scores, "model": str(model), "prediction": str(prediction), "picture": str(picture)}
+        return {
+            **scores,
+            "model": str(model),
+            "prediction": str(prediction),
+            "picture": str(picture),
+        }
 
     def _draw(self, scan: Path, prediction: Path) -> Path:
         from dwsc.engine.destinations import write_bytes
@@ -38,5 +45,9 @@ class Demo(Writes):
         from dwsc.plot.drawing import rendered
 
         path = self.folder / "overlay.png"
-        write_bytes(path, rendered(lambda axes: overlay(scan, prediction, axes=axes), (12, 3.3), 3), self.overwrite)
+        write_bytes(
+            path,
+            rendered(lambda axes: overlay(scan, prediction, axes=axes), (12, 3.3), 3),
+            self.overwrite,
+        )
         return path

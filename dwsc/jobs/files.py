@@ -9,10 +9,10 @@ from glob import glob
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from dwsc.base.errors import InputError, reading
+from dwsc.base.locations import is_remote, locate
+from dwsc.base.options import argument, check_options, option, values_of
 from dwsc.engine.settings import EngineSettings
-from dwsc.errors import InputError, reading
-from dwsc.locations import is_remote, locate
-from dwsc.options import argument, check_options, option, values_of
 
 
 @dataclass
@@ -20,18 +20,28 @@ class Run:
     """Run a job file. Its paths count from its own folder, and flags here override its engine options."""
 
     job: Path = argument("JOB.toml")
-    dry_run: bool = option(False, "Check the job and print its blocks, memory and output size, but do nothing.")
+    dry_run: bool = option(
+        False, "Check the job and print its blocks, memory and output size, but do nothing."
+    )
 
     def run(self) -> dict:
         from dwsc.engine.tasks import Engine, current_engine
         from dwsc.jobs import JOBS
 
-        job, placement = read_job(self.job, {name: kind for name, kind in JOBS.items() if kind is not Run})
+        job, placement = read_job(
+            self.job, {name: kind for name, kind in JOBS.items() if kind is not Run}
+        )
         with current_engine() as outer:
             defaults = values_of(EngineSettings, EngineSettings())
-            flags = {name: value for name, value in values_of(EngineSettings, outer).items() if value != defaults[name]}
+            flags = {
+                name: value
+                for name, value in values_of(EngineSettings, outer).items()
+                if value != defaults[name]
+            }
             with Engine(**placement | flags, progress=outer.progress):
-                return {"valid": True, **getattr(job, "plan", dict)()} if self.dry_run else job.run()
+                return (
+                    {"valid": True, **getattr(job, "plan", dict)()} if self.dry_run else job.run()
+                )
 
 
 def read_job(path: Path, kinds: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -44,8 +54,16 @@ def read_job(path: Path, kinds: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]
     command = str(given.pop("command", ""))
     if command not in kinds:
         raise InputError(f'{path} needs a command, as command = "segment".{_hint(command, kinds)}')
-    fields = {field.name: field for kind in (kinds[command], EngineSettings) for field in dataclasses.fields(kind)}
-    faults = [f"{command} has no option {key!r}.{_hint(key, fields)}" for key in given if key not in fields]
+    fields = {
+        field.name: field
+        for kind in (kinds[command], EngineSettings)
+        for field in dataclasses.fields(kind)
+    }
+    faults = [
+        f"{command} has no option {key!r}.{_hint(key, fields)}"
+        for key in given
+        if key not in fields
+    ]
     faults += [
         f"{name} is missing."
         for name, field in fields.items()
@@ -60,7 +78,9 @@ def read_job(path: Path, kinds: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]
     if faults:
         raise InputError(f"{path}: {' '.join(faults)}")
     placement = {
-        field.name: values.pop(field.name) for field in dataclasses.fields(EngineSettings) if field.name in values
+        field.name: values.pop(field.name)
+        for field in dataclasses.fields(EngineSettings)
+        if field.name in values
     }
     job = kinds[command](**values)
     check_options(job)
@@ -78,7 +98,9 @@ def _value(field: dataclasses.Field, written: Any, folder: Path) -> Any:
     try:
         checked: Any = TypeAdapter(cast(Any, field.type)).validate_python(written)
     except ValidationError as error:
-        raise InputError(f"{field.name} is of the wrong kind ({error.errors()[0]['msg']}).") from None
+        raise InputError(
+            f"{field.name} is of the wrong kind ({error.errors()[0]['msg']})."
+        ) from None
     if not _holds_paths(field.type):
         return checked
     paths = _located(written, folder)
@@ -92,9 +114,15 @@ def _holds_paths(kind: Any) -> bool:
 
 
 def _located(written: Any, folder: Path) -> Any:
-    return [_located(item, folder) for item in written] if isinstance(written, list) else locate(written, folder)
+    return (
+        [_located(item, folder) for item in written]
+        if isinstance(written, list)
+        else locate(written, folder)
+    )
 
 
 def _matches(path: Path) -> list[Path]:
     """What a shell would make of a pattern."""
-    return [path] if is_remote(path) or path.exists() else sorted(map(Path, glob(str(path)))) or [path]  # noqa: PTH207
+    if is_remote(path) or path.exists():
+        return [path]
+    return sorted(map(Path, glob(str(path)))) or [path]  # noqa: PTH207

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
+from dwsc.base.options import argument, required
 from dwsc.io.tables.settings import TableLayout, TableReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Writes
 from dwsc.jobs.signals import SignalData
-from dwsc.options import argument, required
 
 
 @dataclass
@@ -43,7 +43,10 @@ class Predict(Writes, TableLayout, SignalData, ModelAndOutput):
             predicted, columns = model.classes_[(scores > 0).astype(int)], {"score": scores}
         else:
             predicted = model.classes_[scores.argmax(axis=1)]
-            columns = {f"score_{name}": column for name, column in zip(model.classes_, scores.T, strict=True)}
+            columns = {
+                f"score_{name}": column
+                for name, column in zip(model.classes_, scores.T, strict=True)
+            }
         table = pd.DataFrame({"prediction": predicted, **columns})
         table.insert(0, id_name, ids, allow_duplicates=True)
         write_bytes(self.output, csv_bytes(table), self.overwrite)
@@ -66,7 +69,9 @@ class Predict(Writes, TableLayout, SignalData, ModelAndOutput):
             settings = TableReading(
                 target=self.target, id_column=self.id_column, features_in_rows=self.features_in_rows
             )
-            features, ids, labels, _ = read_features(self.data, model.selected_, settings, model.columns_)
+            features, ids, labels, _ = read_features(
+                self.data, model.selected_, settings, model.columns_
+            )
             return features, str(ids.name), ids, labels
         if isinstance(model, SignalEstimator) and hasattr(model, "decision_function"):
             signals = self.open(model.shape_)

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
+from dwsc.base.options import argument, option, required, values_of
 from dwsc.io.labels.settings import Matching
 from dwsc.jobs.segment import load_segmenter
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Reports, Writes, fit_once
-from dwsc.options import argument, option, required, values_of
 from dwsc.segmentation.settings import FeatureSettings, TrainingSettings
 
 
 @dataclass
 class TrainingData:
-    scan: Sequence[tuple[Path, Path]] = option((), "A scan and its labels. Repeat for more.", metavar="IMAGE LABELS")
-    scans: Path | None = option(None, "A table with the columns image and labels.", metavar="LIST.csv")
+    scan: Sequence[tuple[Path, Path]] = option(
+        (), "A scan and its labels. Repeat for more.", metavar="IMAGE LABELS"
+    )
+    scans: Path | None = option(
+        None, "A table with the columns image and labels.", metavar="LIST.csv"
+    )
     output: Path = required("The model file to write.", flags=OUTPUT_FLAGS, metavar="MODEL")
 
     def _listed(self) -> list[tuple[Path, Path]]:
@@ -32,24 +36,33 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
     """Learn to label scans from labelled examples."""
 
     def run(self) -> dict:
-        from dwsc.fingerprints import fingerprint
-        from dwsc.io.opening import open_pair
+        from dwsc.base.fingerprints import fingerprint
+        from dwsc.io.volumes.opening import open_pair
         from dwsc.segmentation.segmenter import Segmenter
 
         paths = [*self.scan, *self._listed()]
         if not paths:
-            raise InputError("There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv.")
+            raise InputError(
+                "There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv."
+            )
         pairs = [open_pair(image, labels, self.voxel_size, self.series) for image, labels in paths]
-        inputs = [*filter(None, [self.scans]), *(path for pair in pairs for volume in pair for path in volume.paths)]
+        inputs = [
+            *filter(None, [self.scans]),
+            *(path for pair in pairs for volume in pair for path in volume.paths),
+        ]
         segmenter = Segmenter(**values_of(TrainingSettings, self))
         identity = fingerprint(segmenter, pairs)
         self.check_report([*inputs, self.output])
-        model = fit_once(lambda: segmenter.fit(pairs), self.output, identity, inputs, self.overwrite)
+        model = fit_once(
+            lambda: segmenter.fit(pairs), self.output, identity, inputs, self.overwrite
+        )
         if self.report:
             from dwsc.report.page import write_report
             from dwsc.report.volumes import training_parts
 
-            write_report(self.report, f"Training of {self.output.name}", training_parts(model, pairs))
+            write_report(
+                self.report, f"Training of {self.output.name}", training_parts(model, pairs)
+            )
         return {"output": str(self.output), **model.describe()}
 
 
@@ -59,8 +72,12 @@ class Score(Reads, Matching):
 
     prediction: Path = argument("PREDICTION")
     truth: Path = argument("TRUTH")
-    classes: str | None = option(None, "Values or names to score.  [default: the prediction's]", metavar="LIST")
-    tolerance: float = option(2.0, "Distance within which surfaces agree.", metavar="MM", between=(0, 1e6))
+    classes: str | None = option(
+        None, "Values or names to score.  [default: the prediction's]", metavar="LIST"
+    )
+    tolerance: float = option(
+        2.0, "Distance within which surfaces agree.", metavar="MM", between=(0, 1e6)
+    )
 
     def run(self) -> dict:
         from dwsc.segmentation.scoring import score
@@ -88,15 +105,21 @@ class Features(Writes, Reads, FeatureSettings):
 
         recipe = self._recipe()
         written = produce(recipe, self.output, overwrite=self.overwrite)
-        return {"output": str(self.output), "features": recipe.layout.leading[0], **written._asdict()}
+        return {
+            "output": str(self.output),
+            "features": recipe.layout.leading[0],
+            **written._asdict(),
+        }
 
     def plan(self) -> dict:
         return self._recipe().estimate()
 
     def _recipe(self) -> Any:
-        from dwsc.io.opening import as_volume
+        from dwsc.io.volumes.opening import as_volume
         from dwsc.segmentation.features import feature_recipe
 
         return feature_recipe(
-            as_volume(self.image, self.voxel_size, self.series), self.model and load_segmenter(self.model), self
+            as_volume(self.image, self.voxel_size, self.series),
+            self.model and load_segmenter(self.model),
+            self,
         )

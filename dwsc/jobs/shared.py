@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dwsc.errors import InputError
-from dwsc.options import option
+from dwsc.base.errors import InputError
+from dwsc.base.options import option
 
 log = logging.getLogger(__name__)
 OUTPUT_FLAGS = ("-o", "--output")
@@ -15,8 +15,12 @@ OUTPUT_FLAGS = ("-o", "--output")
 
 @dataclass
 class Reads:
-    voxel_size: str | None = option(None, "Spacing of files that store none, as 5um or 2,0.7,0.7mm.", metavar="SIZE")
-    series: str | None = option(None, "The series of a DICOM study, by description, number or UID.", metavar="RULE")
+    voxel_size: str | None = option(
+        None, "Spacing of files that store none, as 5um or 2,0.7,0.7mm.", metavar="SIZE"
+    )
+    series: str | None = option(
+        None, "The series of a DICOM study, by description, number or UID.", metavar="RULE"
+    )
 
 
 @dataclass
@@ -26,7 +30,9 @@ class Writes:
 
 @dataclass
 class Reports(Writes):
-    report: Path | None = option(None, "Also write a self-contained HTML report.", metavar="FILE.html")
+    report: Path | None = option(
+        None, "Also write a self-contained HTML report.", metavar="FILE.html"
+    )
 
     def check_report(self, paths: Iterable[Path]) -> None:
         """Refuse, before any work, a report in the place of one of `paths` or of someone's file."""
@@ -36,7 +42,9 @@ class Reports(Writes):
             check_report(self.report, paths, self.overwrite)
 
 
-def fit_once(fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool) -> Any:
+def fit_once(
+    fit: Callable[[], Any], path: Path, identity: str, inputs: Iterable[Path], overwrite: bool
+) -> Any:
     """The model at `path`, fitted and saved first unless it is there with this `identity`. Fitting resumes."""
     from dwsc.engine.destinations import check_destination, claim
     from dwsc.engine.tasks import resuming

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
+from dwsc.base.options import argument, flag_of, option, required, seed_option, values_of
 from dwsc.io.signals.settings import SignalReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reports, Writes, fit_once
-from dwsc.options import argument, flag_of, option, required, seed_option, values_of
 from dwsc.signals.settings import CriterionSettings
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -47,8 +47,12 @@ class SignalMethod:
         choices=("histogram", "thesis"),
     )
     folds: int = option(5, "Folds of the held-out score; 0 skips it.", between=(0, 100))
-    max_features: int | None = option(None, "Select at most this many features.  [default: all]", between=(1, 10**6))
-    wavelet: str = option("adapted", "The thesis method's wavelet, as db3 or, for the dual tree, kingsbury14.")
+    max_features: int | None = option(
+        None, "Select at most this many features.  [default: all]", between=(1, 10**6)
+    )
+    wavelet: str = option(
+        "adapted", "The thesis method's wavelet, as db3 or, for the dual tree, kingsbury14."
+    )
     seed: int = seed_option()
 
 
@@ -61,7 +65,7 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
     """
 
     def run(self) -> dict:
-        from dwsc.fingerprints import fingerprint
+        from dwsc.base.fingerprints import fingerprint
         from dwsc.signals.held_out import held_out_report
 
         estimator, signals = self._estimator(), self.open_labelled()
@@ -72,7 +76,13 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
             return estimator
 
         identity = fingerprint(
-            self.method, estimator.get_params(), self.folds, signals, signals.labels, signals.groups, signals.rate
+            self.method,
+            estimator.get_params(),
+            self.folds,
+            signals,
+            signals.labels,
+            signals.groups,
+            signals.rate,
         )
         self.check_report([*self.inputs, self.output])
         model = fit_once(fit, self.output, identity, self.inputs, self.overwrite)
@@ -86,12 +96,21 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
     def _estimator(self) -> Any:
         from dwsc import signals
 
-        estimator = (signals.AdaptiveWaveletSVC if self.method == "thesis" else signals.WaveletHistogramClassifier)()
-        options = values_of(CriterionSettings, self) | {"max_features": self.max_features, "wavelet": self.wavelet}
+        estimator = (
+            signals.AdaptiveWaveletSVC
+            if self.method == "thesis"
+            else signals.WaveletHistogramClassifier
+        )()
+        options = values_of(CriterionSettings, self) | {
+            "max_features": self.max_features,
+            "wavelet": self.wavelet,
+        }
         foreign = options.keys() - estimator.get_params().keys()
         for field in dataclasses.fields(self):
             if field.name in foreign and options.pop(field.name) != field.default:
-                raise InputError(f"{flag_of(field.name)} does not apply to --method {self.method}. Leave it out.")
+                raise InputError(
+                    f"{flag_of(field.name)} does not apply to --method {self.method}. Leave it out."
+                )
         return estimator.set_params(**options, random_state=self.seed)
 
 
@@ -115,9 +134,13 @@ class MapSignals(Writes, CriterionSettings, SignalData):
                     f"{self.output} is not a picture or a table. End it in {', '.join(_PICTURES)} or .csv."
                 )
         signals = self.open_labelled()
-        landscape = criterion_landscape(signals, signals.labels, **values_of(CriterionSettings, self))
+        landscape = criterion_landscape(
+            signals, signals.labels, **values_of(CriterionSettings, self)
+        )
         if self.output:
-            write_bytes(self.output, _file_content(landscape, self.output.suffix.lower()), self.overwrite)
+            write_bytes(
+                self.output, _file_content(landscape, self.output.suffix.lower()), self.overwrite
+            )
         best = landscape[getattr(landscape, f"arg{landscape.goal}")(...)]
         angles = [float(best[name]) for name in landscape.dims]
         return {

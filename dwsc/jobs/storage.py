@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dwsc.base.locations import is_remote
+from dwsc.base.options import argument, option, values_of
 from dwsc.io.labels.settings import Matching
 from dwsc.io.signals.settings import SignalReading
 from dwsc.jobs.shared import Reads, Writes
-from dwsc.locations import is_remote
-from dwsc.options import argument, option, values_of
 
 
 @dataclass
@@ -22,11 +22,15 @@ class Ingest(Writes, SignalReading, Reads, Matching):
 
     source: Path = argument("SOURCE")
     store: Path = argument("STORE.zarr")
-    reference: Path | None = option(None, "Put labels on this scan's grid. DICOM labels refer to it.", metavar="SCAN")
-    classes: str | None = option(None, "Keep only these label values or names.  [default: all]", metavar="LIST")
+    reference: Path | None = option(
+        None, "Put labels on this scan's grid. DICOM labels refer to it.", metavar="SCAN"
+    )
+    classes: str | None = option(
+        None, "Keep only these label values or names.  [default: all]", metavar="LIST"
+    )
 
     def run(self) -> dict:
-        from dwsc.io.opening import reading_ahead
+        from dwsc.io.volumes.opening import reading_ahead
 
         if (signals := _signals_at(self.source, self)) is not None:
             from dwsc.signals.storing import write_signals
@@ -48,9 +52,11 @@ class Ingest(Writes, SignalReading, Reads, Matching):
         return copy_recipe(self._open()).estimate()
 
     def _open(self) -> Any:
-        from dwsc.io.opening import open_chosen
+        from dwsc.io.volumes.opening import open_chosen
 
-        return open_chosen(self.source, self.voxel_size, self.series, self.reference, self.classes, self)
+        return open_chosen(
+            self.source, self.voxel_size, self.series, self.reference, self.classes, self
+        )
 
 
 @dataclass
@@ -72,8 +78,8 @@ class Info(Reads):
     path: Path = argument("PATH")
 
     def run(self) -> dict:
-        from dwsc.io.opening import open_any
         from dwsc.io.signals.opening import has_named_columns
+        from dwsc.io.volumes.opening import open_any
         from dwsc.models.file import load_model
 
         if has_named_columns(self.path):
@@ -82,7 +88,9 @@ class Info(Reads):
             return describe_table(self.path)
         if (signals := _signals_at(self.path, SignalReading())) is not None:
             return signals.describe()
-        if self.path.suffix != ".dwsc" and (is_remote(self.path) or not zipfile.is_zipfile(self.path)):
+        if self.path.suffix != ".dwsc" and (
+            is_remote(self.path) or not zipfile.is_zipfile(self.path)
+        ):
             return open_any(self.path, self.voxel_size, self.series).describe()
         model = load_model(self.path)
         return {

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dwsc.base.options import argument, option, values_of
 from dwsc.io.tables.settings import TableReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reports, fit_once
-from dwsc.options import argument, option, values_of
 from dwsc.validation.settings import SelectionSettings
 
 
@@ -26,7 +26,7 @@ class Select(Reports, SelectionSettings, TableData):
     """
 
     def run(self) -> dict:
-        from dwsc.fingerprints import fingerprint
+        from dwsc.base.fingerprints import fingerprint
         from dwsc.io.tables.samples import read_labelled
         from dwsc.validation import TableClassifier
 

@@ -11,11 +11,11 @@ KINDS = {
     "Segmenter": "dwsc.segmentation.segmenter",
     "VoxelModel": "dwsc.segmentation.model",
     "Intensities": "dwsc.segmentation.intensities",
-    "Rule": "dwsc.segmentation.model",
+    "Rule": "dwsc.objects.rules",
     "NonlinearScorer": "dwsc.segmentation.nonlinear",
     "TableClassifier": "dwsc.validation",
     "Scaling": "dwsc.validation.search",
-    "Network": "dwsc.texture.network",
+    "Network": "dwsc.voxels.networks.network",
     "AdaptiveWaveletSVC": "dwsc.signals",
     "WaveletFeatures": "dwsc.signals",
     "WaveletHistogramClassifier": "dwsc.signals",
@@ -52,7 +52,9 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         items = [encode(item, arrays) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, dict):
-        return {"items": [[encode(key, arrays), encode(item, arrays)] for key, item in value.items()]}
+        return {
+            "items": [[encode(key, arrays), encode(item, arrays)] for key, item in value.items()]
+        }
     kind = type(value).__name__
     if kind not in KINDS:
         raise TypeError(f"A model file cannot hold a {kind}.")

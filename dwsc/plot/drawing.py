@@ -27,7 +27,9 @@ def literal(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
-def rendered(draw: Callable[[Any], Any], size: tuple[float, float], columns: int = 1, kind: str = "png") -> bytes:
+def rendered(
+    draw: Callable[[Any], Any], size: tuple[float, float], columns: int = 1, kind: str = "png"
+) -> bytes:
     """The file of what `draw` puts on one axes, or on a list of several. Equal pictures make equal files.
 
     It needs no pyplot, so tasks can draw side by side.

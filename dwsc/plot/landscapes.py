@@ -20,12 +20,27 @@ def landscape(values: Any, axes: Axes | None = None, *, search: Any = None) -> A
         shown.plot(ax=axes)
     else:
         shown.plot.imshow(
-            x=shown.dims[0], ax=axes, cmap="viridis" if goal == "max" else "viridis_r", robust=goal == "min"
+            x=shown.dims[0],
+            ax=axes,
+            cmap="viridis" if goal == "max" else "viridis_r",
+            robust=goal == "min",
         )
     if search is not None:
-        heights = search.points[:, 1] if shown.ndim > 1 else np.interp(search.points[:, 0], shown[shown.dims[0]], shown)
-        axes.scatter(search.points[:, 0], heights, s=2, color="w" if shown.ndim > 1 else "k", linewidths=0)
+        heights = (
+            search.points[:, 1]
+            if shown.ndim > 1
+            else np.interp(search.points[:, 0], shown[shown.dims[0]], shown)
+        )
+        axes.scatter(
+            search.points[:, 0], heights, s=2, color="w" if shown.ndim > 1 else "k", linewidths=0
+        )
     best = values[getattr(values, f"arg{goal}")(...)]
-    axes.plot(best[shown.dims[0]], best if shown.ndim == 1 else best[shown.dims[1]], "r+", markersize=12, clip_on=False)
+    axes.plot(
+        best[shown.dims[0]],
+        best if shown.ndim == 1 else best[shown.dims[1]],
+        "r+",
+        markersize=12,
+        clip_on=False,
+    )
     axes.set_title(f"Best {values.name}: {best.item():.4g}")
     return axes

@@ -15,7 +15,10 @@ def pursuit_path(path: Any, axes: Axes | None = None) -> Axes:
     axes, sizes = axes or new_axes(), np.abs(path.coef[path.best])
     named = np.argsort(-sizes)[: min(_NAMED_TERMS, np.count_nonzero(sizes))]
     axes.plot(path.lambdas, np.delete(path.coef, named, axis=1), color="0.8", linewidth=0.7)
-    lines = [axes.plot(path.lambdas, path.coef[:, term], color=class_colour(k))[0] for k, term in enumerate(named)]
+    lines = [
+        axes.plot(path.lambdas, path.coef[:, term], color=class_colour(k))[0]
+        for k, term in enumerate(named)
+    ]
     lines.append(axes.axvline(path.lambdas[path.best], color="k", linestyle=":"))
     names = [*map(literal, path.names[named]), "highest evidence"]
     axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

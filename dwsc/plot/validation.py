@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 from dwsc.plot.drawing import class_colour, literal, new_axes
 
 
@@ -15,17 +15,30 @@ def validation_grid(result: Any, axes: Axes | None = None) -> Axes:
         raise InputError("No parameter was chosen, so there is no grid to draw. Leave one as None.")
     names = result["inner_error"].dims[1:]
     mean = result[["inner_error", "inner_n_selected"]].mean("fold").sortby(list(names))
-    errors, counts = 100 * np.atleast_2d(mean["inner_error"]), np.atleast_2d(mean["inner_n_selected"])
+    errors, counts = (
+        100 * np.atleast_2d(mean["inner_error"]),
+        np.atleast_2d(mean["inner_n_selected"]),
+    )
     axes = axes or new_axes()
     # A few hopeless points would otherwise take up all the shades.
     top = max(np.quantile(errors, 0.75), errors.min() + 1)
     image = axes.imshow(errors, cmap="Blues", origin="lower", aspect="auto", vmax=top)
     for (row, column), count in np.ndenumerate(counts):
         dark = errors[row, column] > errors.min() + 0.6 * (top - errors.min())
-        axes.text(column, row, f"{count:.0f}", ha="center", va="center", size=7, color="w" if dark else "k")
+        axes.text(
+            column,
+            row,
+            f"{count:.0f}",
+            ha="center",
+            va="center",
+            size=7,
+            color="w" if dark else "k",
+        )
     places = [np.searchsorted(mean[name], result[f"chosen_{name}"]) for name in names]
     rows = places[0] if len(names) > 1 else np.zeros(len(places[0]))
-    axes.scatter(places[-1], rows, s=300, facecolors="none", edgecolors="tab:orange", linewidths=1.5)
+    axes.scatter(
+        places[-1], rows, s=300, facecolors="none", edgecolors="tab:orange", linewidths=1.5
+    )
     axes.set_yticks([])
     for axis, name in zip((axes.xaxis, axes.yaxis), names[::-1], strict=False):
         axis.set_ticks(
@@ -35,7 +48,12 @@ def validation_grid(result: Any, axes: Axes | None = None) -> Axes:
         )
         axis.set_label_text(name)
     axes.set_title("numbers: features; rings: chosen in a fold", size=9)
-    axes.figure.colorbar(image, ax=axes, extend="max", label=f"inner {'balanced ' * result.attrs['balanced']}error (%)")
+    axes.figure.colorbar(
+        image,
+        ax=axes,
+        extend="max",
+        label=f"inner {'balanced ' * result.attrs['balanced']}error (%)",
+    )
     return axes
 
 

@@ -49,7 +49,11 @@ def write_report(path: Path, title: str, parts: Iterable[str]) -> None:
     head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
     head += f'<meta name="viewport" content="width=device-width"><title>{escape(title)}</title><style>{_STYLE}</style>'
     body = "\n".join(
-        [heading(title, 1), *parts, f"<footer>dwsc {__version__}, which is not a medical device.</footer>"]
+        [
+            heading(title, 1),
+            *parts,
+            f"<footer>dwsc {__version__}, which is not a medical device.</footer>",
+        ]
     )
     page = f'<!doctype html>\n<html lang="en"><head>{head}</head>\n<body>{body}</body></html>\n'
     write_bytes(path, _sealed(page.encode(errors="replace")), overwrite=True)

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from dwsc import plot
+from dwsc.base.errors import InputError
+from dwsc.base.summaries import html_of
 from dwsc.engine.manifests import tally
 from dwsc.engine.tasks import run_tasks
-from dwsc.errors import InputError
-from dwsc.io.volume import Volume
+from dwsc.io.volumes.volume import Volume
 from dwsc.plot.drawing import rendered
 from dwsc.plot.volumes import centre_of
 from dwsc.report.page import heading, paragraph, picture
-from dwsc.segmentation.examples import open_matched
 from dwsc.segmentation.segmenter import Segmenter
-from dwsc.summaries import html_of
+from dwsc.segmentation.training.examples import open_matched
 
 _SHOWN_SCANS = 4
 _LEAST_FOR_OUTLIERS = 5
@@ -28,16 +28,30 @@ def training_parts(model: Segmenter, pairs: Sequence[tuple[Volume, Volume]]) -> 
     yield html_of(facts)
     if facts["selected_features"] < facts["offered_features"]:
         yield heading("Selected features")
-        yield picture(rendered(partial(plot.selected_features, model), (10, 3)), "Features by level and orientation")
+        yield picture(
+            rendered(partial(plot.selected_features, model), (10, 3)),
+            "Features by level and orientation",
+        )
     yield heading("Training scans")
-    yield paragraph("The model has seen these labels, so the held-out Dice above is the fairer measure.")
+    yield paragraph(
+        "The model has seen these labels, so the held-out Dice above is the fairer measure."
+    )
     scans, labels, _ = open_matched(pairs, model)
     for scan, truth in zip(scans[:_SHOWN_SCANS], labels, strict=False):
-        predicted, at = model.apply(scan, any_intensity=True, clean=False).labels().as_volume(()), centre_of(truth)
+        predicted, at = (
+            model.apply(scan, any_intensity=True, clean=False).labels().as_volume(()),
+            centre_of(truth),
+        )
         yield heading(scan.name, 3)
-        yield picture(rendered(partial(plot.overlay, scan, predicted, at, None), (11, 3.8), 3), "Predicted labels")
+        yield picture(
+            rendered(partial(plot.overlay, scan, predicted, at, None), (11, 3.8), 3),
+            "Predicted labels",
+        )
         if model.label_mode in (None, "dense") and model.classes_[0] == 0:
-            yield picture(rendered(partial(plot.errors, scan, predicted, truth, at, None), (11, 3.8), 3), "Errors")
+            yield picture(
+                rendered(partial(plot.errors, scan, predicted, truth, at, None), (11, 3.8), 3),
+                "Errors",
+            )
 
 
 def batch_parts(
@@ -47,10 +61,15 @@ def batch_parts(
     scans = manifest["scans"]
     counts = tally(scans)
     yield html_of(
-        {key: (manifest | counts)[key] for key in ("model", "started", "done", "skipped", "unsettled", "failed")}
+        {
+            key: (manifest | counts)[key]
+            for key in ("model", "started", "done", "skipped", "unsettled", "failed")
+        }
     )
     finished = [pair for scan, pair in zip(scans, files, strict=True) if "volumes" in scan]
-    thumbnails = dict(zip(finished, run_tasks("Drawing", partial(_thumbnail, open_scan), finished), strict=True))
+    thumbnails = dict(
+        zip(finished, run_tasks("Drawing", partial(_thumbnail, open_scan), finished), strict=True)
+    )
     cards: dict[str, list[str]] = {"failed": [], "doubtful": [], "plain": []}
     for scan, pair, odd in zip(scans, files, outliers(scans), strict=True):
         doubts = [scan["warning"]] if "warning" in scan else []
@@ -61,7 +80,9 @@ def batch_parts(
             volumes = [{"class": name, "ml": amount} for name, amount in scan["volumes"].items()]
             parts += [thumbnails[pair], html_of({"volumes": volumes})]
         else:
-            parts.append(paragraph(scan.get("error", "Still arriving: it is left for a later run.")))
+            parts.append(
+                paragraph(scan.get("error", "Still arriving: it is left for a later run."))
+            )
         cards[kind].append(f'<div class="card {kind}">{"".join(parts)}</div>')
     for title, found in zip(("Failed", "Worth a look", "Scans"), cards.values(), strict=True):
         if found:

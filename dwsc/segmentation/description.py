@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.segmentation.model import Rule, VoxelModel
-from dwsc.texture.channels import Channel, orientation_name
+from dwsc.objects.rules import Rule
+from dwsc.segmentation.model import VoxelModel
+from dwsc.voxels.features.channels import Channel, orientation_name
 
 
 def describe_model(model: VoxelModel, report: dict[str, Any]) -> dict[str, Any]:
@@ -30,14 +31,19 @@ def describe_model(model: VoxelModel, report: dict[str, Any]) -> dict[str, Any]:
         "grey_values": "normalised by scan" if model.intensities.normalised else "as stored",
         "offered_features": report["offered_features"],
         "selected_features": int(selected.sum()),
-        "selected_by_level": {str(level): int(by_channel[levels == level].sum()) for level in np.unique(levels)},
+        "selected_by_level": {
+            str(level): int(by_channel[levels == level].sum()) for level in np.unique(levels)
+        },
         "selected_by_orientation": {
             kinds[first]: int(by_channel[orientations == orientation].sum())
             for orientation, first in zip(*np.unique(orientations, return_index=True), strict=True)
         },
-        "selected_by_bin": {str(number): int(count) for number, count in enumerate(selected.sum(axis=0))},
+        "selected_by_bin": {
+            str(number): int(count) for number, count in enumerate(selected.sum(axis=0))
+        },
         "selected": [
-            f"{Channel(*channels[channel].tolist()).name} bin {number}" for channel, number in np.argwhere(selected)
+            f"{Channel(*channels[channel].tolist()).name} bin {number}"
+            for channel, number in np.argwhere(selected)
         ],
     }
 

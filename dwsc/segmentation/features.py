@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dwsc.binning import quantile_edges
-from dwsc.boxes import Box, Shape
+from dwsc.base.binning import quantile_edges
+from dwsc.base.boxes import Box, Shape
+from dwsc.base.fingerprints import fingerprint
 from dwsc.engine.recipes import Recipe
 from dwsc.engine.tasks import run_tasks
-from dwsc.fingerprints import fingerprint
-from dwsc.io.opening import as_volume
-from dwsc.io.volume import Layout, Volume
+from dwsc.io.volumes.opening import as_volume
+from dwsc.io.volumes.volume import Layout, Volume
 from dwsc.segmentation.intensities import GreyMap, summarise
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.settings import FeatureSettings
 from dwsc.segmentation.working import WorkingView
-from dwsc.texture.bands import Bank, bank_of, reaches_of
-from dwsc.texture.channels import Channel, texture_channels
-from dwsc.texture.histograms import histograms_at, responses_at
-from dwsc.texture.streaming import Reader
+from dwsc.voxels.features.bands import Bank, bank_of, reaches_of
+from dwsc.voxels.features.channels import Channel, texture_channels
+from dwsc.voxels.features.histograms import histograms_at, responses_at
+from dwsc.voxels.features.streaming import Reader
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -37,10 +37,12 @@ def texture_features(scan: Any, model: Any = None, **settings: Any) -> "DataArra
     Without one, the `settings` are `bank`, `levels`, `bins`, `window` and `seed`, and the bins are quantiles of this
     scan alone, so the features of two scans cannot be compared.
     """
-    from dwsc.io.arrays import lazy_array
+    from dwsc.io.volumes.arrays import lazy_array
 
     return lazy_array(
-        feature_recipe(as_volume(scan), model, FeatureSettings(**settings)).as_volume(_CHUNKS), _CHUNKS, scan
+        feature_recipe(as_volume(scan), model, FeatureSettings(**settings)).as_volume(_CHUNKS),
+        _CHUNKS,
+        scan,
     )
 
 
@@ -52,11 +54,18 @@ def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> R
         wanted = np.ones((len(channels), settings.bins), bool)
     else:
         model = segmenter.model
-        channels, edges, wanted = model.network.channels, model.network.edges, model.network.selected
+        channels, edges, wanted = (
+            model.network.channels,
+            model.network.edges,
+            model.network.selected,
+        )
         view = segmenter.apply(scan).view
     of_channel, bins = np.nonzero(wanted)
     stack = {
-        "feature": [f"{Channel(*channels[c].tolist()).name} bin {b}" for c, b in zip(of_channel, bins, strict=True)],
+        "feature": [
+            f"{Channel(*channels[c].tolist()).name} bin {b}"
+            for c, b in zip(of_channel, bins, strict=True)
+        ],
         "level": channels[of_channel, 0].tolist(),
         "orientation": channels[of_channel, 2].tolist(),
         "bin": bins.tolist(),
@@ -65,7 +74,16 @@ def feature_recipe(scan: Volume, segmenter: Any, settings: FeatureSettings) -> R
     slabs = partial(view.slabs, partial(_features, view, bank, edges, wanted), reaches_of(bank))
     memory = partial(_memory, view, bank, len(bins))
     identity = fingerprint("features", view, channels, edges, wanted)
-    return Recipe("Computing features", layout, identity, scan.paths, slabs, memory, _CHUNKS, (128, *_CHUNKS[1:]))
+    return Recipe(
+        "Computing features",
+        layout,
+        identity,
+        scan.paths,
+        slabs,
+        memory,
+        _CHUNKS,
+        (128, *_CHUNKS[1:]),
+    )
 
 
 def _memory(view: WorkingView, bank: Bank, count: int, block: Shape) -> float:
@@ -73,7 +91,12 @@ def _memory(view: WorkingView, bank: Bank, count: int, block: Shape) -> float:
 
 
 def _features(
-    view: WorkingView, bank: Bank, edges: np.ndarray, wanted: np.ndarray, pyramid: Sequence[Reader], tile: Box
+    view: WorkingView,
+    bank: Bank,
+    edges: np.ndarray,
+    wanted: np.ndarray,
+    pyramid: Sequence[Reader],
+    tile: Box,
 ) -> np.ndarray:
     """Those of the working voxel that holds each voxel."""
     features = np.empty((np.count_nonzero(wanted), tile.size), np.float32)
@@ -89,10 +112,14 @@ def _own_edges(view: WorkingView, bank: Bank, settings: FeatureSettings) -> np.n
     order = np.random.default_rng(settings.seed).permutation(len(blocks))
     chosen = [blocks[i] for i in order[:_EDGE_BLOCKS]]
     density = _EDGE_SAMPLES / sum(block.size for block in chosen)
-    responses = run_tasks("Choosing bins", partial(_responses, view, bank, density, settings.seed), chosen)
+    responses = run_tasks(
+        "Choosing bins", partial(_responses, view, bank, density, settings.seed), chosen
+    )
     return quantile_edges(np.concatenate(responses), settings.bins)
 
 
 def _responses(view: WorkingView, bank: Bank, density: float, seed: int, block: Box) -> np.ndarray:
-    points = np.random.default_rng([seed, *block.start]).integers(*block, (int(density * block.size) + 1, 3))
+    points = np.random.default_rng([seed, *block.start]).integers(
+        *block, (int(density * block.size) + 1, 3)
+    )
     return view.sample(partial(responses_at, bank), view.pyramid(block, reaches_of(bank)), points)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.boxes import Box
-from dwsc.errors import InputError
-from dwsc.io.volume import Volume
+from dwsc.base.boxes import Box
+from dwsc.base.errors import InputError
+from dwsc.io.volumes.volume import Volume
 
 log = logging.getLogger(__name__)
 _CUBE = 64
@@ -35,7 +35,10 @@ def sample_of(scan: Volume, cubes: int = _FULL) -> np.ndarray:
     """The finite values of every second voxel of cubes spread over the scan, which cover a small scan whole."""
     orientation = scan.grid.orientation()
     boxes = map(Box.of, itertools.product(*(_spread(size, cubes) for size in orientation.shape)))
-    parts = [orientation.standard(scan.read(orientation.stored_box(box)))[::2, ::2, ::2].ravel() for box in boxes]
+    parts = [
+        orientation.standard(scan.read(orientation.stored_box(box)))[::2, ::2, ::2].ravel()
+        for box in boxes
+    ]
     values = np.concatenate(parts, dtype=np.float32)
     return values[np.isfinite(values)]
 
@@ -72,7 +75,10 @@ class GreyMap(NamedTuple):
     def __call__(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             values = np.where(np.isfinite(values), values, self.missing)
-        if (self.gain, self.shift) == (1, 0) and values.dtype != np.float16:  # which kernels cannot read
+        if (self.gain, self.shift) == (
+            1,
+            0,
+        ) and values.dtype != np.float16:  # which kernels cannot read
             return values
         mapped = np.multiply(values, self.gain, dtype=np.float32)
         mapped += self.shift
@@ -119,7 +125,9 @@ class Intensities:
                 f"trained on {self.low:.4g} to {self.high:.4g}."
             )
             if doubt == "far" and not any_intensity:
-                raise InputError(f"{fact} Convert the scan to the same units, or pass --any-intensity.")
+                raise InputError(
+                    f"{fact} Convert the scan to the same units, or pass --any-intensity."
+                )
             log.warning(warning := f"{fact} Its labels may be wrong.")
             return GreyScale(self.grey_map(summary), warning)
         return GreyScale(self.grey_map(summary))

@@ -7,11 +7,11 @@ from functools import partial, reduce
 
 import numpy as np
 
-from dwsc.boxes import Box, Shape
+from dwsc.base.boxes import Box, Shape
+from dwsc.base.errors import InputError
 from dwsc.engine.tasks import run_tasks
-from dwsc.errors import InputError
 from dwsc.io.labels.values import read_labels
-from dwsc.io.volume import Volume
+from dwsc.io.volumes.volume import Volume
 
 MAX_CLASSES = 250
 UNKNOWN = 255
@@ -39,7 +39,12 @@ class Survey:
 
     def __add__(self, other: "Survey") -> "Survey":
         planes = list(map(np.add, self.planes, other.planes))
-        return Survey(planes, self.pairs + other.pairs, self.counts + other.counts, self.occupied | other.occupied)
+        return Survey(
+            planes,
+            self.pairs + other.pairs,
+            self.counts + other.counts,
+            self.occupied | other.occupied,
+        )
 
     def counts_around(self, box: Box) -> Counter:
         """Those of the block that holds `box`."""
@@ -48,7 +53,11 @@ class Survey:
     @property
     def looks_sparse(self) -> bool:
         """Solid labels have neighbours along every axis; single slices, strokes and dots do not."""
-        solid = [self.pairs[axis] >= 0.2 * planes.sum() for axis, planes in enumerate(self.planes) if len(planes) > 1]
+        solid = [
+            self.pairs[axis] >= 0.2 * planes.sum()
+            for axis, planes in enumerate(self.planes)
+            if len(planes) > 1
+        ]
         return not all(solid) or self._drawn_apart() is not None
 
     def drawn_planes(self) -> list[np.ndarray]:
@@ -57,7 +66,10 @@ class Survey:
             return apart
         held = [planes > 0 for planes in self.planes]
         stacks = [np.count_nonzero(np.diff(mask, prepend=False) & mask) for mask in held]
-        thickness = [mask.sum() / count if len(mask) > 1 else np.inf for mask, count in zip(held, stacks, strict=True)]
+        thickness = [
+            mask.sum() / count if len(mask) > 1 else np.inf
+            for mask, count in zip(held, stacks, strict=True)
+        ]
         flat = [axis for axis, mask in enumerate(held) if len(mask) == 1]
         axis = flat[0] if flat else int(np.argmin(thickness)) if min(thickness) <= 5 else 0
         return [mask & (other == axis) for other, mask in enumerate(held)]
@@ -68,7 +80,9 @@ class Survey:
         for planes in self.planes:
             beside = np.maximum(np.r_[0, planes[:-1]], np.r_[planes[1:], 0])
             peaks.append((planes > 3 * beside) & (len(planes) > 1))
-        shares = np.array([planes[peak].sum() / total for planes, peak in zip(self.planes, peaks, strict=True)])
+        shares = np.array(
+            [planes[peak].sum() / total for planes, peak in zip(self.planes, peaks, strict=True)]
+        )
         if shares.max() == 1:
             return [peak & (axis == shares.argmax()) for axis, peak in enumerate(peaks)]
         if shares.sum() < 0.95:
@@ -83,13 +97,19 @@ def blocks_of(volume: Volume) -> list[Box]:
 
 def read_standard(labels: Volume, standard: Box) -> np.ndarray:
     orientation = labels.grid.orientation()
-    return np.ascontiguousarray(orientation.standard(read_labels(labels, orientation.stored_box(standard))))
+    return np.ascontiguousarray(
+        orientation.standard(read_labels(labels, orientation.stored_box(standard)))
+    )
 
 
 def survey(volumes: Sequence[Volume]) -> list[Survey]:
-    items = [(number, block) for number, volume in enumerate(volumes) for block in blocks_of(volume)]
+    items = [
+        (number, block) for number, volume in enumerate(volumes) for block in blocks_of(volume)
+    ]
     parts: list[list[Survey]] = [[] for _ in volumes]
-    for (number, _), part in zip(items, run_tasks("Reading labels", partial(_survey, volumes), items), strict=True):
+    for (number, _), part in zip(
+        items, run_tasks("Reading labels", partial(_survey, volumes), items), strict=True
+    ):
         parts[number].append(part)
     return [reduce(Survey.__add__, scan_parts) for scan_parts in parts]
 
@@ -111,5 +131,8 @@ def _survey(volumes: Sequence[Volume], item: tuple[int, Box]) -> Survey:
         np.pad(part, (start, size - stop))
         for part, (start, stop), size in zip(by_plane, block.ranges, shape, strict=True)
     ]
-    pairs = [np.count_nonzero(held.swapaxes(0, axis)[1:] & held.swapaxes(0, axis)[:-1]) for axis in range(3)]
+    pairs = [
+        np.count_nonzero(held.swapaxes(0, axis)[1:] & held.swapaxes(0, axis)[:-1])
+        for axis in range(3)
+    ]
     return Survey(planes, np.array(pairs), counts, {block.start: counts})

@@ -6,28 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from dwsc.boxes import Box
-from dwsc.fingerprints import fingerprint
-from dwsc.io.volume import Colour
+from dwsc.base.boxes import Box
+from dwsc.base.fingerprints import fingerprint
+from dwsc.io.volumes.volume import Colour
+from dwsc.objects.rules import Rule
 from dwsc.segmentation.intensities import Intensities
 from dwsc.segmentation.nonlinear import NonlinearScorer
 from dwsc.segmentation.working import WorkingView
-from dwsc.texture.bands import reaches_of
-from dwsc.texture.cascade import UNSURE, Decision, decide
-from dwsc.texture.network import Network
-from dwsc.texture.resampling import Taps
-from dwsc.texture.streaming import Reader
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A component of the label `value` is stray if it is under `min_size` working voxels or, with `largest`, if it
-    is not the largest. It then `becomes` another label."""
-
-    value: int
-    min_size: float
-    largest: bool = False
-    becomes: int = 0
+from dwsc.voxels.features.bands import reaches_of
+from dwsc.voxels.features.resampling import Taps
+from dwsc.voxels.features.streaming import Reader
+from dwsc.voxels.networks.cascade import UNSURE, Decision, decide
+from dwsc.voxels.networks.network import Network
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +34,11 @@ class VoxelModel:
     colours: dict[int, Colour] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        counts = {len(self.values), len(self.names), *(network.n_classes for network in self._networks)}
+        counts = {
+            len(self.values),
+            len(self.names),
+            *(network.n_classes for network in self._networks),
+        }
         if len(counts) > 1 or not 2 <= len(self.values) < UNSURE:
             raise ValueError("the parts of the model disagree on its classes")
 
@@ -61,17 +55,25 @@ class VoxelModel:
         return reaches_of(*(network.bank for network in self._networks))
 
     def classes(
-        self, view: WorkingView, pyramid: Sequence[Reader], tile: Box, values: np.ndarray | None = None
+        self,
+        view: WorkingView,
+        pyramid: Sequence[Reader],
+        tile: Box,
+        values: np.ndarray | None = None,
     ) -> np.ndarray:
         """Each voxel's class in a standard box: its number, or its entry in `values`."""
         decision, back = self._decide(view, pyramid, tile)
-        return decision.classes(np.arange(len(self.values), dtype=np.uint8) if values is None else values, back)
+        return decision.classes(
+            np.arange(len(self.values), dtype=np.uint8) if values is None else values, back
+        )
 
     def probabilities(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> np.ndarray:
         """(z, y, x, classes)."""
         decision, back = self._decide(view, pyramid, tile)
         return decision.probabilities(back)
 
-    def _decide(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> tuple[Decision, list[Taps] | None]:
+    def _decide(
+        self, view: WorkingView, pyramid: Sequence[Reader], tile: Box
+    ) -> tuple[Decision, list[Taps] | None]:
         back = list(map(Taps.part, view.back, *tile)) if view.resampled else None
         return decide(self.gate, self.network, pyramid, view.covering(tile)), back

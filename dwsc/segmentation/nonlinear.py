@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.texture.bands import Bank, bank_of
-from dwsc.texture.histograms import histograms_at
-from dwsc.texture.network import check_channels
-from dwsc.texture.regions import Region
-from dwsc.texture.streaming import Reader
+from dwsc.voxels.features.bands import Bank, bank_of
+from dwsc.voxels.features.histograms import histograms_at
+from dwsc.voxels.features.regions import Region
+from dwsc.voxels.features.streaming import Reader
+from dwsc.voxels.networks.network import check_channels
 
 NEVER_WINS = -1e4
 _POINTS_AT_ONCE, _ROWS_AT_ONCE = 2**15, 2**11
@@ -40,7 +40,15 @@ class NonlinearScorer:
 
     @property
     def identity(self) -> list:
-        arrays = self.channels, self.edges, self.selected, self.mean, self.factor, self.columns, self.present
+        arrays = (
+            self.channels,
+            self.edges,
+            self.selected,
+            self.mean,
+            self.factor,
+            self.columns,
+            self.present,
+        )
         return [*arrays, self.estimator.fitted(), self.temperature]
 
     @property
@@ -61,7 +69,9 @@ class NonlinearScorer:
     def at(self, pyramid: Sequence[Reader], points: np.ndarray) -> np.ndarray:
         features = histograms_at(self.bank, self.edges, pyramid, points)[:, self.selected]
         scores = np.full((len(points), self.n_classes), NEVER_WINS, np.float32)
-        scores[:, self.present] = np.concatenate([self._scores(part) for part in _parts(features, _ROWS_AT_ONCE)])
+        scores[:, self.present] = np.concatenate(
+            [self._scores(part) for part in _parts(features, _ROWS_AT_ONCE)]
+        )
         return scores / np.float32(self.temperature)
 
     def _scores(self, features: np.ndarray) -> np.ndarray:

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from dwsc.boxes import Shape
-from dwsc.io.geometry import STANDARD_AXES, Grid
-from dwsc.io.volume import Volume, volume_in_memory
+from dwsc.base.boxes import Shape
+from dwsc.io.volumes.geometry import STANDARD_AXES, Grid
+from dwsc.io.volumes.volume import Volume, volume_in_memory
 
 #: By label value: a name, and how far the organ's noise is smoothed along (z, y, x), in voxels.
 _ORGANS = {1: ("grainy", (0, 0, 0)), 2: ("mottled", (1.3, 1.3, 1.3)), 3: ("fibrous", (4, 0.5, 0.5))}
@@ -18,16 +18,26 @@ def make_phantom(seed: int, shape: Shape = (64, 96, 128)) -> tuple[Volume, Volum
     rng = np.random.default_rng(seed)
 
     def noise(smoothing: tuple[float, ...] | float) -> np.ndarray:
-        field = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), smoothing, mode="wrap")
+        field = ndimage.gaussian_filter(
+            rng.standard_normal(shape, np.float32), smoothing, mode="wrap"
+        )
         return (field - field.mean()) / field.std()
 
-    z, y, x = np.meshgrid(*(np.linspace(-1, 1, size, dtype=np.float32) for size in shape), indexing="ij", sparse=True)
+    z, y, x = np.meshgrid(
+        *(np.linspace(-1, 1, size, dtype=np.float32) for size in shape), indexing="ij", sparse=True
+    )
     image = _TISSUE + 8 * noise(0.6)
     labels, bumps = np.zeros(shape, np.uint8), 0.12 * noise(min(shape) / 10)
-    for (value, (_, smoothing)), place in zip(_ORGANS.items(), rng.permutation([-0.55, 0, 0.55]), strict=True):
+    for (value, (_, smoothing)), place in zip(
+        _ORGANS.items(), rng.permutation([-0.55, 0, 0.55]), strict=True
+    ):
         centre = rng.uniform(-1, 1, 3) * (0.1, 0.1, 0.03) + (0, -0.1, place)
         radii = rng.uniform(0.85, 1.1, 3) * (0.65, 0.42, 0.25)
-        organ = sum(((at - c) / r) ** 2 for at, c, r in zip((z, y, x), centre, radii, strict=True)) + bumps < 1
+        organ = (
+            sum(((at - c) / r) ** 2 for at, c, r in zip((z, y, x), centre, radii, strict=True))
+            + bumps
+            < 1
+        )
         texture = 45 * noise(smoothing)[organ]
         image[organ], labels[organ] = _TISSUE + texture - texture.mean(), value
     spine = np.broadcast_to(((y - 0.62) / 0.14) ** 2 + (x / 0.11) ** 2 < 1, shape)
@@ -36,4 +46,6 @@ def make_phantom(seed: int, shape: Shape = (64, 96, 128)) -> tuple[Volume, Volum
     labels[spine | outside] = 0
     grid = Grid.from_axes(shape, STANDARD_AXES * _SPACING)
     names = {value: name for value, (name, _) in _ORGANS.items()}
-    return volume_in_memory(np.rint(image).astype(np.int16), grid), volume_in_memory(labels, grid, names)
+    return volume_in_memory(np.rint(image).astype(np.int16), grid), volume_in_memory(
+        labels, grid, names
+    )

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from dwsc.base.errors import InputError
+from dwsc.base.options import values_of
+from dwsc.base.summaries import Displayed
 from dwsc.engine.recipes import Recipe, Written
 from dwsc.engine.tasks import current_engine
-from dwsc.errors import InputError
 from dwsc.io.labels.alignment import aligned
-from dwsc.io.opening import as_volume, open_labels
-from dwsc.options import values_of
-from dwsc.segmentation.applying import Application, region_of
+from dwsc.io.volumes.opening import as_volume, open_labels
 from dwsc.segmentation.description import describe_model
+from dwsc.segmentation.inference.applying import Application, region_of
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.summaries import Displayed
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -36,7 +36,7 @@ class Segmenter(TrainingSettings, Displayed):
 
     def fit(self, scans: Sequence[tuple[Any, Any]]) -> Self:
         """Learn from (scan, labels) pairs."""
-        from dwsc.segmentation.training import train
+        from dwsc.segmentation.training.workflow import train
 
         with current_engine():
             self.model_, self.report_ = train(list(scans), self._settings)
@@ -44,10 +44,12 @@ class Segmenter(TrainingSettings, Displayed):
 
     def refit(self, scans: Sequence[tuple[Any, Any]]) -> Self:
         """Learn quickly from new labels, with the spacing, channels, clean-up and calibration that `fit` chose."""
-        from dwsc.segmentation.training import retrain
+        from dwsc.segmentation.training.workflow import retrain
 
         with current_engine():
-            self.model_, self.report_ = retrain(list(scans), self._settings, self.model, self.report_)
+            self.model_, self.report_ = retrain(
+                list(scans), self._settings, self.model, self.report_
+            )
         return self
 
     @property
@@ -73,7 +75,13 @@ class Segmenter(TrainingSettings, Displayed):
         return describe_model(self.model, self.report_)
 
     def predict(
-        self, scan: Any, *, clean: bool = True, mask: Any = None, roi: Any = None, any_intensity: bool = False
+        self,
+        scan: Any,
+        *,
+        clean: bool = True,
+        mask: Any = None,
+        roi: Any = None,
+        any_intensity: bool = False,
     ) -> "DataArray":
         """Lazy labels on the scan's grid. If the model cleans up, that takes one pass over the whole scan now."""
         return _lazy(self.apply(scan, mask, roi, any_intensity, clean).labels(), scan)
@@ -98,10 +106,17 @@ class Segmenter(TrainingSettings, Displayed):
         block_shape: Any = None,
     ) -> Written:
         """Write the labels of `predict`, and optionally the `probabilities`. Only what is missing is computed."""
-        return self.apply(scan, mask, roi, any_intensity, clean).write(output, probabilities, overwrite, block_shape)
+        return self.apply(scan, mask, roi, any_intensity, clean).write(
+            output, probabilities, overwrite, block_shape
+        )
 
     def apply(
-        self, scan: Any, mask: Any = None, roi: Any = None, any_intensity: bool = False, clean: bool = True
+        self,
+        scan: Any,
+        mask: Any = None,
+        roi: Any = None,
+        any_intensity: bool = False,
+        clean: bool = True,
     ) -> Application:
         """The model bound to a scan, from which labels and probabilities follow."""
         volume = as_volume(scan)
@@ -110,7 +125,7 @@ class Segmenter(TrainingSettings, Displayed):
 
 
 def _lazy(recipe: Recipe, like: Any) -> "DataArray":
-    from dwsc.io.arrays import lazy_array
+    from dwsc.io.volumes.arrays import lazy_array
 
     block_shape = (recipe.chunks[0], _LAZY_SIDE, _LAZY_SIDE)
     return lazy_array(recipe.as_volume(block_shape), block_shape, like)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
+from dwsc.base.options import check_options, option, seed_option
 from dwsc.io.labels.settings import Matching
-from dwsc.options import check_options, option, seed_option
 from dwsc.validation.methods import METHODS
 
 
@@ -18,13 +18,17 @@ class FeatureSettings:
     )
     levels: int = option(4, "Levels of the pyramid.", between=(1, 6))
     bins: int = option(10, "Bins of each local histogram.", between=(2, 64))
-    window: int = option(3, "Odd width of a histogram's window, in samples of its level.", between=(1, 9))
+    window: int = option(
+        3, "Odd width of a histogram's window, in samples of its level.", between=(1, 9)
+    )
     seed: int = seed_option()
 
     def __post_init__(self) -> None:
         check_options(self)
         if self.window % 2 == 0:
-            raise InputError(f"--window is {self.window}, but a window has a centre; try {self.window + 1}.")
+            raise InputError(
+                f"--window is {self.window}, but a window has a centre; try {self.window + 1}."
+            )
 
 
 @dataclass
@@ -39,7 +43,9 @@ class TrainingSettings(Matching, FeatureSettings):
         None, "Learn only these label values or names, as 1,5.  [default: all]", metavar="LIST"
     )
     spacing: str | float | Sequence[float] | None = option(
-        None, "The model's working spacing: one length, or z,y,x.  [default: the scans' median]", metavar="MM"
+        None,
+        "The model's working spacing: one length, or z,y,x.  [default: the scans' median]",
+        metavar="MM",
     )
     method: str = option(
         "l2-l0",

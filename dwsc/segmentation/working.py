@@ -7,14 +7,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dwsc.boxes import Box, Shape
-from dwsc.errors import InputError
-from dwsc.io.geometry import Orientation
-from dwsc.io.volume import Volume
+from dwsc.base.boxes import Box, Shape
+from dwsc.base.errors import InputError
+from dwsc.io.volumes.geometry import Orientation
+from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.intensities import GreyMap
-from dwsc.texture.pyramid import build_pyramid, footprints
-from dwsc.texture.resampling import Taps, antialiased_taps, inputs_of, linear_taps, resample
-from dwsc.texture.streaming import Reader, Stream, in_pieces
+from dwsc.voxels.features.pyramid import build_pyramid, footprints
+from dwsc.voxels.features.resampling import Taps, antialiased_taps, inputs_of, linear_taps, resample
+from dwsc.voxels.features.streaming import Reader, Stream, in_pieces
 
 SPACING_TOLERANCE = 0.01
 _MAX_RESAMPLING = 32
@@ -40,8 +40,12 @@ class WorkingView:
 
     def __post_init__(self) -> None:
         if self.spacing is not None and not self.scan.grid.measured:
-            raise InputError(f"{self.scan.name} stores no voxel size, which the model needs. Pass --voxel-size.")
-        if self.zoom == (1, 1, 1) and not all(1 / _MAX_RESAMPLING <= step <= _MAX_RESAMPLING for step in self.steps):
+            raise InputError(
+                f"{self.scan.name} stores no voxel size, which the model needs. Pass --voxel-size."
+            )
+        if self.zoom == (1, 1, 1) and not all(
+            1 / _MAX_RESAMPLING <= step <= _MAX_RESAMPLING for step in self.steps
+        ):
             raise InputError(
                 f"{self.scan.name} has voxels of {standard_spacing(self.scan).round(6).tolist()} mm, over "
                 f"{_MAX_RESAMPLING} times off the working spacing {self.spacing}. Check the units of both."
@@ -56,7 +60,10 @@ class WorkingView:
         """A working voxel's size in the scan's voxels, rounded so that header noise does not change it."""
         scale = 1.0 if self.spacing is None else self.spacing / standard_spacing(self.scan)
         ratios = zip(np.multiply(scale, self.zoom), self.orientation.shape, strict=True)
-        return tuple(1.0 if abs(r - 1) <= SPACING_TOLERANCE or n == 1 else float(f"{r:.4g}") for r, n in ratios)
+        return tuple(
+            1.0 if abs(r - 1) <= SPACING_TOLERANCE or n == 1 else float(f"{r:.4g}")
+            for r, n in ratios
+        )
 
     @property
     def stored_steps(self) -> np.ndarray:
@@ -68,7 +75,10 @@ class WorkingView:
 
     @cached_property
     def shape(self) -> Shape:
-        return tuple(math.ceil(size / step) for size, step in zip(self.orientation.shape, self.steps, strict=True))
+        return tuple(
+            math.ceil(size / step)
+            for size, step in zip(self.orientation.shape, self.steps, strict=True)
+        )
 
     @property
     def axis(self) -> int:
@@ -91,19 +101,31 @@ class WorkingView:
     def tiles(self, standard: Box) -> list[Box]:
         """Pieces that are a good size to compute at once, in the order of the stream."""
         tiles = standard.split(
-            [math.ceil(side * step) for side, step in zip(self._tile_shape, self.steps, strict=True)]
+            [
+                math.ceil(side * step)
+                for side, step in zip(self._tile_shape, self.steps, strict=True)
+            ]
         )
         return sorted(tiles, key=lambda tile: tile.start[self.axis])
 
     def sample(
-        self, measure: Callable[[list[Reader], np.ndarray], np.ndarray], pyramid: list[Reader], points: np.ndarray
+        self,
+        measure: Callable[[list[Reader], np.ndarray], np.ndarray],
+        pyramid: list[Reader],
+        points: np.ndarray,
     ) -> np.ndarray:
         """The rows that `measure(pyramid, points)` gives for working `points`, computed tile by tile."""
         tiles = (points - points.min(axis=0)) // self._tile_shape
-        keys = np.ravel_multi_index(np.roll(tiles.T, -self.axis, 0), np.roll(tiles.max(axis=0) + 1, -self.axis))
+        keys = np.ravel_multi_index(
+            np.roll(tiles.T, -self.axis, 0), np.roll(tiles.max(axis=0) + 1, -self.axis)
+        )
         order = np.argsort(keys, kind="stable")
-        starts = np.union1d(np.flatnonzero(np.diff(keys[order])) + 1, np.arange(0, len(order), _POINTS_AT_ONCE))
-        rows = np.concatenate([measure(pyramid, points[part]) for part in np.split(order, starts[1:])])
+        starts = np.union1d(
+            np.flatnonzero(np.diff(keys[order])) + 1, np.arange(0, len(order), _POINTS_AT_ONCE)
+        )
+        rows = np.concatenate(
+            [measure(pyramid, points[part]) for part in np.split(order, starts[1:])]
+        )
         return rows[np.argsort(order)]
 
     @cached_property
@@ -116,37 +138,61 @@ class WorkingView:
     def _tile_shape(self) -> list[int]:
         return [self._tile_depth if axis == self.axis else _TILE_SIDE for axis in range(3)]
 
-    def pyramid(self, standard: Box, reaches: Sequence[int], remember: bool = False) -> list[Reader]:
+    def pyramid(
+        self, standard: Box, reaches: Sequence[int], remember: bool = False
+    ) -> list[Reader]:
         """The lazy pyramid that serves the `tiles` of a box, in their order or, if it is to `remember`, in any."""
         needed = footprints(self.covering(standard), reaches)
         working = needed[0].clip(Box.whole(self.shape))
         memory = self.shape[self.axis] if remember else self._tile_depth + 2 * _halo(reaches)
         if not self.resampled:
             return build_pyramid(
-                self._stream(working, memory), self.shape, needed, self.axis, memory, self._tile_depth // 2
+                self._stream(working, memory),
+                self.shape,
+                needed,
+                self.axis,
+                memory,
+                self._tile_depth // 2,
             )
         taps = list(map(antialiased_taps, self.shape, self.steps))
         source = self._stream(inputs_of(taps, working), 0)
-        piece = [math.ceil(side / max(step, 1)) for side, step in zip((64, 64, 512), self.steps, strict=True)]
+        piece = [
+            math.ceil(side / max(step, 1))
+            for side, step in zip((64, 64, 512), self.steps, strict=True)
+        ]
         cuts = range(0, self.shape[self.axis], min(piece[self.axis], self._tile_depth // 2))
-        voxels = Stream(in_pieces(partial(resample, source, taps), piece), working, self.axis, cuts, memory)
+        voxels = Stream(
+            in_pieces(partial(resample, source, taps), piece), working, self.axis, cuts, memory
+        )
         return build_pyramid(voxels, self.shape, needed, self.axis, memory, self._tile_depth // 2)
 
     def _stream(self, standard: Box, memory: int) -> Stream:
         size, depth = self.scan.grid.shape[0], self._slab_depth
         cuts = np.arange(0, size, depth)
         cuts = size - cuts[::-1] if self.orientation.flips[self.axis] else cuts
-        return Stream(self._read, standard.clip(Box.whole(self.orientation.shape)), self.axis, cuts.tolist(), memory)
+        return Stream(
+            self._read,
+            standard.clip(Box.whole(self.orientation.shape)),
+            self.axis,
+            cuts.tolist(),
+            memory,
+        )
 
     @property
     def _slab_depth(self) -> int:
         return -(-32 // self.scan.chunks[0]) * self.scan.chunks[0]
 
     def _read(self, standard: Box) -> np.ndarray:
-        return self.orientation.standard(self.grey_map(self.scan.read(self.orientation.stored_box(standard))))
+        return self.orientation.standard(
+            self.grey_map(self.scan.read(self.orientation.stored_box(standard)))
+        )
 
     def slabs(
-        self, compute: Callable[[list[Reader], Box], np.ndarray], reaches: Sequence[int], block: Box, depth: int
+        self,
+        compute: Callable[[list[Reader], Box], np.ndarray],
+        reaches: Sequence[int],
+        block: Box,
+        depth: int,
     ) -> Iterator[tuple[Box, np.ndarray]]:
         """`compute(pyramid, tile)` over a stored block, as stored slabs. Axes after (z, y, x) move to the front."""
         pyramid = self.pyramid(self.orientation.standard_box(block), reaches)
@@ -169,7 +215,9 @@ class WorkingView:
         voxel_bytes = self.scan.layout.dtype.itemsize if self.grey_map[:2] == (1, 0) else 6
         working_planes = self._tile_depth + 2 * halo + 32
         if self.resampled:
-            return area * (2 * self._slab_depth * voxel_bytes + 5 * working_planes / steps[1:].prod())
+            return area * (
+                2 * self._slab_depth * voxel_bytes + 5 * working_planes / steps[1:].prod()
+            )
         return area * ((working_planes + 1.5 * self._slab_depth) * voxel_bytes + working_planes)
 
 

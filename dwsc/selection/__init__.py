@@ -3,7 +3,7 @@
 The estimators load on first use, so that `dwsc.selection.grid` does not pay for importing scikit-learn.
 """
 
-from dwsc.lazy import on_first_use
+from dwsc.base.lazy import on_first_use
 
 _HOMES = {
     "AlignmentSelector": "kernel_selectors",

@@ -64,7 +64,9 @@ class Alignment:
 
         return descend(convex_bound, old, self.upper).point
 
-    def _block_means(self, blocks: list[tuple[np.ndarray, np.ndarray]], theta: np.ndarray) -> tuple[float, np.ndarray]:
+    def _block_means(
+        self, blocks: list[tuple[np.ndarray, np.ndarray]], theta: np.ndarray
+    ) -> tuple[float, np.ndarray]:
         total, slopes = 0.0, np.zeros(len(theta))
         for P, Q in blocks:
             block = kernel_matrix(self.kernel, P, Q, theta * self.widths)

@@ -7,8 +7,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dwsc.estimators.base import Classifier
 from dwsc.selection.monomials import PolynomialFit, term_names
-from dwsc.svm.base import Classifier
 
 
 class Selector(SelectorMixin, Classifier):

@@ -6,13 +6,27 @@ each score, which changes no step as steps keep the sums.
 
 import numpy as np
 
-from dwsc.compiled import kernel
-from dwsc.svm.dense import add_scaled, append_row, delete_row, dot, schur_factor, solve_lower, solve_upper
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import (
+    add_scaled,
+    append_row,
+    delete_row,
+    dot,
+    schur_factor,
+    solve_lower,
+    solve_upper,
+)
 
 
 @kernel
 def box_minimum(
-    H: np.ndarray, scale: float, damping: float, gradient: np.ndarray, y: np.ndarray, start: np.ndarray, c: float
+    H: np.ndarray,
+    scale: float,
+    damping: float,
+    gradient: np.ndarray,
+    y: np.ndarray,
+    start: np.ndarray,
+    c: float,
 ) -> np.ndarray:
     """The a with 0 <= y a <= c that minimises gradient's + s'(H + damping) s / 2 for s = a - start.
 
@@ -61,7 +75,9 @@ def box_minimum(
 
 
 @kernel
-def _factor_last(H: np.ndarray, scale: float, damping: float, n: int, free: np.ndarray, factor: np.ndarray) -> None:
+def _factor_last(
+    H: np.ndarray, scale: float, damping: float, n: int, free: np.ndarray, factor: np.ndarray
+) -> None:
     """Extend the factor by the last `free` pair."""
     row, last = np.empty(len(free)), free[-1]
     first = last - last % n

@@ -9,21 +9,36 @@ from dwsc.selection.interior import Interior
 _DEPENDENT = 1e-10  # of the largest squared pivot
 
 
-def onto_face(X: np.ndarray, margins: np.ndarray, c: float, bias_scale: float, near: Interior) -> tuple[Face, Point]:
+def onto_face(
+    X: np.ndarray, margins: np.ndarray, c: float, bias_scale: float, near: Interior
+) -> tuple[Face, Point]:
     """`margins` are the signed scores that put each sample on its margin. A wrong guess only costs pivots."""
     used, coef, signs = np.flatnonzero(near.coef), near.coef.copy(), np.sign(margins)
     held, factor = _independent(X[np.ix_(near.on_margin, used)], bias_scale)
     held = np.flatnonzero(near.on_margin)[held]
     shortfall = margins - X @ coef - near.intercept
-    closing = cho_solve((factor, False), shortfall[held], check_finite=False) if len(held) else np.zeros(0)
+    closing = (
+        cho_solve((factor, False), shortfall[held], check_finite=False)
+        if len(held)
+        else np.zeros(0)
+    )
     coef[used] += closing @ X[np.ix_(held, used)]
     shortfall = margins - X @ coef - near.intercept - bias_scale * closing.sum()
     side = np.where(shortfall * signs > 0, signs, -signs)
     duals = c * signs * (side == signs)
     shortfall[held], side[held], duals[held] = 0, 0, (signs * near.duals)[held]
     pairs = np.column_stack([np.zeros_like(held), held])
-    face = Face(np.sign(coef)[None], (coef != 0).astype(np.int64), pairs, np.array([len(held)]), factor, bias_scale)
-    return face, Point(coef[None], shortfall[None], side[None], duals[None], (duals @ X)[None], duals.sum()[None])
+    face = Face(
+        np.sign(coef)[None],
+        (coef != 0).astype(np.int64),
+        pairs,
+        np.array([len(held)]),
+        factor,
+        bias_scale,
+    )
+    return face, Point(
+        coef[None], shortfall[None], side[None], duals[None], (duals @ X)[None], duals.sum()[None]
+    )
 
 
 def _independent(rows: np.ndarray, bias_scale: float) -> tuple[np.ndarray, np.ndarray]:

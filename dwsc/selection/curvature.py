@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from dwsc.compiled import kernel
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import add_scaled, dot
 from dwsc.selection.subproblem import clipping_level
-from dwsc.svm.dense import add_scaled, dot
 
 MIN_ROWS = 1000
 MAX_CORRECTIONS = 30
@@ -34,7 +34,9 @@ class Curvature:
         # roots[j, k] is column j of R_k. The last row of R_k belongs to the intercept alone.
         self.roots = np.zeros((n_features + 1, n_scores, min(X.shape) + 1), np.float32)
         for k in range(n_scores):
-            self.centres[k], root = _centre_and_root(X, bends[k], max(MIN_ROWS, rows_per_feature * n_features))
+            self.centres[k], root = _centre_and_root(
+                X, bends[k], max(MIN_ROWS, rows_per_feature * n_features)
+            )
             self.roots[:-1, k, : len(root)] = root.T
         self.roots[-1, :, -1] = np.sqrt(self.intercept_bends)
         self.diagonal = np.einsum("jkr,jkr->jk", self.roots, self.roots).astype(float)
@@ -50,13 +52,17 @@ class Curvature:
         """The gradient with respect to the centred parameters."""
         return np.hstack([gradient[:, :-1] - gradient[:, -1:] * self.centres, gradient[:, -1:]])
 
-    def minimiser(self, parameters: np.ndarray, gradient: np.ndarray, l1_weights: np.ndarray) -> np.ndarray:
+    def minimiser(
+        self, parameters: np.ndarray, gradient: np.ndarray, l1_weights: np.ndarray
+    ) -> np.ndarray:
         """Roughly, the parameters that minimise the model of the loss plus the exact penalty."""
         # A diagonal bound on each feature's block of B lets all its weights move at once.
         raising = np.abs(self.corrections[:, :, self.signs > 0])
         bound = self.diagonal + np.einsum("jkr,jr->jk", raising, raising.sum(axis=1))
         moved, slopes = parameters.T.copy(), self.centred(gradient).T.copy()
-        descend(self.roots, self.corrections, self.signs, bound, slopes, np.append(l1_weights, 0), moved)
+        descend(
+            self.roots, self.corrections, self.signs, bound, slopes, np.append(l1_weights, 0), moved
+        )
         moved = moved.T.copy()
         moved[:, -1] -= np.sum((moved - parameters)[:, :-1] * self.centres, axis=1)
         return moved
@@ -79,7 +85,9 @@ class Curvature:
         return updated
 
 
-def _centre_and_root(X: np.ndarray, bends: np.ndarray, most_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _centre_and_root(
+    X: np.ndarray, bends: np.ndarray, most_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean of X, and an R of at most min(n, d) rows with R'R near the weighted scatter."""
     chosen, weights = _sample_by_weight(bends, most_rows)
     rows = X[chosen]

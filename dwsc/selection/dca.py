@@ -23,7 +23,10 @@ def count_slopes(magnitudes: np.ndarray) -> np.ndarray:
 
 
 def iterate(
-    step: Callable[[np.ndarray], np.ndarray], start: np.ndarray, max_steps: int, within: float = SETTLED_WITHIN
+    step: Callable[[np.ndarray], np.ndarray],
+    start: np.ndarray,
+    max_steps: int,
+    within: float = SETTLED_WITHIN,
 ) -> tuple[int, bool]:
     """Repeat v <- step(v) until no v_j moves by more than `within` max(1, v_j).
 
@@ -47,7 +50,9 @@ def fit_count(solver: Minimiser, price: float, start: np.ndarray, max_steps: int
     """A local minimum under the penalty `price` P(v)."""
     if price == 0:
         return fit_l1(solver, np.zeros(len(start)))
-    return _result(solver, *iterate(lambda v: solver.minimise(price * count_slopes(v)), start, max_steps))
+    return _result(
+        solver, *iterate(lambda v: solver.minimise(price * count_slopes(v)), start, max_steps)
+    )
 
 
 def _result(solver: Minimiser, n_steps: int, settled: bool) -> LinearFit:

@@ -29,7 +29,10 @@ def descend(objective: Objective, point: np.ndarray, upper: np.ndarray) -> Minim
     values, unit = [value], 1 / max(np.abs(slopes).max(), 1e-100)
     length = unit / 4
     for n_steps in range(MAX_STEPS):
-        if np.abs(np.clip(point - max(length, unit) * slopes, 0, upper) - point).max() <= SETTLED_WITHIN:
+        if (
+            np.abs(np.clip(point - max(length, unit) * slopes, 0, upper) - point).max()
+            <= SETTLED_WITHIN
+        ):
             return Minimum(point, n_steps + 1, True)
         for _ in range(MAX_RETREATS):
             trial = np.clip(point - length * slopes, 0, upper)

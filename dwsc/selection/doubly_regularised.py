@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.utils.metaestimators import available_if
 
+from dwsc.estimators.base import Point, runs
 from dwsc.selection import dca
 from dwsc.selection.base import Selector
 from dwsc.selection.grid import DEFAULT_TOL, THESIS_C, THESIS_D, fit_row
 from dwsc.selection.linear import LinearFit
-from dwsc.svm.base import Point, runs
 
 
 class DoublyRegularisedSVC(Selector):
@@ -49,7 +49,12 @@ class DoublyRegularisedSVC(Selector):
         raise NotImplementedError
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[LinearFit]:
-        options: dict[str, Any] = {"loss": self.loss, "groups": self.groups, "tol": self.tol, "solver": self.solver}
+        options: dict[str, Any] = {
+            "loss": self.loss,
+            "groups": self.groups,
+            "tol": self.tol,
+            "solver": self.solver,
+        }
         fits = []
         for C, Ds in runs(points, "C", "D"):
             fits += fit_row(X, y, C, Ds, **options, **self._penalty_options())
@@ -103,7 +108,9 @@ class L2L0SVC(DoublyRegularisedSVC):
         solver: str = "tuned",
         random_state: int | None = 0,
     ) -> None:
-        super().__init__(C, D, loss=loss, groups=groups, tol=tol, solver=solver, random_state=random_state)
+        super().__init__(
+            C, D, loss=loss, groups=groups, tol=tol, solver=solver, random_state=random_state
+        )
         self.start = start
         self.max_steps = max_steps
 

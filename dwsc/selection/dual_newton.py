@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.compiled import kernel
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import add_scaled, dot
 from dwsc.selection.box import box_minimum
 from dwsc.selection.subproblem import clipping_level
-from dwsc.svm.dense import add_scaled, dot
 
 ROUNDING = 1e-14  # of the sum of the duals, in a slope
-LEAST_DAMPING = 1e-11  # of a sample's squared length: few features in use leave the Hessian singular
+LEAST_DAMPING = (
+    1e-11  # of a sample's squared length: few features in use leave the Hessian singular
+)
 UNUSED = 2
 
 
@@ -35,17 +37,33 @@ class State(NamedTuple):
 
 
 def initial_state(n_scores: int, n: int, d: int) -> State:
-    coef, ties, gram = np.zeros((d, n_scores)), np.full((d, n_scores), UNUSED, np.int8), np.zeros([n_scores * n] * 2)
+    coef, ties, gram = (
+        np.zeros((d, n_scores)),
+        np.full((d, n_scores), UNUSED, np.int8),
+        np.zeros([n_scores * n] * 2),
+    )
     duals, pull = np.zeros((n_scores, n)), coef.copy()
-    return State(duals, coef, ties, gram, pull, np.zeros(d), np.zeros(d), np.zeros(1), (1.0,) * n_scores)
+    return State(
+        duals, coef, ties, gram, pull, np.zeros(d), np.zeros(d), np.zeros(1), (1.0,) * n_scores
+    )
 
 
 @kernel
 def descend(
-    columns: np.ndarray, lengths: np.ndarray, y: np.ndarray, c: float, p: np.ndarray, state: State, max_steps: int
+    columns: np.ndarray,
+    lengths: np.ndarray,
+    y: np.ndarray,
+    c: float,
+    p: np.ndarray,
+    state: State,
+    max_steps: int,
 ) -> bool:
     """True at the optimum, where a whole step changes no tie. `columns` is X', and `lengths` are their norms."""
-    duals, signs, scale = state.duals.reshape(-1), y.reshape(-1), dot(lengths, lengths) / y.shape[1] or 1.0
+    duals, signs, scale = (
+        state.duals.reshape(-1),
+        y.reshape(-1),
+        dot(lengths, lengths) / y.shape[1] or 1.0,
+    )
     gradient, _ = _reweigh(columns, y, p, state, _near(columns, lengths, p, state, 0.0))
     damping = least = LEAST_DAMPING * scale
     for _ in range(max_steps):
@@ -58,12 +76,16 @@ def descend(
         for m in range(len(near)):
             for k in range(len(state.scores)):
                 rates[m, k] = dot(columns[near[m]], step[k])
-        time = _lowest(state, p, near, rates, dot(signs, step.reshape(-1)), ROUNDING * dot(signs, duals))
+        time = _lowest(
+            state, p, near, rates, dot(signs, step.reshape(-1)), ROUNDING * dot(signs, duals)
+        )
         if time == 0:
             return True
         bend = -dot(gradient, step.reshape(-1)) / dot(step.reshape(-1), step.reshape(-1))
         for pair in range(len(duals)):
-            duals[pair] = target[pair] if time == 1 else duals[pair] + time * (target[pair] - duals[pair])
+            duals[pair] = (
+                target[pair] if time == 1 else duals[pair] + time * (target[pair] - duals[pair])
+            )
         state.travelled[0] += time * distance
         for m in range(len(near)):
             state.read_at[near[m]] = state.travelled[0]
@@ -82,13 +104,23 @@ def descend(
 
 
 @kernel
-def _near(columns: np.ndarray, lengths: np.ndarray, p: np.ndarray, state: State, distance: float) -> np.ndarray:
+def _near(
+    columns: np.ndarray, lengths: np.ndarray, p: np.ndarray, state: State, distance: float
+) -> np.ndarray:
     """The features that are in use, or could be within `distance` of the duals. Their pulls are brought up to date."""
-    pull, loads, read_at, ties, travelled = state.pull, state.loads, state.read_at, state.ties, state.travelled[0]
+    pull, loads, read_at, ties, travelled = (
+        state.pull,
+        state.loads,
+        state.read_at,
+        state.ties,
+        state.travelled[0],
+    )
     near, count = np.empty(len(p), np.int64), 0
     for j in range(len(p)):
         near[count] = j
-        count += (loads[j] + lengths[j] * (travelled + distance - read_at[j]) > p[j]) | (ties[j, 0] != UNUSED)
+        count += (loads[j] + lengths[j] * (travelled + distance - read_at[j]) > p[j]) | (
+            ties[j, 0] != UNUSED
+        )
     for j in near[:count]:
         if read_at[j] < travelled:
             read_at[j], loads[j] = travelled, 0
@@ -112,7 +144,11 @@ def _reweigh(
 ) -> tuple[np.ndarray, int]:
     """Set the weights and the Gram matrix from the pulls. Returns the gradient, and how many features changed ties."""
     pull, coef, ties, gradient = state.pull, state.coef, state.ties, -y
-    changed, before, count = np.empty(len(near), np.int64), np.empty((len(near), len(y)), np.int8), 0
+    changed, before, count = (
+        np.empty(len(near), np.int64),
+        np.empty((len(near), len(y)), np.int8),
+        0,
+    )
     for j in near:
         level, differs, state.loads[j] = _level(pull, j, p[j], state.scores), False, 0
         for k in range(len(state.scores)):
@@ -141,7 +177,10 @@ def _update_block(
         change = _coupling(state.ties, changed[m], k, other) - _coupling(before, m, k, other)
         if change != 0:
             for i in range(n):
-                plain[count, i], weighted[count, i] = columns[changed[m], i], change * columns[changed[m], i]
+                plain[count, i], weighted[count, i] = (
+                    columns[changed[m], i],
+                    change * columns[changed[m], i],
+                )
             count += 1
     if count:
         block = np.dot(plain[:count].T, weighted[:count])
@@ -162,7 +201,9 @@ def _coupling(ties: np.ndarray, j: int, k: int, other: int) -> float:
 
 
 @kernel
-def _lowest(state: State, p: np.ndarray, near: np.ndarray, rates: np.ndarray, gain: float, noise: float) -> float:
+def _lowest(
+    state: State, p: np.ndarray, near: np.ndarray, rates: np.ndarray, gain: float, noise: float
+) -> float:
     """The best share of a step, from 0 to 1. The objective's slope along it rises in straight pieces."""
     low, high, time, moved = 0.0, 1.0, 1.0, np.empty((1, rates.shape[1]))
     for _ in range(60):
@@ -177,7 +218,9 @@ def _lowest(state: State, p: np.ndarray, near: np.ndarray, rates: np.ndarray, ga
                 together, count = together + tie * rates[m, k], count + tie * tie
                 curvature += (tie == 0) * rates[m, k] ** 2
             curvature += together**2 / max(count, 1)
-        if abs(slope) <= noise + 1e-3 * time * curvature * (time < 1) or (time == 1 and slope < 1e-6 * curvature):
+        if abs(slope) <= noise + 1e-3 * time * curvature * (time < 1) or (
+            time == 1 and slope < 1e-6 * curvature
+        ):
             return time
         low, high = (time, high) if slope < 0 else (low, time)
         time -= slope / curvature

@@ -19,7 +19,10 @@ def log_evidence(state: State, lam: float, beta: np.ndarray, precision: float | 
     gram, weights = state.cross[: len(active), active], beta[active]
     n_short, sizes = gram[0, 0], np.abs(weights[1:])
     loss = (n_short - 2 * weights @ state.sums[active] + weights @ gram @ weights) / 2
-    scatter, roots = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / n_short, np.sqrt(sizes / lam)
+    scatter, roots = (
+        gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / n_short,
+        np.sqrt(sizes / lam),
+    )
     occam = np.linalg.slogdet(np.eye(len(roots)) + scatter * np.outer(roots, roots))[1] / 2
     misfit = loss + lam * sizes.sum() / 2
     return max(
@@ -32,4 +35,6 @@ def log_evidence(state: State, lam: float, beta: np.ndarray, precision: float | 
 def _log_kappa(precision: float) -> float:
     """kappa keeps the chances of the two labels from adding up to more than 1, at any score."""
     scores = np.linspace(0, 1, 1001)
-    return -float(np.logaddexp(-precision * (1 - scores) ** 2 / 2, -precision * (1 + scores) ** 2 / 2).max())
+    return -float(
+        np.logaddexp(-precision * (1 - scores) ** 2 / 2, -precision * (1 + scores) ** 2 / 2).max()
+    )

@@ -13,8 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.compiled import kernel
-from dwsc.svm.dense import add_outer, add_scaled, append_row, dot, schur_factor, solve_lower, solve_upper
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import (
+    add_outer,
+    add_scaled,
+    append_row,
+    dot,
+    schur_factor,
+    solve_lower,
+    solve_upper,
+)
 
 
 class Face(NamedTuple):
@@ -108,7 +116,10 @@ def change_ties(X: np.ndarray, face: Face, j: int, k: int, sign: float) -> None:
     column, n_members = np.zeros(face.n_held[0]), X.shape[1] // len(n_tied)
     for member in range(n_members):
         for m in range(len(column)):
-            column[m] += direction[face.held[m, 0] * n_members + member] * X[face.held[m, 1], member * len(n_tied) + j]
+            column[m] += (
+                direction[face.held[m, 0] * n_members + member]
+                * X[face.held[m, 1], member * len(n_tied) + j]
+            )
     if not add_outer(face.factor, column, 1.0 if widens else -1.0):
         for m in range(len(column)):
             factor_pair(X, face, m)

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dwsc.checks import check_choice, check_count, check_positive, check_size, check_solver
-from dwsc.errors import InputError
+from dwsc.base.checks import check_choice, check_count, check_positive, check_size, check_solver
+from dwsc.base.errors import InputError
+from dwsc.estimators.scores import with_reference_class
 from dwsc.selection import dca
 from dwsc.selection.groups import Groups
 from dwsc.selection.hinge import HingeSolver
@@ -15,7 +16,6 @@ from dwsc.selection.linear import LinearFit
 from dwsc.selection.logistic import LogisticSolver
 from dwsc.selection.subproblem import Solver, Trail
 from dwsc.selection.wide import WideSolver, is_wide
-from dwsc.svm.scores import with_reference_class
 
 THESIS_C = tuple(np.exp(np.arange(0, 11)).tolist())
 THESIS_D = tuple(np.exp(np.arange(5, -6, -1)).tolist())
@@ -67,16 +67,25 @@ def fit_row(
 
     grouping = Groups.from_labels(groups, X.shape[1])
     trail = Trail(_make_solver(X, y.astype(np.intp), C / len(X), tol, loss, grouping, solver))
-    fits = [_fit_point(trail, D, penalty, np.full(grouping.size, dca.STARTS[start]), max_steps) for D in Ds]
+    fits = [
+        _fit_point(trail, D, penalty, np.full(grouping.size, dca.STARTS[start]), max_steps)
+        for D in Ds
+    ]
     if loss == "logistic" and y.max() > 1:
         return [
-            replace(fit, coef=with_reference_class(fit.coef), intercept=with_reference_class(fit.intercept))
+            replace(
+                fit,
+                coef=with_reference_class(fit.coef),
+                intercept=with_reference_class(fit.intercept),
+            )
             for fit in fits
         ]
     return fits
 
 
-def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, groups: Groups, solver: str) -> Solver:
+def _make_solver(
+    X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, groups: Groups, solver: str
+) -> Solver:
     if solver == "cvxpy":
         from dwsc.selection.oracle import CvxpySolver
 
@@ -86,11 +95,15 @@ def _make_solver(X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, 
         wide = ungrouped and is_wide(X, y)
         return WideSolver(X, y, c, tol) if wide else HingeSolver(X, y, c, tol, groups)
     if not ungrouped:
-        raise InputError('The tuned logistic solver takes no groups. Use loss="hinge" or solver="cvxpy".')
+        raise InputError(
+            'The tuned logistic solver takes no groups. Use loss="hinge" or solver="cvxpy".'
+        )
     return LogisticSolver(X, y, c, tol)
 
 
-def _fit_point(trail: Trail, D: float, penalty: str, start: np.ndarray, max_steps: int) -> LinearFit:
+def _fit_point(
+    trail: Trail, D: float, penalty: str, start: np.ndarray, max_steps: int
+) -> LinearFit:
     trail.rewind()
     if penalty == "l1":
         return dca.fit_l1(trail, np.full(len(start), float(D)))
@@ -99,16 +112,22 @@ def _fit_point(trail: Trail, D: float, penalty: str, start: np.ndarray, max_step
 
 def _check_data(X: np.ndarray, y: np.ndarray) -> None:
     if X.ndim != 2 or X.size == 0 or X.dtype.kind not in "biuf":
-        raise InputError(f"X must be a non-empty table of numbers, but is {X.dtype} of shape {X.shape}")
+        raise InputError(
+            f"X must be a non-empty table of numbers, but is {X.dtype} of shape {X.shape}"
+        )
     if y.shape != X.shape[:1]:
-        raise InputError(f"y must hold one class for each of the {len(X)} rows of X, but has shape {y.shape}")
+        raise InputError(
+            f"y must hold one class for each of the {len(X)} rows of X, but has shape {y.shape}"
+        )
     if not (np.isfinite(X.min()) and np.isfinite(X.max())):
         raise InputError("X holds NaN or infinite values; drop or fill them first")
     classes = np.unique(y)
     if len(classes) < 2:
         raise InputError("y holds only one class; at least two are needed")
     if y.dtype.kind not in "biu" or not np.array_equal(classes, np.arange(len(classes))):
-        raise InputError(f"y must number its classes 0..{len(classes) - 1} in integers, but holds {classes}")
+        raise InputError(
+            f"y must number its classes 0..{len(classes) - 1} in integers, but holds {classes}"
+        )
 
 
 def _check_hinge_size(n: int, d: int, n_classes: int) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 
 
 class Groups(NamedTuple):
@@ -21,7 +21,9 @@ class Groups(NamedTuple):
         if labels is None:
             return cls(features, features)
         if np.shape(labels) != (n_features,):
-            raise InputError(f"groups must label each of the {n_features} features, but has shape {np.shape(labels)}")
+            raise InputError(
+                f"groups must label each of the {n_features} features, but has shape {np.shape(labels)}"
+            )
         return cls(features, np.unique(np.asarray(labels), return_inverse=True)[1])
 
     @classmethod
@@ -42,7 +44,9 @@ class Groups(NamedTuple):
     def slots(self) -> np.ndarray:
         """Where each column goes in a flat (member, group) table. The groups must not overlap."""
         order, ranks = np.argsort(self.owners, kind="stable"), np.empty(len(self.owners), int)
-        ranks[order] = np.arange(len(order)) - np.searchsorted(self.owners[order], self.owners[order])
+        ranks[order] = np.arange(len(order)) - np.searchsorted(
+            self.owners[order], self.owners[order]
+        )
         return ranks * self.size + self.owners
 
     def magnitudes(self, coef: np.ndarray) -> np.ndarray:

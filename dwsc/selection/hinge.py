@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from dwsc.checks import check_size
+from dwsc.base.checks import check_size
+from dwsc.estimators.scores import class_signs
 from dwsc.selection.crossover import onto_face
 from dwsc.selection.face import Face, Point, newton_step
 from dwsc.selection.groups import Groups
@@ -14,7 +15,6 @@ from dwsc.selection.interior import interior_work, solve_interior
 from dwsc.selection.linear import column_means
 from dwsc.selection.pivoting import pivot
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
-from dwsc.svm.scores import class_signs
 
 # Margins differ by up to this much while pivoting, so that no two kinks coincide and the walk cannot cycle.
 JITTER = 1e-7
@@ -48,7 +48,9 @@ class HingeSolver:
         shape = (len(self.signs), width)
         duals = self.c * self.signs
         self.margins = self.signs * (1 + JITTER * np.random.default_rng(0).random(duals.shape))
-        self.patience = PATIENCE * interior_work(*self.X.shape) if shape == (1, self.n_groups) else np.inf
+        self.patience = (
+            PATIENCE * interior_work(*self.X.shape) if shape == (1, self.n_groups) else np.inf
+        )
         self.point = Point(
             coef=np.zeros(shape),
             shortfall=self.margins.copy(),
@@ -72,7 +74,9 @@ class HingeSolver:
         for _ in range(0, MAX_PIVOTS_PER_UNKNOWN * n_unknowns, PIVOTS_PER_CALL):
             self._make_room()
             face, point = self.face, self.point
-            if pivot(self.X, self.columns, self.signs, self.c, l1_weights, face, point, PIVOTS_PER_CALL):
+            if pivot(
+                self.X, self.columns, self.signs, self.c, l1_weights, face, point, PIVOTS_PER_CALL
+            ):
                 break
             patience -= PIVOTS_PER_CALL * self._pivot_work()
             if patience < 0:
@@ -83,7 +87,9 @@ class HingeSolver:
     def solution(self) -> Solution:
         coef = self._coef_without_jitter()
         duals = self.signs * np.clip(self.signs * self.point.duals, 0, self.c)
-        dual = np.abs(duals).sum() - penalty_conjugate(self._by_group(duals @ self.X), self.l1_weights)
+        dual = np.abs(duals).sum() - penalty_conjugate(
+            self._by_group(duals @ self.X), self.l1_weights
+        )
         cost = penalty(self._by_group(coef), self.l1_weights)
         intercept, gap = judge(coef @ self.columns, self.signs, self.c, cost, dual)
         coef = coef[:, self.slots]
@@ -100,7 +106,9 @@ class HingeSolver:
 
     def _cut_across(self) -> None:
         [signs], [margins] = self.signs, self.margins
-        near = solve_interior(self.X, signs, np.full(len(signs), self.c), self.l1_weights, 1.0, NEAR_ENOUGH)
+        near = solve_interior(
+            self.X, signs, np.full(len(signs), self.c), self.l1_weights, 1.0, NEAR_ENOUGH
+        )
         self.face, self.point = onto_face(self.X, margins, self.c, self.face.bias_scale, near)
 
     def _by_group(self, weights: np.ndarray) -> np.ndarray:
@@ -111,13 +119,17 @@ class HingeSolver:
         held, factor = self.face.held, self.face.factor
         if len(held) < self.face.n_held[0] + PIVOTS_PER_CALL:
             more = (0, PIVOTS_PER_CALL + 8)
-            self.face = self.face._replace(held=np.pad(held, (more, (0, 0))), factor=np.pad(factor, more))
+            self.face = self.face._replace(
+                held=np.pad(held, (more, (0, 0))), factor=np.pad(factor, more)
+            )
 
     def _coef_without_jitter(self) -> np.ndarray:
         """The weights that minimise on the final face when all margins are 1."""
         face, point = self.face, self.point
         shortfall = self.signs - point.coef @ self.columns  # the step finds the intercepts anew
-        coef_step, _, _ = newton_step(self.X, face, point.coef, point.pull, self.l1_weights, shortfall, point.imbalance)
+        coef_step, _, _ = newton_step(
+            self.X, face, point.coef, point.pull, self.l1_weights, shortfall, point.imbalance
+        )
         coef = np.where(np.resize(face.n_tied, len(self.columns)) > 0, point.coef + coef_step, 0)
         # Features that only the jitter called for now have weights of rounding size.
         coef[:, magnitudes(coef) * self.reach < 1e-11] = 0

@@ -12,8 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.compiled import kernel
-from dwsc.svm.dense import add_outer, add_scaled, append_row, delete_row, dot, solve_lower, solve_upper
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import (
+    add_outer,
+    add_scaled,
+    append_row,
+    delete_row,
+    dot,
+    solve_lower,
+    solve_upper,
+)
 
 # Rates that are this small, in relative terms, are rounding. Heeding them would let H become singular.
 STILL = 1e-9
@@ -67,12 +75,19 @@ def next_knot(Z: np.ndarray, state: State, lam: float, floor: float, beta: np.nd
     step, event, index, sign = lam - floor, NOTHING, 0, 0.0
     for j in range(1, len(beta)):
         if state.signs[j] != 0:
-            if -state.signs[j] * rates[j] * state.spreads[j] > STILL * speed and -beta[j] / rates[j] < step:
+            if (
+                -state.signs[j] * rates[j] * state.spreads[j] > STILL * speed
+                and -beta[j] / rates[j] < step
+            ):
                 step, event, index = max(-beta[j] / rates[j], 0), TERM_LEAVES, j
             continue
         for side in (-1.0, 1.0):
             closing, distance = 1 - side * pull_rates[j], lam - side * pulls[j]
-            if closing > STILL and distance < step * closing and state.n_active[0] < len(state.active):
+            if (
+                closing > STILL
+                and distance < step * closing
+                and state.n_active[0] < len(state.active)
+            ):
                 step, event, index, sign = max(distance / closing, 0), TERM_ENTERS, j, side
     step, sample = first_crossing(Z, state, beta, rates, speed, step)
 
@@ -95,7 +110,9 @@ def next_knot(Z: np.ndarray, state: State, lam: float, floor: float, beta: np.nd
 
 
 @kernel
-def segment(state: State, lam: float, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def segment(
+    state: State, lam: float, beta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Solve for `beta` afresh, so that errors do not pile up. Returns its rate as lambda falls, q, and q's decline."""
     size = state.n_active[0]
     weights, weight_rates = np.zeros(size), np.zeros(size)

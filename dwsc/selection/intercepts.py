@@ -18,7 +18,9 @@ def central_intercept(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
     return middle + 1e-14 * signs.mean(axis=1)
 
 
-def judge(scores: np.ndarray, signs: np.ndarray, c: float, cost: float, dual: float) -> tuple[np.ndarray, float]:
+def judge(
+    scores: np.ndarray, signs: np.ndarray, c: float, cost: float, dual: float
+) -> tuple[np.ndarray, float]:
     """The best intercepts for weights that give `scores` at the penalty `cost`, and their relative gap to `dual`."""
     intercept = central_intercept(scores, signs)
     shortfall = 1 - signs * (scores + intercept[:, None])

@@ -31,22 +31,35 @@ def interior_work(n: int, d: int) -> float:
 
 
 def solve_interior(
-    X: np.ndarray, signs: np.ndarray, costs: np.ndarray, l1_weights: np.ndarray, ridge: float, tol: float
+    X: np.ndarray,
+    signs: np.ndarray,
+    costs: np.ndarray,
+    l1_weights: np.ndarray,
+    ridge: float,
+    tol: float,
 ) -> Interior:
     """Up to a relative gap of `tol`, or as near to that as rounding allows."""
     n, spread = len(X), np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-    reach = np.concatenate([costs / 2, l1_weights + 1e-12 * costs.mean() * (spread + (spread == 0))])
+    reach = np.concatenate(
+        [costs / 2, l1_weights + 1e-12 * costs.mean() * (spread + (spread == 0))]
+    )
     point = _Point(np.column_stack([X, np.ones(n)]) * signs[:, None], ridge, reach)
     with suppress(np.linalg.LinAlgError):
         for _ in range(_MAX_STEPS):
             coef = point.beta[:-1]
-            objective = costs @ point.multipliers[1, :n] + l1_weights @ np.abs(coef) + ridge * coef @ coef / 2
+            objective = (
+                costs @ point.multipliers[1, :n]
+                + l1_weights @ np.abs(coef)
+                + ridge * coef @ coef / 2
+            )
             if (gap := np.vdot(point.slacks, point.multipliers) / max(objective, 1e-3)) <= tol:
                 break
             point.advance(rough=gap > _SINGLE_PRECISION_ABOVE)
     coef, slacks = point.beta[:-1], point.slacks[:, :n]
     on_margin = (slacks / slacks.min(axis=0).max() > point.multipliers[:, :n]).all(axis=0)
-    return Interior(np.where(np.abs(coef) * spread > _NO_WEIGHT, coef, 0), point.beta[-1], slacks[0], on_margin)
+    return Interior(
+        np.where(np.abs(coef) * spread > _NO_WEIGHT, coef, 0), point.beta[-1], slacks[0], on_margin
+    )
 
 
 class _Point:
@@ -59,17 +72,27 @@ class _Point:
     def __init__(self, Z: np.ndarray, ridge: float, reach: np.ndarray) -> None:
         self.Z, self.single, self.n = Z, Z.astype(np.float32), len(Z)
         self.beta, self.ridges = np.zeros(Z.shape[1]), np.append(np.full(Z.shape[1] - 1, ridge), 0)
-        self.slacks, self.multipliers = np.array([reach] * 2), np.array([2 * reach[: self.n].mean() / reach] * 2)
+        self.slacks, self.multipliers = (
+            np.array([reach] * 2),
+            np.array([2 * reach[: self.n].mean() / reach] * 2),
+        )
         self.multipliers[1, : self.n] += 1
 
     def advance(self, rough: bool) -> None:
         """A trial step towards products of 0 shows how far the real one can lower them."""
-        give, products = 1 / (self.multipliers / self.slacks).sum(axis=0), self.slacks * self.multipliers
+        give, products = (
+            1 / (self.multipliers / self.slacks).sum(axis=0),
+            self.slacks * self.multipliers,
+        )
         factor = self._factor(give, rough)
         _, slacks, multipliers, lengths = self._direction(factor, give, -products)
-        reached = np.vdot(self.slacks + lengths[0] * slacks, self.multipliers + lengths[1] * multipliers)
+        reached = np.vdot(
+            self.slacks + lengths[0] * slacks, self.multipliers + lengths[1] * multipliers
+        )
         target = (reached / products.sum()) ** 3 * products.mean()
-        beta, slacks, multipliers, lengths = self._direction(factor, give, target - products - slacks * multipliers)
+        beta, slacks, multipliers, lengths = self._direction(
+            factor, give, target - products - slacks * multipliers
+        )
         self.slacks += _TO_THE_BOUNDARY * lengths[0] * slacks
         self.multipliers += _TO_THE_BOUNDARY * lengths[1] * multipliers
         self.beta += _TO_THE_BOUNDARY * lengths[1] * beta

@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dwsc.checks import check_choice, check_sparsity
-from dwsc.errors import InputError
+from dwsc.base.checks import check_choice, check_sparsity
+from dwsc.base.errors import InputError
+from dwsc.estimators.base import Point, runs
 from dwsc.selection.alignment import Alignment
 from dwsc.selection.base import Selector
-from dwsc.svm.base import Point, runs
 from dwsc.svm.kernels import kernel_matrix, uniform_weights, weight_gradient
 from dwsc.svm.machine import THESIS_C, KernelFit, fit_machines
 
@@ -122,7 +122,9 @@ class RankingSelector(KernelSelector):
         for C, counts in runs(points, "C", "n_features"):
             for count in counts:
                 if not isinstance(count, int | np.integer) or not 1 <= count <= X.shape[1]:
-                    raise InputError(f"n_features must be a whole number from 1 to {X.shape[1]}, but is {count}")
+                    raise InputError(
+                        f"n_features must be a whole number from 1 to {X.shape[1]}, but is {count}"
+                    )
             ranking = self._rank(X, y, C)
             fits += [self._fit_on(ranking[:count], X, y, C) for count in counts]
         return fits
@@ -132,7 +134,9 @@ class RankingSelector(KernelSelector):
         ranking, count = np.arange(X.shape[1]), X.shape[1]
         while count > 1:
             best = ranking[:count]
-            ranking[:count] = best[np.argsort(-margin_slopes(self._fit_on(best, X, y, C))[best], kind="stable")]
+            ranking[:count] = best[
+                np.argsort(-margin_slopes(self._fit_on(best, X, y, C))[best], kind="stable")
+            ]
             count //= 2
         return ranking
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwsc.svm.scores import by_class
+from dwsc.estimators.scores import by_class
 
 SELECTED_ABOVE = 1e-8
 

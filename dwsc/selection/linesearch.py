@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from dwsc.compiled import kernel
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import add_scaled
 from dwsc.selection.face import Face, Point, change_ties, factor_pair, project, set_dual
-from dwsc.svm.dense import add_scaled
 
 LEAST_NOISE = 1e-14
 FLAT = 1e-12  # a slope this small, in units of c, counts as 0
 
 
 @kernel
-def next_tie(ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, j: int, noise: float) -> tuple:
+def next_tie(
+    ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, j: int, noise: float
+) -> tuple:
     """When a weight of feature j next meets +-v_j along the step: (time, k, sign, closing speed).
 
     If all the weights are tied, the only meeting left is with their own negatives, at v_j = 0.
@@ -32,13 +34,25 @@ def next_tie(ties: np.ndarray, n_tied: int, coef: np.ndarray, step: np.ndarray, 
 
 @kernel
 def find_kinks(
-    face: Face, point: Point, step: np.ndarray, rates: np.ndarray, horizon: float, noise: float, weight_noise: float
+    face: Face,
+    point: Point,
+    step: np.ndarray,
+    rates: np.ndarray,
+    horizon: float,
+    noise: float,
+    weight_noise: float,
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """The times, places and number of the kinks before the `horizon`.
 
     A place is a pair (k, i) that reaches its margin, or (-1, j) for a feature whose ties change.
     """
-    ties, n_tied, coef, shortfall, side = face.ties, face.n_tied, point.coef, point.shortfall, point.side
+    ties, n_tied, coef, shortfall, side = (
+        face.ties,
+        face.n_tied,
+        point.coef,
+        point.shortfall,
+        point.side,
+    )
     coef, step = coef.reshape(ties.shape), step.reshape(ties.shape)
     capacity = rates.size + len(n_tied)
     times, kinks, n_kinks = np.empty(capacity), np.empty((capacity, 2), np.int64), 0
@@ -46,7 +60,11 @@ def find_kinks(
         for i in range(rates.shape[1]):
             speed = side[k, i] * rates[k, i]
             if (speed > noise) & (side[k, i] * shortfall[k, i] < horizon * speed):
-                times[n_kinks], kinks[n_kinks, 0], kinks[n_kinks, 1] = shortfall[k, i] / rates[k, i], k, i
+                times[n_kinks], kinks[n_kinks, 0], kinks[n_kinks, 1] = (
+                    shortfall[k, i] / rates[k, i],
+                    k,
+                    i,
+                )
                 n_kinks += 1
     for j in range(len(n_tied)):
         if n_tied[j] > 0:
@@ -87,7 +105,13 @@ def advance(
 
     The objective starts with the given slope and curvature, and each kink that is passed adds to the slope.
     """
-    ties, n_tied, coef, shortfall, side = face.ties, face.n_tied, point.coef, point.shortfall, point.side
+    ties, n_tied, coef, shortfall, side = (
+        face.ties,
+        face.n_tied,
+        point.coef,
+        point.shortfall,
+        point.side,
+    )
     tied_coef, tied_step = coef.reshape(ties.shape), step.reshape(ties.shape)
     horizon = 1.0 if curvature > 0 or slope == 0 else np.inf
 
@@ -113,17 +137,23 @@ def advance(
             stopped = slope + curvature * time >= -FLAT * c
             if not stopped:
                 side[k, index] *= -1
-                set_dual(X, point, k, index, c * signs[k, index] * (side[k, index] == signs[k, index]))
+                set_dual(
+                    X, point, k, index, c * signs[k, index] * (side[k, index] == signs[k, index])
+                )
                 times[0] = np.inf
         else:
-            _, weight, sign, speed = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)
+            _, weight, sign, speed = next_tie(
+                ties, n_tied[index], tied_coef, tied_step, index, weight_noise
+            )
             slope += l1_weights[index] * speed
             # Passing would undo several ties at once, and the factor changes by one at a time.
             stopped = slope + curvature * time >= 0 or n_tied[index] > 1
             if not stopped:
                 for score in range(len(ties)):
                     ties[score, index] = sign * (score == weight)
-                times[0] = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)[0]
+                times[0] = next_tie(ties, n_tied[index], tied_coef, tied_step, index, weight_noise)[
+                    0
+                ]
     if not stopped:
         time = -slope / curvature if curvature > 0 else max(time, 1.0)
 

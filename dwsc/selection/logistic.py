@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dwsc.compiled import kernel
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import add_scaled, dot
 from dwsc.selection.curvature import Curvature
 from dwsc.selection.subproblem import Solution, magnitudes, penalty, penalty_conjugate
-from dwsc.svm.dense import add_scaled, dot
 
 MAX_ITERATIONS = 1000
 PATIENCE = 30  # iterations without a gain, after which only rounding is left
@@ -73,13 +73,18 @@ class LogisticSolver:
             new = self._evaluate(target)
             if self._objective(new) <= self._objective(old) * (1 + self.rounding):
                 self.current = new
-                self.curvature = self.curvature.corrected(target - old.parameters, new.gradient - old.gradient)
+                self.curvature = self.curvature.corrected(
+                    target - old.parameters, new.gradient - old.gradient
+                )
                 return not np.array_equal(target, old.parameters)
             target = (target + old.parameters) / 2
         return False
 
     def _evaluate(self, parameters: np.ndarray) -> Evaluation:
-        coef, intercept = parameters[:, :-1].astype(self.X.dtype, order="C"), parameters[:, -1].copy()
+        coef, intercept = (
+            parameters[:, :-1].astype(self.X.dtype, order="C"),
+            parameters[:, -1].copy(),
+        )
         gradient, bends = np.zeros(parameters.shape), np.empty((len(coef), len(self.X)))
         loss = accumulate(self.X, self.y, coef, intercept, gradient, bends)
         return Evaluation(parameters, self.c * loss, self.c * gradient, self.c * bends)
@@ -91,13 +96,20 @@ class LogisticSolver:
         """The relative duality gap in the weights, plus what a Newton step in the intercepts would gain."""
         coef, pull = self.current.parameters[:, :-1], -self.curvature.centred(self.current.gradient)
         gap = penalty(coef, self.l1_weights) + penalty_conjugate(pull[:, :-1], self.l1_weights)
-        gap += np.sum(pull[:, -1] ** 2 / self.current.bends.sum(axis=1)) / 2 - np.sum(coef * pull[:, :-1])
+        gap += np.sum(pull[:, -1] ** 2 / self.current.bends.sum(axis=1)) / 2 - np.sum(
+            coef * pull[:, :-1]
+        )
         return float(abs(gap) / self._objective(self.current))
 
 
 @kernel
 def accumulate(
-    X: np.ndarray, y: np.ndarray, coef: np.ndarray, intercept: np.ndarray, gradient: np.ndarray, bends: np.ndarray
+    X: np.ndarray,
+    y: np.ndarray,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    gradient: np.ndarray,
+    bends: np.ndarray,
 ) -> float:
     """Return the loss, add its gradient to `gradient` and fill `bends`, reading X only once."""
     n_scores, n_features = coef.shape

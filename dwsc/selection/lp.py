@@ -15,8 +15,8 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from dwsc.checks import check_size, check_solver
-from dwsc.errors import InputError
+from dwsc.base.checks import check_size, check_solver
+from dwsc.base.errors import InputError
 from dwsc.selection.groups import Groups
 from dwsc.selection.interior import interior_work, solve_interior
 from dwsc.selection.linear import column_means
@@ -31,7 +31,9 @@ GROUPS_AT_ONCE = 10
 OVERLOAD = 1e-7
 PATIENCE = 0.04  # of `interior_work`, as HiGHS is slower at each entry
 TIE_BREAK = 3e-6
-NOT_SEPARABLE = "No hard margin separates the classes with these terms. Use a soft margin or a higher degree."
+NOT_SEPARABLE = (
+    "No hard margin separates the classes with these terms. Use a soft margin or a higher degree."
+)
 _OPTIONS: dict[str, int | str] = {
     "output_flag": False,
     "presolve": "off",
@@ -58,7 +60,11 @@ class SimplexSolver:
         self.weight_rows = np.full((len(signs), X.shape[1]), -1)
         self.group_rows = np.full(groups.size, -1)
 
-        self.patience = PATIENCE * interior_work(*X.shape) if self.plain and np.isfinite(costs).all() else np.inf
+        self.patience = (
+            PATIENCE * interior_work(*X.shape)
+            if self.plain and np.isfinite(costs).all()
+            else np.inf
+        )
         self.crossed_at: np.ndarray | None = None
         self.highs = highspy.Highs()
         for name, value in _OPTIONS.items():
@@ -78,7 +84,11 @@ class SimplexSolver:
         shortfall = 1 - self.signs * (self.coef @ self.X.T + self.intercept[:, None])
         loss = np.sum(self.costs * np.maximum(shortfall, 0)) if np.isfinite(self.costs).all() else 0
         primal = loss + self.l1_weights @ self.groups.magnitudes(self.coef)
-        return Solution(self.coef, self.intercept - self.coef @ self.mean, relative_gap(primal, self.duals.sum()))
+        return Solution(
+            self.coef,
+            self.intercept - self.coef @ self.mean,
+            relative_gap(primal, self.duals.sum()),
+        )
 
     def _walk(self) -> None:
         if self.groups.overlap or np.isinf(self.costs).any():
@@ -93,11 +103,21 @@ class SimplexSolver:
     def _cut_across(self) -> bool:
         """Solve by the interior-point method. If rounding defeats it, it is not tried again."""
         # Slightly uneven prices let DCA tip towards one of several equal columns, as a vertex does.
-        uneven = self.l1_weights * (1 + TIE_BREAK * np.random.default_rng(0).random(len(self.l1_weights)))
-        found = solve_interior(self.X, self.signs[0], self.costs[0], uneven[self.groups.owners], 0.0, 1e-11)
-        self.coef, self.intercept, self.duals = found.coef[None], np.array([found.intercept]), found.duals[None]
+        uneven = self.l1_weights * (
+            1 + TIE_BREAK * np.random.default_rng(0).random(len(self.l1_weights))
+        )
+        found = solve_interior(
+            self.X, self.signs[0], self.costs[0], uneven[self.groups.owners], 0.0, 1e-11
+        )
+        self.coef, self.intercept, self.duals = (
+            found.coef[None],
+            np.array([found.intercept]),
+            found.duals[None],
+        )
         solved = self.solution().gap <= self.tol
-        self.crossed_at, self.patience = (self.l1_weights, self.patience) if solved else (None, np.inf)
+        self.crossed_at, self.patience = (
+            (self.l1_weights, self.patience) if solved else (None, np.inf)
+        )
         return solved
 
     def _run(self) -> int:
@@ -107,7 +127,10 @@ class SimplexSolver:
         for row, bound in zip(self.group_rows[loaded].tolist(), bounds.tolist(), strict=True):
             self.highs.changeRowBounds(row, -bound if self.plain else -np.inf, bound)
         self.highs.run()
-        if np.isinf(self.costs).any() and self.highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        if (
+            np.isinf(self.costs).any()
+            and self.highs.getModelStatus() != highspy.HighsModelStatus.kOptimal
+        ):
             raise InputError(NOT_SEPARABLE)
         found = self.highs.getSolution()
         multipliers = -np.array(found.row_dual)
@@ -121,7 +144,9 @@ class SimplexSolver:
         """The groups without rows whose pulls exceed their l1 weight, the worst first."""
         pulls = np.abs((self.signs * self.duals) @ self.X).sum(axis=0)
         excess = np.bincount(self.groups.owners, pulls[self.groups.columns]) - self.l1_weights
-        found = np.flatnonzero((self.group_rows < 0) & (excess > OVERLOAD * self.unit * self.group_spread))
+        found = np.flatnonzero(
+            (self.group_rows < 0) & (excess > OVERLOAD * self.unit * self.group_spread)
+        )
         return found[np.argsort(-excess[found], kind="stable")]
 
     def _load(self, groups: np.ndarray) -> None:
@@ -134,9 +159,13 @@ class SimplexSolver:
         if self.plain:
             self.group_rows[owners] = self.weight_rows[0, columns]
             return
-        self.group_rows[groups] = self._add_equalities(sparse.csr_array((len(groups), self.signs.size)))
+        self.group_rows[groups] = self._add_equalities(
+            sparse.csr_array((len(groups), self.signs.size))
+        )
         # Each share has a positive and a negative part, with one entry in its weight's row and one in its group's.
-        rows = np.stack(np.broadcast_arrays(self.weight_rows[:, columns], self.group_rows[owners]), axis=-1).ravel()
+        rows = np.stack(
+            np.broadcast_arrays(self.weight_rows[:, columns], self.group_rows[owners]), axis=-1
+        ).ravel()
         sizes = np.tile(self.spread[columns] / self.group_spread[owners], len(self.signs))
         for sign in (-1.0, 1.0):
             entries = np.column_stack([np.full(len(sizes), sign), sizes]).ravel()
@@ -146,8 +175,12 @@ class SimplexSolver:
     def _add_rows(self, columns: np.ndarray) -> np.ndarray:
         """A row for the pull of each score on each of the `columns`, (m, n). Returns their (n_scores, m) numbers."""
         (m, n), n_scores = columns.shape, len(self.signs)
-        places = np.broadcast_to(np.arange(n_scores * n).reshape(-1, 1, n), (n_scores, m, n)).ravel()
-        rows = sparse.csr_array(((self.signs[:, None] * columns).ravel(), places, n * np.arange(n_scores * m + 1)))
+        places = np.broadcast_to(
+            np.arange(n_scores * n).reshape(-1, 1, n), (n_scores, m, n)
+        ).ravel()
+        rows = sparse.csr_array(
+            ((self.signs[:, None] * columns).ravel(), places, n * np.arange(n_scores * m + 1))
+        )
         return self._add_equalities(rows).reshape(n_scores, m)
 
     def _add_equalities(self, rows: sparse.csr_array) -> np.ndarray:
@@ -158,7 +191,14 @@ class SimplexSolver:
     def _add_columns(self, columns: sparse.csc_array, cost: float, upper: np.ndarray) -> None:
         zeros = np.zeros(len(upper))
         self.highs.addCols(
-            len(upper), zeros + cost, zeros, upper, columns.nnz, columns.indptr, columns.indices, columns.data
+            len(upper),
+            zeros + cost,
+            zeros,
+            upper,
+            columns.nnz,
+            columns.indptr,
+            columns.indices,
+            columns.data,
         )
 
 
@@ -167,7 +207,9 @@ def make_solver(
 ) -> "SimplexSolver | CvxpyProgram":
     check_solver(solver)
     remedy = 'Train on a sample, or use L2L1SVC(loss="logistic")'
-    check_size("A linear program", signs.size, MAX_MARGINS, "rows (times classes, beyond two)", remedy)
+    check_size(
+        "A linear program", signs.size, MAX_MARGINS, "rows (times classes, beyond two)", remedy
+    )
     check_size("A linear program", len(X) * min(X.shape), MAX_WORK, "rows times features", remedy)
     if solver == "cvxpy":
         from dwsc.selection.oracle import CvxpyProgram

@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dwsc.checks import check_choice, check_positive, check_size, check_sparsity
+from dwsc.base.checks import check_choice, check_positive, check_size, check_sparsity
+from dwsc.estimators.base import Point
+from dwsc.estimators.scores import class_signs
 from dwsc.selection import dca
 from dwsc.selection.base import PolynomialSelector, Selector
 from dwsc.selection.groups import Groups
@@ -14,8 +16,6 @@ from dwsc.selection.linear import LinearFit
 from dwsc.selection.lp import make_solver
 from dwsc.selection.monomials import PolynomialFit, evaluate, monomials
 from dwsc.selection.subproblem import Minimiser, Relay
-from dwsc.svm.base import Point
-from dwsc.svm.scores import class_signs
 
 THESIS_SPARSITY = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 BALANCE_BELOW = 0.1  # of the largest class
@@ -151,7 +151,9 @@ class QuadraticFSV(PolynomialSelector):
         self.solver = solver
         self.random_state = random_state
 
-    def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[PolynomialFit]:
+    def _fit_points(
+        self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]
+    ) -> list[PolynomialFit]:
         remedy = "Select features first, or use AlignmentSelector (--method alignment)"
         check_size("Quadratic FSV", X.shape[1], MAX_QUADRATIC_FEATURES, "features", remedy)
         terms = monomials(X, 2)
@@ -183,6 +185,14 @@ def _prices(points: Sequence[Point]) -> list[float]:
 def _solver_for(model: Any, X: np.ndarray, y: np.ndarray, groups: Groups) -> Minimiser:
     check_choice("loss", model.loss, ("auto", "uniform", "balanced"))
     signs, counts = class_signs(y), np.bincount(y)
-    balanced = model.loss == "balanced" or (model.loss == "auto" and counts.min() < BALANCE_BELOW * counts.max())
+    balanced = model.loss == "balanced" or (
+        model.loss == "auto" and counts.min() < BALANCE_BELOW * counts.max()
+    )
     side_sizes = (len(y) + signs * signs.sum(axis=1, keepdims=True)) / 2
-    return make_solver(model.solver, X, signs, 1 / side_sizes if balanced else np.full(signs.shape, 1 / len(y)), groups)
+    return make_solver(
+        model.solver,
+        X,
+        signs,
+        1 / side_sizes if balanced else np.full(signs.shape, 1 / len(y)),
+        groups,
+    )

@@ -9,10 +9,10 @@ from numbers import Integral
 
 import numpy as np
 
-from dwsc.checks import check_size
-from dwsc.errors import InputError
+from dwsc.base.checks import check_size
+from dwsc.base.errors import InputError
+from dwsc.estimators.scores import by_class
 from dwsc.selection.linear import LinearFit
-from dwsc.svm.scores import by_class
 
 MAX_ENTRIES = 40_000_000  # of the table of terms: 320 MB
 
@@ -42,8 +42,14 @@ def monomials(X: np.ndarray, degree: int) -> np.ndarray:
         raise InputError(f"degree must be a whole number of at least 1, but is {degree!r}")
     n, d = X.shape
     remedy = "Lower the degree, or select features or rows first"
-    check_size("A polynomial model", n * (comb(d + degree, d) - 1), MAX_ENTRIES, "rows times terms", remedy)
-    products = (term for power in range(degree) for term in combinations_with_replacement(range(d), power + 1))
+    check_size(
+        "A polynomial model", n * (comb(d + degree, d) - 1), MAX_ENTRIES, "rows times terms", remedy
+    )
+    products = (
+        term
+        for power in range(degree)
+        for term in combinations_with_replacement(range(d), power + 1)
+    )
     return np.array([term + (-1,) * (degree - len(term)) for term in products])
 
 
@@ -59,4 +65,9 @@ def term_names(terms: np.ndarray, features: Sequence[str] | None = None) -> np.n
     """Readable names. Features without names are x0, x1 and so on."""
     names = [f"x{j}" for j in range(terms.max() + 1)] if features is None else list(features)
     powers = (Counter(j for j in term if j >= 0).items() for term in terms.tolist())
-    return np.array(["*".join(f"{names[j]}^{k}" if k > 1 else str(names[j]) for j, k in term) for term in powers])
+    return np.array(
+        [
+            "*".join(f"{names[j]}^{k}" if k > 1 else str(names[j]) for j, k in term)
+            for term in powers
+        ]
+    )

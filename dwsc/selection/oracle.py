@@ -8,12 +8,12 @@ from typing import Self, cast
 import cvxpy as cp
 import numpy as np
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
+from dwsc.estimators.scores import class_signs
 from dwsc.selection.groups import Groups
 from dwsc.selection.intercepts import central_intercept
 from dwsc.selection.lp import NOT_SEPARABLE
 from dwsc.selection.subproblem import Solution, relative_gap
-from dwsc.svm.scores import class_signs
 
 
 class Penalised:
@@ -33,9 +33,14 @@ class Penalised:
 
     def minimise(self, l1_weights: np.ndarray) -> np.ndarray:
         self.l1_weights.value = l1_weights
-        data, chain, inverse = self.problem.get_problem_data(cp.CLARABEL, canon_backend="SCIPY", solver_opts={})
+        data, chain, inverse = self.problem.get_problem_data(
+            cp.CLARABEL, canon_backend="SCIPY", solver_opts={}
+        )
         # cvxpy's own `solve` discards the dual objective, which the gap needs.
-        options = {"tol_gap_abs": min(self.tol / 100, 1e-9), "tol_gap_rel": min(self.tol / 100, 1e-9)}
+        options = {
+            "tol_gap_abs": min(self.tol / 100, 1e-9),
+            "tol_gap_rel": min(self.tol / 100, 1e-9),
+        }
         raw = chain.solve_via_data(self.problem, data, solver_opts=options)
         self.problem.unpack_results(raw, chain, inverse)
         if self.coef.value is None:
@@ -54,7 +59,9 @@ class Penalised:
 class CvxpySolver(Penalised):
     """The problem of `dwsc.selection.subproblem`."""
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, groups: Groups) -> None:
+    def __init__(
+        self, X: np.ndarray, y: np.ndarray, c: float, tol: float, loss: str, groups: Groups
+    ) -> None:
         self.X, self.signs, self.loss = X, class_signs(y), loss
         super().__init__(X, len(self.signs) if loss == "hinge" else y.max(), groups, tol)
         if loss == "hinge":

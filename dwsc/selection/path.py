@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
-from dwsc.checks import check_positive, check_size
-from dwsc.errors import InputError
+from dwsc.base.checks import check_positive, check_size
+from dwsc.base.errors import InputError
+from dwsc.estimators.base import number_classes
+from dwsc.estimators.scores import class_signs
 from dwsc.selection.evidence import log_evidence
 from dwsc.selection.homotopy import initial_state, next_knot
 from dwsc.selection.linear import column_means
 from dwsc.selection.monomials import evaluate, monomials, term_names
-from dwsc.svm.base import number_classes
-from dwsc.svm.scores import class_signs
 
 END = 1e-6  # of the first lambda
 SCORED_KNOTS = 120
@@ -41,7 +41,9 @@ class Path(NamedTuple):
         return int(np.nanargmax(self.evidence))
 
 
-def basis_pursuit_path(X: ArrayLike, y: ArrayLike, *, degree: int = 1, precision: float | None = 1.0) -> Path:
+def basis_pursuit_path(
+    X: ArrayLike, y: ArrayLike, *, degree: int = 1, precision: float | None = 1.0
+) -> Path:
     """Every solution for two classes, from the empty model down to a millionth of its lambda.
 
     Scores are positive for the second class in sorted order. The terms are the monomials of X's columns up to
@@ -54,16 +56,22 @@ def basis_pursuit_path(X: ArrayLike, y: ArrayLike, *, degree: int = 1, precision
     samples, labels = check_X_y(X, y)
     classes, numbers = number_classes(labels)
     if len(classes) > 2:
-        raise InputError(f"A path is for two classes, but y holds {len(classes)}. Set one against the rest.")
+        raise InputError(
+            f"A path is for two classes, but y holds {len(classes)}. Set one against the rest."
+        )
     terms = monomials(samples, degree)
     names = term_names(terms, getattr(X, "columns", None))
     return trace(evaluate(terms, samples), class_signs(numbers)[0], precision)._replace(names=names)
 
 
-def trace(Phi: np.ndarray, t: np.ndarray, precision: float | None, stop: float | None = None) -> Path:
+def trace(
+    Phi: np.ndarray, t: np.ndarray, precision: float | None, stop: float | None = None
+) -> Path:
     """The path without names, down to lambda = `stop`."""
     remedy = "Lower the degree, or select features first"
-    check_size("Basis pursuit", min(Phi.shape), MAX_ACTIVE, "terms or rows, whichever are fewer", remedy)
+    check_size(
+        "Basis pursuit", min(Phi.shape), MAX_ACTIVE, "terms or rows, whichever are fewer", remedy
+    )
     if precision is not None:
         check_positive("precision", precision)
     mean = column_means(Phi)
@@ -89,9 +97,13 @@ def trace(Phi: np.ndarray, t: np.ndarray, precision: float | None, stop: float |
     return Path(np.array(lambdas), coef, intercept, np.array(evidence), np.array([]), lam <= floor)
 
 
-def duals_and_gap(Phi: np.ndarray, t: np.ndarray, lam: float, coef: np.ndarray, b: float) -> tuple[np.ndarray, float]:
+def duals_and_gap(
+    Phi: np.ndarray, t: np.ndarray, lam: float, coef: np.ndarray, b: float
+) -> tuple[np.ndarray, float]:
     """The dual solution that belongs to a primal one, and their relative gap once it is shrunk to be feasible."""
     duals = np.maximum(1 - t * (Phi @ coef + b), 0)
-    feasible = duals * lam / max(np.abs((t * duals) @ Phi - (t @ duals) * Phi.mean(axis=0)).max(), lam)
+    feasible = (
+        duals * lam / max(np.abs((t * duals) @ Phi - (t @ duals) * Phi.mean(axis=0)).max(), lam)
+    )
     primal = duals @ duals / 2 + lam * np.abs(coef).sum()
     return duals, float(abs(1 - (feasible.sum() - feasible @ feasible / 2) / primal))

@@ -7,10 +7,10 @@ there is none the point is optimal.
 
 import numpy as np
 
-from dwsc.compiled import kernel, summing_kernel
+from dwsc.base.compiled import kernel, summing_kernel
+from dwsc.estimators.linear_algebra import add_scaled, delete_row, dot
 from dwsc.selection.face import Face, Point, change_ties, newton_step, set_dual
 from dwsc.selection.linesearch import advance
-from dwsc.svm.dense import add_scaled, delete_row, dot
 
 NOISE = 1e-12  # of the largest dual: smaller violations are rounding
 # Putting the held pairs right before more features enter saves up to nine pivots in ten.
@@ -21,7 +21,9 @@ NEAR_WORST = 0.3
 
 
 @kernel
-def feature_violations(l1_weights: np.ndarray, face: Face, point: Point) -> tuple[np.ndarray, np.ndarray]:
+def feature_violations(
+    l1_weights: np.ndarray, face: Face, point: Point
+) -> tuple[np.ndarray, np.ndarray]:
     """How hard each feature is pulled off the face, and which weight would leave its tie (-1: all enter)."""
     ties, n_tied = face.ties, face.n_tied
     coef, pull = point.coef.reshape(ties.shape), point.pull.reshape(ties.shape)
@@ -42,7 +44,9 @@ def feature_violations(l1_weights: np.ndarray, face: Face, point: Point) -> tupl
 
 
 @kernel
-def release(X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, face: Face, point: Point) -> bool:
+def release(
+    X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, face: Face, point: Point
+) -> bool:
     """Release the held pair or the few features whose multipliers are most wrong. False if all are right."""
     held, n_held = face.held, face.n_held[0]
     pair_weight = PAIR_PRIORITY * np.sqrt(face.bias_scale)
@@ -86,7 +90,9 @@ def release(X: np.ndarray, signs: np.ndarray, c: float, l1_weights: np.ndarray, 
 
 
 @summing_kernel
-def score_rates(columns: np.ndarray, n_tied: np.ndarray, step: np.ndarray, intercept_step: np.ndarray) -> np.ndarray:
+def score_rates(
+    columns: np.ndarray, n_tied: np.ndarray, step: np.ndarray, intercept_step: np.ndarray
+) -> np.ndarray:
     """step @ columns + intercept_step over the features in use, four at a time to spare memory traffic."""
     used, n_used = np.zeros(len(columns), np.int64), 0
     for first in range(0, len(columns), len(n_tied)):

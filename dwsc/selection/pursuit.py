@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.checks import check_choice, check_positive, check_solver
+from dwsc.base.checks import check_choice, check_positive, check_solver
+from dwsc.estimators.base import Point
+from dwsc.estimators.scores import class_signs
 from dwsc.selection.base import PolynomialSelector
 from dwsc.selection.groups import Groups
 from dwsc.selection.lp import make_solver
 from dwsc.selection.monomials import PolynomialFit, evaluate, monomials
 from dwsc.selection.path import duals_and_gap, trace
-from dwsc.svm.base import Point
-from dwsc.svm.scores import class_signs
 
 SOLVED_GAP = 1e-4
 
@@ -69,7 +69,9 @@ class BasisPursuitClassifier(PolynomialSelector):
         self.precision = precision
         self.solver = solver
 
-    def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[PursuitFit]:
+    def _fit_points(
+        self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]
+    ) -> list[PursuitFit]:
         check_choice("margin", self.margin, ("soft", "hard"))
         check_solver(self.solver)
         terms = monomials(X, self.degree)
@@ -77,14 +79,22 @@ class BasisPursuitClassifier(PolynomialSelector):
         scores = [solve(Phi, t) for t in class_signs(y)]
         coef, intercept, duals, lambdas, steps, gaps = map(np.array, zip(*scores, strict=True))
         gap = float(gaps.max())
-        return [PursuitFit(coef, intercept, int(steps.sum()), gap, gap <= SOLVED_GAP, terms, duals, lambdas)]
+        return [
+            PursuitFit(
+                coef, intercept, int(steps.sum()), gap, gap <= SOLVED_GAP, terms, duals, lambdas
+            )
+        ]
 
     def _soft(self, Phi: np.ndarray, t: np.ndarray) -> Score:
         if self.sparsity is not None:
             check_positive("sparsity", self.sparsity)
         path = trace(Phi, t, self.precision, self.sparsity)
         knot = path.best if self.sparsity is None else -1
-        lam, coef, intercept = self.sparsity or path.lambdas[knot], path.coef[knot].copy(), path.intercept[knot]
+        lam, coef, intercept = (
+            self.sparsity or path.lambdas[knot],
+            path.coef[knot].copy(),
+            path.intercept[knot],
+        )
         if self.solver == "cvxpy":
             from dwsc.selection.oracle import CvxpyPursuit
 

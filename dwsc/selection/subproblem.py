@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from dwsc.compiled import kernel
+from dwsc.base.compiled import kernel
 
 
 class Solution(NamedTuple):

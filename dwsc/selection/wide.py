@@ -8,13 +8,13 @@ from typing import Self
 
 import numpy as np
 
+from dwsc.estimators.scores import class_signs
 from dwsc.selection.dual_newton import descend, initial_state
 from dwsc.selection.groups import Groups
 from dwsc.selection.hinge import LEAST_TOL, HingeSolver
 from dwsc.selection.intercepts import judge
 from dwsc.selection.linear import column_means
 from dwsc.selection.subproblem import Solution, magnitudes, penalty
-from dwsc.svm.scores import class_signs
 
 MAX_PAIRS = 1500
 FEATURES_PER_ROW = 8
@@ -47,7 +47,9 @@ class WideSolver:
         intercept, gap = judge(scores, self.signs, self.c, penalty(coef, self.l1_weights), dual)
         if gap <= self.tol:
             return Solution(coef, intercept - coef @ self.mean, gap)
-        exact = HingeSolver(*self.problem, self.c, self.tol, Groups.from_labels(None, len(self.mean)))
+        exact = HingeSolver(
+            *self.problem, self.c, self.tol, Groups.from_labels(None, len(self.mean))
+        )
         exact.minimise(self.l1_weights)
         return exact.solution()
 
@@ -57,4 +59,6 @@ class WideSolver:
         return twin
 
     def _descend(self, steps: int) -> bool:
-        return descend(self.columns, self.lengths, self.signs, self.c, self.l1_weights, self.state, steps)
+        return descend(
+            self.columns, self.lengths, self.signs, self.c, self.l1_weights, self.state, steps
+        )

@@ -3,7 +3,7 @@
 X is (records, samples), (records, channels, samples) or (records, height, width), or what `dwsc.open_signals` gives.
 """
 
-from dwsc.lazy import on_first_use
+from dwsc.base.lazy import on_first_use
 
 _HOMES = {
     "AdaptiveWaveletSVC": "thesis",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
-from dwsc.checks import check_choice, check_positive, check_size
+from dwsc.base.checks import check_choice, check_positive, check_size
 from dwsc.engine.tasks import run_tasks
 from dwsc.signals.criteria import FROM_SUMS
 from dwsc.signals.inputs import labelled
@@ -20,7 +20,9 @@ from dwsc.wavelets.lattice import angle_grid, equispaced
 if TYPE_CHECKING:
     from xarray import DataArray
 
-_MOST_SOLVED_EVERYWHERE = 100  # signals; with more, a kernel matrix at every point of the grid is too slow
+_MOST_SOLVED_EVERYWHERE = (
+    100  # signals; with more, a kernel matrix at every point of the grid is too slow
+)
 _MOST_FSV_VALUES = 20_000_000
 
 
@@ -39,8 +41,15 @@ def criterion_landscape(
     from xarray import DataArray
 
     landscape = _landscape(X, y, criterion=criterion, resolution=resolution, **settings)
-    axes = [(f"angle_{number}", axis, {"units": "rad"}) for number, axis in enumerate(landscape.axes)]
-    return DataArray(landscape.on_grid(), axes, name=criterion, attrs={"goal": "max" if landscape.sign > 0 else "min"})
+    axes = [
+        (f"angle_{number}", axis, {"units": "rad"}) for number, axis in enumerate(landscape.axes)
+    ]
+    return DataArray(
+        landscape.on_grid(),
+        axes,
+        name=criterion,
+        attrs={"goal": "max" if landscape.sign > 0 else "min"},
+    )
 
 
 def adapt_wavelet(
@@ -72,7 +81,9 @@ def adapt_wavelet(
             lambda points: sign * landscape.at(points), n_angles, start=16 if n_angles <= 3 else 8
         )
     if polish:
-        [(angles, further)] = run_tasks("Polishing", partial(_polished, landscape, polish), [angles])
+        [(angles, further)] = run_tasks(
+            "Polishing", partial(_polished, landscape, polish), [angles]
+        )
         points = np.concatenate([points, further])
     return Optimum(angles, float(landscape.at(angles[None])[0]), points)
 
@@ -97,16 +108,30 @@ def select_wavelets(
     signals, _, classes = labelled(X, y, ndim)
     norms = SignalNorms.of(signals.shape, NormSettings(**settings), pooled=False)
     size = len(signals) * signals.channels * len(norms.bands.feature_levels) * resolution**n_angles
-    check_size("Wavelet selection", size, _MOST_FSV_VALUES, "band norms", "Lower the resolution, or take a sample")
+    check_size(
+        "Wavelet selection",
+        size,
+        _MOST_FSV_VALUES,
+        "band norms",
+        "Lower the resolution, or take a sample",
+    )
     angles = angle_grid([equispaced(resolution)] * n_angles)
-    features = np.concatenate(run_tasks("Taking band norms", partial(norms, signals, angles), signals.chunks()))
+    features = np.concatenate(
+        run_tasks("Taking band norms", partial(norms, signals, angles), signals.chunks())
+    )
     table = features.reshape(len(signals), -1)
-    table = (table - table.mean(axis=0)) / (table.std(axis=0) + 1e-9 * np.abs(table).max() + np.finfo(float).tiny)
-    selector = FSV(sparsity=sparsity, groups=np.arange(len(angles)).repeat(features.shape[2])).fit(table, classes)
+    table = (table - table.mean(axis=0)) / (
+        table.std(axis=0) + 1e-9 * np.abs(table).max() + np.finfo(float).tiny
+    )
+    selector = FSV(sparsity=sparsity, groups=np.arange(len(angles)).repeat(features.shape[2])).fit(
+        table, classes
+    )
     return angles[selector.get_support().reshape(len(angles), -1).any(axis=1)]
 
 
-def _landscape(X: Any, y: ArrayLike | None, ndim: int | None = None, C: float = 1.0, **options: Any) -> Landscape:
+def _landscape(
+    X: Any, y: ArrayLike | None, ndim: int | None = None, C: float = 1.0, **options: Any
+) -> Landscape:
     check_positive("C", C)
     settings = CriterionSettings(**options)
     signals, _, classes = labelled(X, y, ndim)

@@ -21,7 +21,9 @@ class Kind(IntEnum):
     DETAIL = 2
     PACKET = 3  # half of a detail band, for finer frequencies
     ENVELOPE = 4  # how the size of a detail band varies
-    SLOPE = 5  # the level's high-pass filter on the signal's differences, with no smoothing before it
+    SLOPE = (
+        5  # the level's high-pass filter on the signal's differences, with no smoothing before it
+    )
 
 
 class Step(NamedTuple):
@@ -43,9 +45,17 @@ class Band(NamedTuple):
     direction: int = 0
 
     def chain(self, lowpasses: Sequence[ArrayLike], ndim: int) -> tuple[Step, ...]:
-        lowpass, spacing, along = np.asarray(lowpasses[self.wavelet]), 1 << self.level, self.direction
-        low, high = (tuple((taps / np.sqrt(2)).tolist()) for taps in (lowpass, highpass_of(lowpass)))
-        smoothing = [Step(low, 1 << level, axis) for level in range(self.level + 1) for axis in range(ndim)]
+        lowpass, spacing, along = (
+            np.asarray(lowpasses[self.wavelet]),
+            1 << self.level,
+            self.direction,
+        )
+        low, high = (
+            tuple((taps / np.sqrt(2)).tolist()) for taps in (lowpass, highpass_of(lowpass))
+        )
+        smoothing = [
+            Step(low, 1 << level, axis) for level in range(self.level + 1) for axis in range(ndim)
+        ]
         detail = (*smoothing[:-ndim], Step(high, spacing, along))
         # Wavelets take turns with the variants of a kind, which are much alike.
         turn = self.wavelet + self.level
@@ -68,7 +78,9 @@ def levels_for(length: int) -> int:
     return int(np.clip(length.bit_length() - 2, 1, MAX_LEVELS))
 
 
-def offered_bands(channels: int, wavelets: int, levels: int, ndim: int, rng: np.random.Generator) -> np.ndarray:
+def offered_bands(
+    channels: int, wavelets: int, levels: int, ndim: int, rng: np.random.Generator
+) -> np.ndarray:
     """Rows of Band. Where there would be too many, each channel keeps a random share, and always the signal itself."""
     bands = []
     for wavelet in range(wavelets):
@@ -76,11 +88,16 @@ def offered_bands(channels: int, wavelets: int, levels: int, ndim: int, rng: np.
             kinds = [Kind.DETAIL] + [Kind.SLOPE] * (wavelet > 0)
             if level < levels - 1:
                 kinds += [Kind.PACKET] + [Kind.ENVELOPE] * (wavelet < 3)
-            bands += [Band(0, kind, wavelet, level, along) for along in range(ndim**2) for kind in kinds]
+            bands += [
+                Band(0, kind, wavelet, level, along) for along in range(ndim**2) for kind in kinds
+            ]
             bands += [Band(0, Kind.SMOOTH, wavelet, level)] * (wavelet == 0)
     share = max(_MOST_BANDS // channels, _FEWEST_A_CHANNEL) - 1
     rows: list[Band] = []
     for channel in range(channels):
         kept = np.sort(rng.permutation(len(bands))[:share])
-        rows += [Band(channel, Kind.SIGNAL), *(bands[place]._replace(channel=channel) for place in kept)]
+        rows += [
+            Band(channel, Kind.SIGNAL),
+            *(bands[place]._replace(channel=channel) for place in kept),
+        ]
     return np.array(rows)

@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from dwsc.checks import check_between, check_count
+from dwsc.base.checks import check_between, check_count
+from dwsc.base.errors import InputError
+from dwsc.base.options import DEFAULT_SEED
+from dwsc.base.summaries import Displayed
 from dwsc.engine.tasks import run_tasks
-from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals, Span
-from dwsc.options import DEFAULT_SEED
 from dwsc.signals.bands import MAX_LEVELS
 from dwsc.signals.inputs import SignalEstimator, labelled
 from dwsc.signals.learning import Learner
 from dwsc.signals.model import BandModel
 from dwsc.signals.octaves import octave_edges
-from dwsc.summaries import Displayed
 from dwsc.wavelets.filters import Wavelet
 
 
@@ -61,7 +61,9 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         learner = self._learner()
         signals, self.classes_, classes = labelled(X, y, self.ndim)
         self._remember(X, signals)
-        self.ragged_ = any(run_tasks("Checking signals", partial(_is_ragged, signals), signals.spans()))
+        self.ragged_ = any(
+            run_tasks("Checking signals", partial(_is_ragged, signals), signals.spans())
+        )
         self.model_ = learner.fit(signals, classes)
         return self
 
@@ -85,7 +87,10 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         `high_cycles`, in cycles a sample.
         """
         rate, shares = rate or self.rate_, self.model_.octave_shares()
-        unit, edges = "hz" if rate else "cycles", (octave_edges(shares.shape[1] - 1) * (rate or 1)).tolist()
+        unit, edges = (
+            "hz" if rate else "cycles",
+            (octave_edges(shares.shape[1] - 1) * (rate or 1)).tolist(),
+        )
         return [
             {
                 "channel": channel + 1,
@@ -93,16 +98,24 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
                 f"high_{unit}": edges[octave],
                 "share": float(share),
             }
-            for (channel, octave), share in sorted(np.ndenumerate(shares), key=lambda item: -item[1])
+            for (channel, octave), share in sorted(
+                np.ndenumerate(shares), key=lambda item: -item[1]
+            )
         ]
 
     def describe(self) -> dict[str, Any]:
-        return {**self._described(), "selected_features": len(self.model_.used), "bands": self.band_importances()[:8]}
+        return {
+            **self._described(),
+            "selected_features": len(self.model_.used),
+            "bands": self.band_importances()[:8],
+        }
 
     def _learner(self) -> Learner:
         wavelets = (self.wavelets,) if isinstance(self.wavelets, str) else tuple(self.wavelets)
         if self.adapted not in (0, 1, 2) or not len(wavelets) + self.adapted:
-            raise InputError(f"adapted is {self.adapted}; it can be 0, 1 or 2, and there must be a wavelet.")
+            raise InputError(
+                f"adapted is {self.adapted}; it can be 0, 1 or 2, and there must be a wavelet."
+            )
         if self.levels is not None:
             check_between("levels", self.levels, 1, MAX_LEVELS)
         if self.max_features is not None:
@@ -113,14 +126,20 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
     def _scores(self, X: Any) -> np.ndarray:
         signals = self._like_training(X)
         return np.concatenate(
-            run_tasks("Classifying", partial(_scores, self.model_, self.ragged_, signals), signals.spans())
+            run_tasks(
+                "Classifying", partial(_scores, self.model_, self.ragged_, signals), signals.spans()
+            )
         )
 
 
 def _is_ragged(signals: Signals, span: Span) -> bool:
-    return bool(min(signals.read(rows)[1].min() for rows in signals.chunks(span)) < signals.shape[-1])
+    return bool(
+        min(signals.read(rows)[1].min() for rows in signals.chunks(span)) < signals.shape[-1]
+    )
 
 
 def _scores(model: BandModel, ragged: bool, signals: Signals, span: Span) -> np.ndarray:
     need = None if ragged else "the model was trained on whole signals. Fill or remove it."
-    return np.concatenate([model.scores(*signals.read(rows, need)) for rows in signals.chunks(span)])
+    return np.concatenate(
+        [model.scores(*signals.read(rows, need)) for rows in signals.chunks(span)]
+    )

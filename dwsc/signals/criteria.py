@@ -28,7 +28,9 @@ class ClassSums:
     def of(cls, features: np.ndarray, classes: np.ndarray, n_classes: int) -> "ClassSums":
         """`features` is (features, sets, records)."""
         members = (classes[:, None] == np.arange(n_classes)).astype(np.float64)
-        return cls(features @ members, np.vecdot(features, features).sum(axis=0), members.sum(axis=0))
+        return cls(
+            features @ members, np.vecdot(features, features).sum(axis=0), members.sum(axis=0)
+        )
 
     def centre_distance(self) -> np.ndarray:
         pairs = list(itertools.combinations(np.moveaxis(self.sums / self.counts, -1, 0), 2))
@@ -36,7 +38,10 @@ class ClassSums:
 
     def fisher(self) -> np.ndarray:
         """The scatter of the class centres over the scatter around them."""
-        centres, mean = self.sums / self.counts, self.sums.sum(axis=-1, keepdims=True) / self.counts.sum()
+        centres, mean = (
+            self.sums / self.counts,
+            self.sums.sum(axis=-1, keepdims=True) / self.counts.sum(),
+        )
         between = ((centres - mean) ** 2).sum(axis=0) @ self.counts
         within = self.squares - (centres**2).sum(axis=0) @ self.counts
         return between / np.maximum(within, 1e-14 * self.squares + np.finfo(float).tiny)
@@ -47,7 +52,9 @@ def kernel_width(features: np.ndarray) -> float:
     return float(np.sqrt(features.var(axis=0, ddof=1).sum())) or 1.0
 
 
-def kernel_criterion(name: str, features: np.ndarray, classes: np.ndarray, sigma: float | None, C: float) -> float:
+def kernel_criterion(
+    name: str, features: np.ndarray, classes: np.ndarray, sigma: float | None, C: float
+) -> float:
     """`alignment`, `margin`, `radius-margin` or `soft-radius-margin` of (records, features), by a Gaussian kernel.
 
     Where no hard margin exists, it is 0 and the radius-margin bound is infinite.

@@ -6,11 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
+from dwsc.estimators.base import FLOATS, number_classes
 from dwsc.io.signals.collection import Signals, padded, standard_shape
-from dwsc.svm.base import FLOATS, number_classes
 
 _ARRAYS: dict[str, Any] = {"dtype": FLOATS, "allow_nd": True, "ensure_all_finite": False}
 
@@ -29,10 +35,14 @@ def _rectangular(X: Any) -> Any:
     return X
 
 
-def labelled(X: Any, y: ArrayLike | None, ndim: int | None) -> tuple[Signals, np.ndarray, np.ndarray]:
+def labelled(
+    X: Any, y: ArrayLike | None, ndim: int | None
+) -> tuple[Signals, np.ndarray, np.ndarray]:
     """The signals, their sorted labels, and the number of each signal's class."""
     signals, labels = as_signals(X, ndim), column_or_1d(y, warn=True)
-    check_consistent_length(range(len(signals)), check_array(labels, ensure_2d=False, dtype=None, input_name="y"))
+    check_consistent_length(
+        range(len(signals)), check_array(labels, ensure_2d=False, dtype=None, input_name="y")
+    )
     return signals, *number_classes(labels)
 
 
@@ -44,7 +54,9 @@ def stratified_sample(classes: np.ndarray, size: int, rng: np.random.Generator) 
     quotas = np.maximum(counts * size // len(classes), max(size // (5 * len(counts)), 2))
     shuffled = rng.permutation(len(classes))
     members = np.split(shuffled[np.argsort(classes[shuffled], kind="stable")], counts.cumsum()[:-1])
-    return np.sort(np.concatenate([rows[:quota] for rows, quota in zip(members, quotas, strict=True)]))
+    return np.sort(
+        np.concatenate([rows[:quota] for rows, quota in zip(members, quotas, strict=True)])
+    )
 
 
 class SignalEstimator(BaseEstimator):
@@ -79,7 +91,9 @@ class SignalEstimator(BaseEstimator):
 
     def _described(self) -> dict[str, Any]:
         lengths = "any" if self.ragged_ else list(self.shape_)
-        classes = getattr(self, "held_out_", {"classes": self.classes_.tolist()})  # the command adds that report
+        classes = getattr(
+            self, "held_out_", {"classes": self.classes_.tolist()}
+        )  # the command adds that report
         return {**classes, "channels": self.channels_, "samples": lengths, "rate": self.rate_}
 
     def __sklearn_tags__(self) -> Tags:

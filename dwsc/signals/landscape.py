@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from dwsc.checks import check_size
+from dwsc.base.checks import check_size
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.signals.criteria import FROM_SUMS, MINIMISED, ClassSums, kernel_criterion
@@ -42,7 +42,11 @@ class Landscape:
         if self.settings.criterion not in FROM_SUMS:
             remedy = "Take a sample, or use centre-distance or fisher"
             check_size(
-                f"The criterion {self.settings.criterion}", len(self.signals), MAX_KERNEL_SIGNALS, "signals", remedy
+                f"The criterion {self.settings.criterion}",
+                len(self.signals),
+                MAX_KERNEL_SIGNALS,
+                "signals",
+                remedy,
             )
 
     @property
@@ -58,7 +62,9 @@ class Landscape:
     def interpolates(self) -> bool:
         """Whether the grid follows exactly from transforms at fewer angles."""
         samples = samples_needed(self.norms.bands)
-        few = samples < self.settings.resolution and samples**self.settings.n_angles <= _MOST_SAMPLED
+        few = (
+            samples < self.settings.resolution and samples**self.settings.n_angles <= _MOST_SAMPLED
+        )
         return few and self.norms.bands.power == 2
 
     def at(self, points: np.ndarray) -> np.ndarray:
@@ -71,22 +77,43 @@ class Landscape:
         if not self.interpolates:
             batches = list(_pieces(angle_grid(self.axes), _POINTS_A_TASK))
         else:  # each task samples its signals' energies anew, so only costly criteria are worth dividing
-            batches = [self.axes] if self.settings.criterion in FROM_SUMS else list(_pieces(self.axes, _POINTS_A_TASK))
+            batches = (
+                [self.axes]
+                if self.settings.criterion in FROM_SUMS
+                else list(_pieces(self.axes, _POINTS_A_TASK))
+            )
         return self._evaluate(batches).reshape([self.settings.resolution] * self.settings.n_angles)
 
     def _evaluate(self, batches: list[Angles]) -> np.ndarray:
         if self.settings.criterion not in FROM_SUMS:
             return np.concatenate(run_tasks("Judging wavelets", self._kernel_values, batches))
-        points = sum(len(batch) if isinstance(batch, np.ndarray) else math.prod(map(len, batch)) for batch in batches)
-        size = points * self.signals.channels * self.norms.bands.levels * int(self.classes.max() + 1)
-        check_size("A landscape", size, _MOST_SUMS, "sums (points x norms x classes)", "Lower --resolution or --levels")
+        points = sum(
+            len(batch) if isinstance(batch, np.ndarray) else math.prod(map(len, batch))
+            for batch in batches
+        )
+        size = (
+            points * self.signals.channels * self.norms.bands.levels * int(self.classes.max() + 1)
+        )
+        check_size(
+            "A landscape",
+            size,
+            _MOST_SUMS,
+            "sums (points x norms x classes)",
+            "Lower --resolution or --levels",
+        )
         spans = self.signals.spans(min(_SIGNAL_TASKS, _MOST_SUMS // size))
-        parts = run_tasks("Judging wavelets", self._class_sums, list(itertools.product(batches, spans)))
+        parts = run_tasks(
+            "Judging wavelets", self._class_sums, list(itertools.product(batches, spans))
+        )
         values = []
         for first in range(0, len(parts), len(spans)):
-            sums, squares = (np.sum(own, axis=0) for own in zip(*parts[first : first + len(spans)], strict=True))
+            sums, squares = (
+                np.sum(own, axis=0) for own in zip(*parts[first : first + len(spans)], strict=True)
+            )
             total = ClassSums(sums, squares, np.bincount(self.classes))
-            values.append(total.fisher() if self.settings.criterion == "fisher" else total.centre_distance())
+            values.append(
+                total.fisher() if self.settings.criterion == "fisher" else total.centre_distance()
+            )
         return np.concatenate(values)
 
     def _class_sums(self, item: tuple[Angles, Span]) -> list[np.ndarray]:
@@ -94,24 +121,40 @@ class Landscape:
         sums = squares = np.zeros(())
         for rows in self.signals.chunks(span, _SIGNALS_AT_ONCE):
             features, classes = self._features(rows, angles), self.classes[rows]
-            parts = [ClassSums.of(features(piece), classes, self.classes.max() + 1) for piece in _pieces(angles)]
+            parts = [
+                ClassSums.of(features(piece), classes, self.classes.max() + 1)
+                for piece in _pieces(angles)
+            ]
             sums = sums + np.concatenate([part.sums for part in parts], axis=1)
             squares = squares + np.concatenate([part.squares for part in parts])
         return [sums, squares]
 
     def _kernel_values(self, angles: Angles) -> np.ndarray:
-        sources = [self._features(rows, angles) for rows in self.signals.chunks(most=_SIGNALS_AT_ONCE)]
+        sources = [
+            self._features(rows, angles) for rows in self.signals.chunks(most=_SIGNALS_AT_ONCE)
+        ]
         judge = partial(
-            kernel_criterion, self.settings.criterion, classes=self.classes, sigma=self.settings.sigma, C=self.C
+            kernel_criterion,
+            self.settings.criterion,
+            classes=self.classes,
+            sigma=self.settings.sigma,
+            C=self.C,
         )
-        pieces = (np.concatenate([features(piece) for features in sources], axis=2) for piece in _pieces(angles))
-        return np.array([judge(features) for piece in pieces for features in piece.transpose(1, 2, 0)])
+        pieces = (
+            np.concatenate([features(piece) for features in sources], axis=2)
+            for piece in _pieces(angles)
+        )
+        return np.array(
+            [judge(features) for piece in pieces for features in piece.transpose(1, 2, 0)]
+        )
 
     def _features(self, rows: np.ndarray, angles: Angles) -> Callable[[Angles], np.ndarray]:
         """A function from a piece of the `angles` to (features, points, rows)."""
         channels, bands = self.norms.prepared(self.signals, rows), self.norms.bands
         if isinstance(angles, np.ndarray):
-            return lambda piece: self.norms.by_record(bands.of(channels, piece).swapaxes(0, 1), len(rows))
+            return lambda piece: self.norms.by_record(
+                bands.of(channels, piece).swapaxes(0, 1), len(rows)
+            )
         polynomials = EnergyPolynomials.fit(bands, channels, len(angles))
         return lambda piece: self.norms.by_record(polynomials.norms_on(list(piece)), len(rows))
 

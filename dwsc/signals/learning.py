@@ -41,10 +41,14 @@ class Learner:
     seed: int
 
     def fit(self, signals: Signals, classes: np.ndarray) -> BandModel:
-        [(model, sampled)] = run_tasks("Fitting", partial(self._fit_sample, signals, classes), [self.seed])
+        [(model, sampled)] = run_tasks(
+            "Fitting", partial(self._fit_sample, signals, classes), [self.seed]
+        )
         return refit_to_all(model, signals, classes) if sampled else model
 
-    def _fit_sample(self, signals: Signals, classes: np.ndarray, seed: int) -> tuple[BandModel, bool]:
+    def _fit_sample(
+        self, signals: Signals, classes: np.ndarray, seed: int
+    ) -> tuple[BandModel, bool]:
         """A model, and whether it has seen only some of the signals."""
         rng, count = np.random.default_rng(seed), len(signals)
         rows = stratified_sample(classes, MOST_IN_MEMORY, rng)
@@ -74,7 +78,15 @@ class Learner:
         kept, places = np.unique(used // PRIOR.size, return_inverse=True)
         renumbered = places * PRIOR.size + used % PRIOR.size
         model = BandModel(
-            features.only(kept), renumbered, means[used], scales, weights, intercepts, shares, contrasts, *tuning
+            features.only(kept),
+            renumbered,
+            means[used],
+            scales,
+            weights,
+            intercepts,
+            shares,
+            contrasts,
+            *tuning,
         )
         return model, sampled
 
@@ -86,9 +98,13 @@ class Learner:
         values, lengths = signals.read(rows)
         levels = self.levels or levels_for(min(*signals.shape, int(np.median(lengths))))
         lowpasses = [finite_taps(wavelet)[0] for wavelet in self.wavelets]
-        lowpasses += [_adapted(values, classes[rows], levels, count + 1) for count in range(self.adapted)]
+        lowpasses += [
+            _adapted(values, classes[rows], levels, count + 1) for count in range(self.adapted)
+        ]
         bands = offered_bands(signals.channels, len(lowpasses), levels, len(signals.shape), rng)
-        return BandFeatures.fit(values, lengths, lowpasses, bands, rng), class_contrasts(values, classes[rows], levels)
+        return BandFeatures.fit(values, lengths, lowpasses, bands, rng), class_contrasts(
+            values, classes[rows], levels
+        )
 
 
 def _adapted(values: np.ndarray, classes: np.ndarray, levels: int, n_angles: int) -> np.ndarray:
@@ -101,9 +117,17 @@ def _adapted(values: np.ndarray, classes: np.ndarray, levels: int, n_angles: int
     filled = np.nan_to_num(flat - np.nanmean(flat, axis=tuple(range(1, flat.ndim)), keepdims=True))
     norms = BandNorms(shape, min(levels, (min(shape) - 1).bit_length()), "undecimated")
     energies = norms.powers(filled / (np.abs(filled).max() or 1), angles)
-    logs = np.log(energies + 1e-12).reshape(len(angles), norms.levels, len(values), -1).transpose(1, 3, 0, 2)
-    logs = (logs - logs.mean(axis=-1, keepdims=True)) / (logs.std(axis=-1, keepdims=True) + _LEAST_DEVIATION)
-    ratios = ClassSums.of(logs.reshape(-1, len(angles), len(values)), classes, classes.max() + 1).fisher()
+    logs = (
+        np.log(energies + 1e-12)
+        .reshape(len(angles), norms.levels, len(values), -1)
+        .transpose(1, 3, 0, 2)
+    )
+    logs = (logs - logs.mean(axis=-1, keepdims=True)) / (
+        logs.std(axis=-1, keepdims=True) + _LEAST_DEVIATION
+    )
+    ratios = ClassSums.of(
+        logs.reshape(-1, len(angles), len(values)), classes, classes.max() + 1
+    ).fisher()
     return lattice_filters(angles[ratios.argmax()])[0]
 
 
@@ -112,14 +136,18 @@ def _standardise(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     means = inputs.mean(axis=1)
     inputs -= means[:, None]
     deviations = np.sqrt(np.einsum("fr,fr->f", inputs, inputs) / inputs.shape[1])
-    scales = np.resize(np.sqrt(PRIOR), len(inputs)).astype(np.float32) / (deviations + _LEAST_DEVIATION)
+    scales = np.resize(np.sqrt(PRIOR), len(inputs)).astype(np.float32) / (
+        deviations + _LEAST_DEVIATION
+    )
     inputs *= scales[:, None]
     return means, scales * _to_unit_norm(inputs)
 
 
 def _to_unit_norm(inputs: np.ndarray) -> np.float32:
     """Scale in place so that the records' mean squared norm is 1. Returns the factor."""
-    factor = np.float32(np.sqrt(inputs.shape[1] / max(np.einsum("fr,fr->f", inputs, inputs).sum(), 1.0)))
+    factor = np.float32(
+        np.sqrt(inputs.shape[1] / max(np.einsum("fr,fr->f", inputs, inputs).sum(), 1.0))
+    )
     inputs *= factor
     return factor
 
@@ -133,7 +161,15 @@ def _selected(X: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
     X = X / X.std(axis=0).max(initial=1e-12)
     entry = np.abs(X.T @ (indicators(classes, classes.max() + 1) / 2)).max() / len(X)
     for share in 0.5 ** np.arange(1, 9):
-        [fit] = fit_row(X, classes, len(X) / 10, [entry * share * len(X) / 10], penalty="l1", loss="logistic", tol=1e-2)
+        [fit] = fit_row(
+            X,
+            classes,
+            len(X) / 10,
+            [entry * share * len(X) / 10],
+            penalty="l1",
+            loss="logistic",
+            tol=1e-2,
+        )
         if fit.support.sum() >= count:
             break
     return _strongest(fit.coef.T, int(np.clip(fit.support.sum(), 1, count)))

@@ -42,7 +42,10 @@ class BandModel:
 
     def octave_shares(self) -> np.ndarray:
         """The `shares` as fractions, by (channel, octave)."""
-        totals, by_band = np.zeros(self.contrasts.shape), np.bincount(self.used // PRIOR.size, self.shares)
+        totals, by_band = (
+            np.zeros(self.contrasts.shape),
+            np.bincount(self.used // PRIOR.size, self.shares),
+        )
         for band, share in zip(map(Band._make, self.features.bands.tolist()), by_band, strict=True):
             chain = band.chain(self.features.lowpasses, 1)
             totals[band.channel] += share * spread_over_octaves(chain, self.contrasts[band.channel])

@@ -28,7 +28,9 @@ def class_contrasts(values: np.ndarray, classes: np.ndarray, levels: int) -> np.
     """How much the classes' mean power varies in each octave: (channels, levels + 1)."""
     rows = values.reshape(*values.shape[:2], -1, values.shape[-1])
     rows = np.nan_to_num(rows - np.nanmean(rows, axis=(0, 2, 3), keepdims=True))
-    tapered = rows / (np.abs(rows).max() or 1) * np.hanning(rows.shape[-1] + 2)[1:-1].astype(rows.dtype)
+    tapered = (
+        rows / (np.abs(rows).max() or 1) * np.hanning(rows.shape[-1] + 2)[1:-1].astype(rows.dtype)
+    )
     power = (np.abs(fft.rfft(tapered)) ** 2).mean(axis=2)
     octaves = np.searchsorted(-octave_edges(levels)[1:-1], -fft.rfftfreq(rows.shape[-1]))
     means = np.array([power[classes == label].mean(axis=0) for label in np.unique(classes)])

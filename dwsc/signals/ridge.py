@@ -21,7 +21,9 @@ def indicators(classes: np.ndarray, count: int) -> np.ndarray:
     return np.where(classes[:, None] == np.arange(count), 1.0, -1.0)
 
 
-def fit_ridge(features: np.ndarray, targets: np.ndarray, tuned_on: np.ndarray) -> tuple[np.ndarray, np.ndarray, Tuning]:
+def fit_ridge(
+    features: np.ndarray, targets: np.ndarray, tuned_on: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Tuning]:
     """Weights (features, classes) and intercepts, by the dual. The records `tuned_on` choose the penalty."""
     gram = np.add(features.T @ features, _INTERCEPT_VARIANCE, dtype=np.float64)
     tuning = _tune(gram[np.ix_(tuned_on, tuned_on)], targets[tuned_on])
@@ -48,7 +50,10 @@ def _tune(gram: np.ndarray, targets: np.ndarray) -> Tuning:
     values, vectors = np.linalg.eigh(gram)
     rotated, squares = vectors.T @ targets, vectors**2
     inverses = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
-    residuals = [vectors @ (rotated * inverse[:, None]) / (squares @ inverse)[:, None] for inverse in inverses]
+    residuals = [
+        vectors @ (rotated * inverse[:, None]) / (squares @ inverse)[:, None]
+        for inverse in inverses
+    ]
     best = np.argmin([(residual**2).sum() for residual in residuals])
     return Tuning(float(_PENALTIES[best]), _sharpness(targets - residuals[best], targets > 0))
 
@@ -57,6 +62,7 @@ def _sharpness(scores: np.ndarray, truth: np.ndarray) -> float:
     # As if there were one record more, of an unknown class: few records cannot justify certainty.
     smoothed = (len(truth) * truth + 1 / truth.shape[1]) / (len(truth) + 1)
     best = optimize.minimize_scalar(
-        lambda factor: -(smoothed * special.log_softmax(factor * scores, axis=1)).sum(), bounds=(0.01, 30)
+        lambda factor: -(smoothed * special.log_softmax(factor * scores, axis=1)).sum(),
+        bounds=(0.01, 30),
     )
     return float(best.x)

@@ -35,28 +35,41 @@ def grid_search(
     >>> grid_search(lambda t: np.cos(2 * t - 1).sum(axis=1), 2).angles.round(2)
     array([0.5, 0.5])
     """
-    spacing = 2 ** max(int(np.ceil(np.log2(np.pi / start / tol_angle))), 0)  # in steps of the finest grid
+    spacing = 2 ** max(
+        int(np.ceil(np.log2(np.pi / start / tol_angle))), 0
+    )  # in steps of the finest grid
     period, known = start * spacing, dict[tuple[int, ...], float]()
     points = _lattice(range(3), n_angles)
     corners = (points != 1).all(axis=1)
     interpolation = np.prod(1 - np.abs(points[:, None] - points[corners]) / 2, axis=2)
     cells = _lattice(range(0, period, 2 * spacing), n_angles)
     while len(cells):
-        keys = list(map(tuple, ((cells[:, None] + spacing * points) % period).reshape(-1, n_angles).tolist()))
+        keys = list(
+            map(
+                tuple, ((cells[:, None] + spacing * points) % period).reshape(-1, n_angles).tolist()
+            )
+        )
         new = [key for key in dict.fromkeys(keys) if key not in known]
         known.update(zip(new, function(np.pi / period * np.array(new)).tolist(), strict=True))
         if spacing == 1:
             break
-        values, top = np.reshape([known[key] for key in keys], (len(cells), -1)), max(known.values())
+        values, top = (
+            np.reshape([known[key] for key in keys], (len(cells), -1)),
+            max(known.values()),
+        )
         with np.errstate(invalid="ignore"):  # the function may be -inf in places
             surprising = values - values[:, corners] @ interpolation.T > tol_value * (top - values)
         refined = surprising[:, ~corners].any(axis=1)
         if follow_best and values.min() < top:  # a flat function has no best point
             refined |= (values == top).any(axis=1)
-        cells = (cells[refined, None] + spacing * _lattice(range(2), n_angles)).reshape(-1, n_angles)
+        cells = (cells[refined, None] + spacing * _lattice(range(2), n_angles)).reshape(
+            -1, n_angles
+        )
         spacing //= 2
     best = max(known, key=known.__getitem__)
-    return Optimum(np.pi / period * np.array(best), known[best], np.pi / period * np.array(list(known)))
+    return Optimum(
+        np.pi / period * np.array(best), known[best], np.pi / period * np.array(list(known))
+    )
 
 
 def _lattice(steps: range, ndim: int) -> np.ndarray:

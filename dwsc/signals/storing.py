@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 import zarr
 
+from dwsc.base.errors import InputError
+from dwsc.base.fingerprints import fingerprint
+from dwsc.base.locations import is_remote, list_files, locate
 from dwsc.engine.destinations import check_destination, claim, locked, remove
 from dwsc.engine.outputs import staging_of
 from dwsc.engine.tasks import resuming, run_tasks
-from dwsc.errors import InputError
-from dwsc.fingerprints import fingerprint
-from dwsc.io.folders import is_store
 from dwsc.io.signals.arrays import FORMAT_VERSION, HEADER, header_of
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.io.stores import store_at
-from dwsc.locations import is_remote, list_files, locate
+from dwsc.io.volumes.folders import is_store
 
 
 def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> None:
     """Write the arrays X (records, channels, *samples), y, ids and groups. Running it again resumes."""
     path = locate(path)
     if path.suffix.lower() != ".zarr":
-        raise InputError(f"{path} is not named as a zarr store. Signals are written to a name that ends in .zarr.")
+        raise InputError(
+            f"{path} is not named as a zarr store. Signals are written to a name that ends in .zarr."
+        )
     check_destination(path, [] if isinstance(signals.source, str) else [signals.source])
     columns = {"y": signals.labels, "ids": signals.ids, "groups": signals.groups}
     identity = fingerprint(signals, columns, signals.rate)
@@ -41,7 +43,9 @@ def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> No
         if header_of(draft).get("fingerprint") != identity or header_of(draft)["complete"]:
             _create(draft, signals, columns, identity)
         root, header = zarr.open_group(store_at(draft), mode="r+"), header_of(draft)
-        write = partial(_write, signals, draft if is_remote(draft) else draft.absolute(), header["run"])
+        write = partial(
+            _write, signals, draft if is_remote(draft) else draft.absolute(), header["run"]
+        )
         try:
             with resuming(path):
                 run_tasks("Writing", write, signals.spans())
@@ -54,19 +58,34 @@ def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> No
             draft.rename(path)
 
 
-def _create(path: Path, signals: Signals, columns: dict[str, np.ndarray | None], identity: str) -> None:
+def _create(
+    path: Path, signals: Signals, columns: dict[str, np.ndarray | None], identity: str
+) -> None:
     """`run` tells this store's tasks from those of an earlier one."""
-    header = {"format": FORMAT_VERSION, "fingerprint": identity, "run": os.urandom(8).hex(), "complete": False}
-    root = zarr.create_group(store_at(path), overwrite=True, attributes={HEADER: header, "rate": signals.rate})
+    header = {
+        "format": FORMAT_VERSION,
+        "fingerprint": identity,
+        "run": os.urandom(8).hex(),
+        "complete": False,
+    }
+    root = zarr.create_group(
+        store_at(path), overwrite=True, attributes={HEADER: header, "rate": signals.rate}
+    )
     record, dtype = (signals.channels, *signals.shape), signals.read(np.arange(1))[0].dtype
     # A chunk that goes missing then reads as NaN, which is refused, and never as silence.
     root.create_array(
-        "X", shape=(len(signals), *record), chunks=(signals.chunk_rows, *record), dtype=dtype, fill_value=np.nan
+        "X",
+        shape=(len(signals), *record),
+        chunks=(signals.chunk_rows, *record),
+        dtype=dtype,
+        fill_value=np.nan,
     )
     for name, column in columns.items():
         if column is not None:
             kind = str if column.dtype.kind == "U" else column.dtype
-            root.create_array(name, shape=column.shape, dtype=kind, config={"write_empty_chunks": True})[:] = column
+            root.create_array(
+                name, shape=column.shape, dtype=kind, config={"write_empty_chunks": True}
+            )[:] = column
 
 
 def _sizes(path: Path) -> str:

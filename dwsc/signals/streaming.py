@@ -22,14 +22,18 @@ def refit_to_all(model: BandModel, signals: Signals, classes: np.ndarray) -> Ban
     moments = np.sum([moment for _, moment in sums], axis=0)
     [solution] = run_tasks("Solving", partial(_solve, lower, moments), [model.penalty])
     weights = solution[:-1].astype(np.float32)
-    return replace(model, weights=weights, intercepts=solution[-1], shares=(weights * moments[:-1]).sum(axis=1))
+    return replace(
+        model, weights=weights, intercepts=solution[-1], shares=(weights * moments[:-1]).sum(axis=1)
+    )
 
 
 def _solve(lower: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray:
     return solve_ridge(lower.copy(), moments, penalty)
 
 
-def _products(model: BandModel, signals: Signals, classes: np.ndarray, span: Span) -> list[np.ndarray]:
+def _products(
+    model: BandModel, signals: Signals, classes: np.ndarray, span: Span
+) -> list[np.ndarray]:
     """Over a `span`, the lower triangle of Z Z' and Z targets, where Z is the inputs and a row of ones."""
     size = len(model.used) + 1
     lower, moments = np.zeros((size, size)), np.zeros((size, len(model.intercepts)))

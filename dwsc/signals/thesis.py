@@ -9,11 +9,11 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dwsc.checks import check_size
+from dwsc.base.checks import check_size
+from dwsc.base.errors import InputError
+from dwsc.base.options import values_of
 from dwsc.engine.tasks import run_tasks
-from dwsc.errors import InputError
 from dwsc.io.signals.collection import Signals
-from dwsc.options import values_of
 from dwsc.signals.adaptation import adapt_wavelet
 from dwsc.signals.criteria import kernel_width
 from dwsc.signals.inputs import SignalEstimator, as_signals, labelled
@@ -59,7 +59,9 @@ class WaveletFeatures(TransformerMixin, SignalEstimator):
         self.wavelet_ = self.wavelet
         if _is_adapted(self.wavelet):
             self.wavelet_ = adapt_wavelet(signals, y, **values_of(NormSettings, settings)).angles
-        _features(self.norms_, self.wavelet_, signals.take(signals.chunks()[0]))  # refuse bad input now
+        _features(
+            self.norms_, self.wavelet_, signals.take(signals.chunks()[0])
+        )  # refuse bad input now
         self._remember(X, signals)
         return self
 
@@ -70,8 +72,16 @@ class WaveletFeatures(TransformerMixin, SignalEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         check_is_fitted(self, "shape_")
         bands = self.norms_.bands
-        within = [""] if bands.pooled or bands.bands == 1 else [f"_band{band + 1}" for band in range(bands.bands)]
-        channels = [""] if self.channels_ == 1 else [f"channel{channel + 1}_" for channel in range(self.channels_)]
+        within = (
+            [""]
+            if bands.pooled or bands.bands == 1
+            else [f"_band{band + 1}" for band in range(bands.bands)]
+        )
+        channels = (
+            [""]
+            if self.channels_ == 1
+            else [f"channel{channel + 1}_" for channel in range(self.channels_)]
+        )
         names = [
             f"{channel}level{level + 1}{band}"
             for channel in channels
@@ -128,15 +138,21 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         signals, self.classes_, classes = labelled(X, y, self.ndim)
-        check_size("The thesis's classifier", len(signals), MAX_ROWS, "signals", "Use the histogram method")
+        check_size(
+            "The thesis's classifier", len(signals), MAX_ROWS, "signals", "Use the histogram method"
+        )
         settings = NormSettings(**values_of(NormSettings, self))
         self.norms_, self.wavelet_ = _norms_of(signals, settings), self.wavelet
         if _is_adapted(self.wavelet):
             soft = 1.0 if self.C in (None, np.inf) else self.C  # for the soft radius-margin bound
             options: dict[str, Any] = values_of(CriterionSettings, self) | {"C": soft}
-            self.wavelet_ = adapt_wavelet(signals, classes, search=self.search, polish=self.polish, **options).angles
+            self.wavelet_ = adapt_wavelet(
+                signals, classes, search=self.search, polish=self.polish, **options
+            ).angles
         features = _features(self.norms_, self.wavelet_, signals)
-        svm = KernelSVC(self.C, sigma=self.sigma or kernel_width(features), random_state=self.random_state)
+        svm = KernelSVC(
+            self.C, sigma=self.sigma or kernel_width(features), random_state=self.random_state
+        )
         self.svm_ = svm.fit(features, classes)
         self._remember(X, signals)
         return self
@@ -150,11 +166,17 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
         return self.classes_[self.svm_.predict(_features(self.norms_, self.wavelet_, signals))]
 
     def describe(self) -> dict[str, Any]:
-        return {**self._described(), "wavelet": np.asarray(self.wavelet_).tolist(), "C": self.svm_.C_}
+        return {
+            **self._described(),
+            "wavelet": np.asarray(self.wavelet_).tolist(),
+            "C": self.svm_.C_,
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # band norms are blind to what tells the columns of a table apart
+        tags.classifier_tags.poor_score = (
+            True  # band norms are blind to what tells the columns of a table apart
+        )
         return tags
 
 
@@ -164,9 +186,13 @@ def _is_adapted(wavelet: Wavelet) -> bool:
 
 def _norms_of(signals: Signals, settings: NormSettings, pooled: bool = True) -> SignalNorms:
     if signals.shape == (1,):
-        raise InputError(f"{signals.source} has 1 feature(s), but a wavelet needs signals of at least 2 samples.")
+        raise InputError(
+            f"{signals.source} has 1 feature(s), but a wavelet needs signals of at least 2 samples."
+        )
     return SignalNorms.of(signals.shape, settings, pooled)
 
 
 def _features(norms: SignalNorms, wavelet: Wavelet, signals: Signals) -> np.ndarray:
-    return np.concatenate(run_tasks("Taking band norms", partial(norms, signals, [wavelet]), signals.chunks()))[:, 0]
+    return np.concatenate(
+        run_tasks("Taking band norms", partial(norms, signals, [wavelet]), signals.chunks())
+    )[:, 0]

@@ -1,6 +1,6 @@
 """Kernel machines, and what all of dwsc's classifiers share. `dwsc.svm.dual` needs no scikit-learn."""
 
-from dwsc.lazy import on_first_use
+from dwsc.base.lazy import on_first_use
 
 _HOMES = {"EnclosingBall": "ball", "KernelSVC": "classifier"}
 __all__ = list(_HOMES)

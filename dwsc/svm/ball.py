@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dwsc.checks import check_choice
-from dwsc.svm.base import warn_unless_converged
+from dwsc.base.checks import check_choice
+from dwsc.estimators.base import warn_unless_converged
 from dwsc.svm.kernels import kernel_matrix, uniform_weights
 from dwsc.svm.machine import SOLVED_GAP, duality_gap, expand, solve
 
@@ -52,8 +52,13 @@ class EnclosingBall(OutlierMixin, BaseEstimator):
         samples = validate_data(self, X, dtype=float)
         check_choice("kernel", self.kernel, ("gaussian", "chi2"))
         self.kernel_weights_ = uniform_weights(self.kernel, samples, self.sigma, self.rho)
-        gram, ones = kernel_matrix(self.kernel, samples, samples, self.kernel_weights_), np.ones(len(samples))
-        alpha, _, self.n_iter_ = solve(gram, ones, self.C, False, self.solver, np.zeros(len(samples)))
+        gram, ones = (
+            kernel_matrix(self.kernel, samples, samples, self.kernel_weights_),
+            np.ones(len(samples)),
+        )
+        alpha, _, self.n_iter_ = solve(
+            gram, ones, self.C, False, self.solver, np.zeros(len(samples))
+        )
         self.gap_, [squared_norm] = duality_gap(gram, ones[None], self.C, alpha[None], np.zeros(1))
         self.converged_, total = self.gap_ <= SOLVED_GAP, alpha.sum()
         self.support_vectors_, self.dual_coef_ = samples[alpha > 0], alpha[alpha > 0] / total
@@ -67,7 +72,9 @@ class EnclosingBall(OutlierMixin, BaseEstimator):
         """Minus the squared distance from the centre."""
         check_is_fitted(self)
         samples = validate_data(self, X, dtype=float, reset=False)
-        sums = expand(self.kernel, samples, self.support_vectors_, self.kernel_weights_, self.dual_coef_)
+        sums = expand(
+            self.kernel, samples, self.support_vectors_, self.kernel_weights_, self.dual_coef_
+        )
         return 2 * sums - 1 - self.squared_centre_
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:

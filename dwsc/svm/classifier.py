@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from dwsc.svm.base import Classifier, Point
+from dwsc.estimators.base import Classifier, Point
 from dwsc.svm.kernels import uniform_weights
 from dwsc.svm.machine import THESIS_C, KernelFit, fit_machines
 
@@ -52,7 +52,9 @@ class KernelSVC(Classifier):
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
         weights = uniform_weights(self.kernel, X, self.sigma, self.rho)
-        return fit_machines(self.kernel, weights, X, y, [point["C"] for point in points], self.solver, self.bias)
+        return fit_machines(
+            self.kernel, weights, X, y, [point["C"] for point in points], self.solver, self.bias
+        )
 
     @property
     def coef_(self) -> np.ndarray:

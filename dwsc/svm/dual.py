@@ -8,8 +8,14 @@ Ascent alone crawls when K is nearly singular, as it is for wide kernels and har
 
 import numpy as np
 
-from dwsc.compiled import kernel
-from dwsc.svm.dense import add_scaled, append_row, delete_row, solve_lower, solve_upper
+from dwsc.base.compiled import kernel
+from dwsc.estimators.linear_algebra import (
+    add_scaled,
+    append_row,
+    delete_row,
+    solve_lower,
+    solve_upper,
+)
 
 DEFAULT_TOL = 1e-7
 MAX_ROUNDS = 200
@@ -19,7 +25,9 @@ UNBOUNDED = 1e12
 
 
 @kernel
-def solve_dual(gram: np.ndarray, signs: np.ndarray, C: float, alpha: np.ndarray, tol: float) -> tuple[int, float]:
+def solve_dual(
+    gram: np.ndarray, signs: np.ndarray, C: float, alpha: np.ndarray, tol: float
+) -> tuple[int, float]:
     """Improve `alpha` in place, from zeros or any other point of the box. C may be infinite.
 
     Returns the steps taken and the largest error left in a margin: at most `tol` when solved, and infinite
@@ -53,7 +61,9 @@ def solve_dual(gram: np.ndarray, signs: np.ndarray, C: float, alpha: np.ndarray,
 
 
 @kernel
-def _worst(signs: np.ndarray, C: float, alpha: np.ndarray, residual: np.ndarray) -> tuple[int, float]:
+def _worst(
+    signs: np.ndarray, C: float, alpha: np.ndarray, residual: np.ndarray
+) -> tuple[int, float]:
     """The alpha with the steepest slope that the box lets it follow, and that slope."""
     place, steepest = 0, 0.0
     for i in range(len(alpha)):
@@ -70,7 +80,9 @@ def _inside(alpha: np.ndarray, C: float) -> np.ndarray:
 
 
 @kernel
-def _settle_inside(gram: np.ndarray, signs: np.ndarray, C: float, alpha: np.ndarray, residual: np.ndarray) -> int:
+def _settle_inside(
+    gram: np.ndarray, signs: np.ndarray, C: float, alpha: np.ndarray, residual: np.ndarray
+) -> int:
     """Maximise over the alphas inside the box, fixing each that meets a bound on the way. Returns the steps."""
     free, before = _inside(alpha, C), alpha.copy()
     size = len(free)

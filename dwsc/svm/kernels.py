@@ -9,9 +9,9 @@ Features of weight 0 are never read, and no array has more than two axes.
 
 import numpy as np
 
-from dwsc.checks import check_choice, check_positive, check_size
-from dwsc.compiled import summing_kernel
-from dwsc.errors import InputError
+from dwsc.base.checks import check_choice, check_positive, check_size
+from dwsc.base.compiled import summing_kernel
+from dwsc.base.errors import InputError
 
 KERNELS = ("linear", "gaussian", "chi2")
 MAX_ROWS = 10_000  # their kernel matrix takes 800 MB
@@ -19,10 +19,18 @@ MEAN_EXPONENT = 4.0
 _ROWS_FOR_WIDTH = 300
 
 
-def uniform_weights(kernel: str, X: np.ndarray, sigma: float | None = None, rho: float | None = None) -> np.ndarray:
+def uniform_weights(
+    kernel: str, X: np.ndarray, sigma: float | None = None, rho: float | None = None
+) -> np.ndarray:
     """1, 1 / (2 sigma^2) or rho for every feature. By default the exponent averages 4 over pairs of rows of X."""
     check_choice("kernel", kernel, KERNELS)
-    check_size("A kernel method", len(X), MAX_ROWS, "rows", "Train on a sample, or use L2L1SVC (--method l2-l1)")
+    check_size(
+        "A kernel method",
+        len(X),
+        MAX_ROWS,
+        "rows",
+        "Train on a sample, or use L2L1SVC (--method l2-l1)",
+    )
     ones = np.ones(X.shape[1])
     if kernel == "linear":
         return ones

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
-from dwsc.checks import check_positive, check_solver
-from dwsc.errors import InputError
+from dwsc.base.checks import check_positive, check_solver
+from dwsc.base.errors import InputError
+from dwsc.estimators.scores import by_class, class_signs
 from dwsc.svm.dual import DEFAULT_TOL, solve_dual
 from dwsc.svm.kernels import kernel_matrix
-from dwsc.svm.scores import by_class, class_signs
 
 THESIS_C = tuple(np.exp(np.arange(-5, 6)).tolist())
 SOLVED_GAP = 1e-3
@@ -50,10 +50,14 @@ class Dual(NamedTuple):
     n_iter: int
 
 
-def expand(kernel: str, X: np.ndarray, vectors: np.ndarray, weights: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def expand(
+    kernel: str, X: np.ndarray, vectors: np.ndarray, weights: np.ndarray, coef: np.ndarray
+) -> np.ndarray:
     """`K(X, vectors) @ coef.T`, a few rows at a time."""
     parts = np.array_split(X, len(X) * len(vectors) // _ENTRIES_AT_ONCE + 1)
-    return np.concatenate([kernel_matrix(kernel, part, vectors, weights) @ coef.T.astype(X.dtype) for part in parts])
+    return np.concatenate(
+        [kernel_matrix(kernel, part, vectors, weights) @ coef.T.astype(X.dtype) for part in parts]
+    )
 
 
 def fit_machines(
@@ -70,18 +74,33 @@ def fit_machines(
     gram, signs = kernel_matrix(kernel, X, X, weights), class_signs(y)
     alpha, fits = np.zeros(signs.shape), []
     for C in Cs:
-        duals = [solve(gram, row, C, bias, solver, start) for row, start in zip(signs, alpha, strict=True)]
+        duals = [
+            solve(gram, row, C, bias, solver, start)
+            for row, start in zip(signs, alpha, strict=True)
+        ]
         alpha, intercept, n_iter = map(np.array, zip(*duals, strict=True))
         gap, squared_norms = duality_gap(gram, signs, C, alpha, intercept)
         used, margin = alpha.any(axis=0), np.maximum(squared_norms, np.finfo(float).tiny) ** -0.5
         coef = (signs * alpha)[:, used]
         fits.append(
-            KernelFit(kernel, weights, X[used], coef, intercept, margin, int(n_iter.sum()), gap, gap <= SOLVED_GAP)
+            KernelFit(
+                kernel,
+                weights,
+                X[used],
+                coef,
+                intercept,
+                margin,
+                int(n_iter.sum()),
+                gap,
+                gap <= SOLVED_GAP,
+            )
         )
     return fits
 
 
-def solve(gram: np.ndarray, signs: np.ndarray, C: float, bias: bool, solver: str, start: np.ndarray) -> Dual:
+def solve(
+    gram: np.ndarray, signs: np.ndarray, C: float, bias: bool, solver: str, start: np.ndarray
+) -> Dual:
     """The dual solution of one two-class problem. Without a bias, the tuned solver begins at `start`."""
     check_positive("C", C, infinite=True)
     check_solver(solver)
@@ -93,7 +112,9 @@ def solve(gram: np.ndarray, signs: np.ndarray, C: float, bias: bool, solver: str
         alpha = np.minimum(start, C)
         n_steps, error = solve_dual(gram, signs, float(C), alpha, DEFAULT_TOL)
         dual = Dual(alpha, 0.0, n_steps) if error < np.inf else None
-    if dual is None or (np.inf == C and (signs * (gram @ (signs * dual.alpha) + dual.intercept)).min() <= 0):
+    if dual is None or (
+        np.inf == C and (signs * (gram @ (signs * dual.alpha) + dual.intercept)).min() <= 0
+    ):
         raise InputError("No hard margin separates the classes with this kernel. Give a finite C.")
     return dual
 
@@ -106,8 +127,12 @@ def duality_gap(
     squared_norms, margins = (signs * alpha * sums).sum(axis=1), signs * (sums + intercept[:, None])
     # Stretching w until every margin is 1 gives a second bound, which is the tighter one for a large C.
     least = margins.min(axis=1)
-    stretched = np.divide(squared_norms / 2, least**2, out=np.full(len(least), np.inf), where=least > 0)
-    soft = squared_norms / 2 + C * np.maximum(1 - margins, 0).sum(axis=1) if np.isfinite(C) else np.inf
+    stretched = np.divide(
+        squared_norms / 2, least**2, out=np.full(len(least), np.inf), where=least > 0
+    )
+    soft = (
+        squared_norms / 2 + C * np.maximum(1 - margins, 0).sum(axis=1) if np.isfinite(C) else np.inf
+    )
     primal = np.minimum(stretched, soft).sum()
     return float(abs(1 - (alpha.sum() - squared_norms.sum() / 2) / primal)), squared_norms
 
@@ -115,7 +140,9 @@ def duality_gap(
 def _by_libsvm(gram: np.ndarray, signs: np.ndarray, C: float) -> Dual:
     bound = C if np.isfinite(C) else _LIBSVM_HARD_C / (gram.diagonal().max() or 1.0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the gap tells
-        machine = SVC(C=bound, kernel="precomputed", tol=1e-5, max_iter=200_000 + 50 * len(gram)).fit(gram, signs)
+        machine = SVC(
+            C=bound, kernel="precomputed", tol=1e-5, max_iter=200_000 + 50 * len(gram)
+        ).fit(gram, signs)
     alpha = np.zeros(len(gram))
     alpha[machine.support_] = np.abs(machine.dual_coef_[0])
     return Dual(alpha, float(machine.intercept_[0]), int(machine.n_iter_[0]))

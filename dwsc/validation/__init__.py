@@ -1,6 +1,6 @@
 """Folds and grids on the engine."""
 
-from dwsc.lazy import on_first_use
+from dwsc.base.lazy import on_first_use
 
 _HOMES = {"TableClassifier": "classifier", "cross_validate": "nested"}
 __all__ = list(_HOMES)

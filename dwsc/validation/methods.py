@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-from dwsc.errors import InputError
-from dwsc.options import flag_of
+from dwsc.base.errors import InputError
+from dwsc.base.options import flag_of
 
 #: The package, the class, and the parameters that make it this method.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -27,8 +27,13 @@ def estimator_of(method: str, seed: int, **parameters: Any) -> Any:
     """Those of the `parameters` that are None keep the method's defaults."""
     package, name, fixed = METHODS[method]
     estimator = getattr(import_module(f"dwsc.{package}"), name)(**fixed)
-    known, given = estimator.get_params(), {key: value for key, value in parameters.items() if value is not None}
+    known, given = (
+        estimator.get_params(),
+        {key: value for key, value in parameters.items() if value is not None},
+    )
     for key in given:
         if key not in known or key in fixed:
             raise InputError(f"{flag_of(key)} does not apply to --method {method}. Leave it out.")
-    return estimator.set_params(**given, **({"random_state": seed} if "random_state" in known else {}))
+    return estimator.set_params(
+        **given, **({"random_state": seed} if "random_state" in known else {})
+    )

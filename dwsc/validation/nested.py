@@ -8,10 +8,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_X_y
 
-from dwsc.errors import InputError
-from dwsc.options import DEFAULT_SEED
-from dwsc.svm.base import FLOATS, number_classes
-from dwsc.svm.tuning import assign_folds
+from dwsc.base.errors import InputError
+from dwsc.base.options import DEFAULT_SEED
+from dwsc.estimators.base import FLOATS, number_classes
+from dwsc.estimators.tuning import assign_folds
 from dwsc.validation.search import EVERYTHING, Search, Searched, Tuned, support_of
 
 log = logging.getLogger(__name__)
@@ -48,28 +48,48 @@ def cross_validate(
     """
     if folds < 2:
         raise InputError(f"folds is {folds}, but holding rows out takes at least 2.")
-    return validate(estimator, X, y, folds, groups, tuning=tuning, standardise=standardise, seed=seed)[0]
+    return validate(
+        estimator, X, y, folds, groups, tuning=tuning, standardise=standardise, seed=seed
+    )[0]
 
 
 def validate(
-    estimator: Any, X: Any, y: ArrayLike, folds: int, groups: Any, final: bool = False, *, seed: int, **settings: Any
+    estimator: Any,
+    X: Any,
+    y: ArrayLike,
+    folds: int,
+    groups: Any,
+    final: bool = False,
+    *,
+    seed: int,
+    **settings: Any,
 ) -> tuple[xr.Dataset, Tuned]:
     """The result of `cross_validate` and the last model. With `final`, that is one more, tuned on all rows."""
     samples, labels = check_X_y(X, y, dtype=FLOATS, order="C")
     classes, numbers = number_classes(labels)
     if groups is not None:
         if np.shape(groups) != labels.shape:
-            raise InputError(f"groups has the shape {np.shape(groups)}, but there are {len(labels)} rows.")
+            raise InputError(
+                f"groups has the shape {np.shape(groups)}, but there are {len(labels)} rows."
+            )
         groups = np.unique(np.asarray(groups, str), return_inverse=True)[1]
-    held_out_in = _outer_folds(numbers, classes, folds, groups, seed) if folds else np.zeros(len(labels), int)
+    held_out_in = (
+        _outer_folds(numbers, classes, folds, groups, seed) if folds else np.zeros(len(labels), int)
+    )
     outer = np.unique(held_out_in).tolist() if folds else []
     search = Search(estimator, samples, numbers, held_out_in, groups, seed=seed, **settings)
     searched = search.run(outer + [EVERYTHING] * final)
-    names = [str(name) for name in getattr(X, "columns", (f"x{column}" for column in range(samples.shape[1])))]
+    names = [
+        str(name)
+        for name in getattr(X, "columns", (f"x{column}" for column in range(samples.shape[1])))
+    ]
     result = xr.Dataset(
         {"n_rows": ("class", np.bincount(numbers))},
         {"fold": outer, "feature": names, "class": classes},
-        {"majority_error": float(1 - np.bincount(numbers).max() / len(numbers)), "balanced": int(search.balanced)},
+        {
+            "majority_error": float(1 - np.bincount(numbers).max() / len(numbers)),
+            "balanced": int(search.balanced),
+        },
     )
     if outer:
         result = result.assign(_held_out(search, searched.tuned[: len(outer)], classes))
@@ -79,10 +99,14 @@ def validate(
     return result, searched.tuned[-1]
 
 
-def _outer_folds(y: np.ndarray, classes: np.ndarray, folds: int, groups: np.ndarray | None, seed: int) -> np.ndarray:
+def _outer_folds(
+    y: np.ndarray, classes: np.ndarray, folds: int, groups: np.ndarray | None, seed: int
+) -> np.ndarray:
     unit, count = ("rows", len(y)) if groups is None else ("groups", int(groups.max()) + 1)
     if min(folds, count) < 2:
-        raise InputError(f"Holding {unit} out takes at least 2 folds and 2 {unit}, but there are {folds} and {count}.")
+        raise InputError(
+            f"Holding {unit} out takes at least 2 folds and 2 {unit}, but there are {folds} and {count}."
+        )
     if count < folds:
         log.info("There are only %d %s, so each is a fold.", count, unit)
     assigned = assign_folds(y, min(folds, count), np.random.default_rng(seed), groups)
@@ -94,7 +118,11 @@ def _outer_folds(y: np.ndarray, classes: np.ndarray, folds: int, groups: np.ndar
             f"Add {unit} of that class, or skip the held-out error with --folds 0."
         )
     for name in confined:
-        log.warning("The class %s has too few %s to be both learned and held out, so its recall is 0.", name, unit)
+        log.warning(
+            "The class %s has too few %s to be both learned and held out, so its recall is 0.",
+            name,
+            unit,
+        )
     return assigned
 
 
@@ -112,13 +140,18 @@ def _held_out(search: Search, by_fold: list[Tuned], classes: np.ndarray) -> dict
         "recall": ("class", np.bincount(search.y, ~wrong) / np.bincount(search.y)),
         "predicted": ("row", classes[predicted]),
         "held_out_in": ("row", search.folds),
-        **{f"chosen_{name}": ("fold", [tuned.point[name] for tuned in by_fold]) for name in search.grid},
+        **{
+            f"chosen_{name}": ("fold", [tuned.point[name] for tuned in by_fold])
+            for name in search.grid
+        },
     }
 
 
 def _inner(search: Search, searched: Searched, n_folds: int) -> dict[str, Any]:
     shape = [len(values) for values in search.grid.values()]
-    errors, counts = (table[:n_folds].reshape(n_folds, *shape) for table in (searched.errors, searched.n_selected))
+    errors, counts = (
+        table[:n_folds].reshape(n_folds, *shape) for table in (searched.errors, searched.n_selected)
+    )
     return {
         "inner_error": (("fold", *search.grid), errors),
         "inner_n_selected": (("fold", *search.grid), counts),

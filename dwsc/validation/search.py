@@ -10,10 +10,17 @@ from dask.tokenize import tokenize
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from dwsc.checks import check_choice
+from dwsc.base.checks import check_choice
 from dwsc.engine.tasks import current_engine, run_tasks
-from dwsc.svm.base import Classifier, Point
-from dwsc.svm.tuning import best_point, error_weights, grid_rows, has_rare_class, held_out_masks, weighted_errors
+from dwsc.estimators.base import Classifier, Point
+from dwsc.estimators.tuning import (
+    best_point,
+    error_weights,
+    grid_rows,
+    has_rare_class,
+    held_out_masks,
+    weighted_errors,
+)
 from dwsc.validation.settings import TUNINGS
 
 log = logging.getLogger(__name__)
@@ -31,8 +38,12 @@ class Scaling:
     @classmethod
     def standardising(cls, X: np.ndarray) -> Self:
         mean, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
-        varies = np.ptp(X, axis=0) > 4 * np.finfo(X.dtype).eps * np.abs(mean)  # by more than rounding
-        return cls(mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0)))
+        varies = np.ptp(X, axis=0) > 4 * np.finfo(X.dtype).eps * np.abs(
+            mean
+        )  # by more than rounding
+        return cls(
+            mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
+        )
 
     @property
     def varies(self) -> np.ndarray:
@@ -57,7 +68,9 @@ class Searched(NamedTuple):
 
     errors: np.ndarray  # (folds, rows, points of a row)
     n_selected: np.ndarray  # likewise
-    frequency: np.ndarray  # (rows, points of a row, features): the share of all trials that selected each feature
+    frequency: (
+        np.ndarray
+    )  # (rows, points of a row, features): the share of all trials that selected each feature
     tuned: list[Tuned]  # by fold
 
 
@@ -79,7 +92,9 @@ class Search:
 
     @property
     def identity(self) -> dict[str, Any]:
-        return vars(self) | {"estimator": getattr(self.estimator, "identity", None) or tokenize(self.estimator)}
+        return vars(self) | {
+            "estimator": getattr(self.estimator, "identity", None) or tokenize(self.estimator)
+        }
 
     @property
     def grid(self) -> dict[str, Sequence]:
@@ -114,7 +129,9 @@ class Search:
                 frequency[row] += supports
             winners = [best_point(grid, table) if grid else {} for table in errors]
             tuned = run_tasks("Fitting", self._fit, list(zip(folds, winners, strict=True)))
-        if gaps := [fit.estimator.gap_ for fit in tuned if not getattr(fit.estimator, "converged_", True)]:
+        if gaps := [
+            fit.estimator.gap_ for fit in tuned if not getattr(fit.estimator, "converged_", True)
+        ]:
             log.warning(
                 "%d of %d fits had not converged, with gaps up to %.1e. Scale the features, or regularise more.",
                 len(gaps),
@@ -128,7 +145,11 @@ class Search:
         return np.unique(self.y[self.folds != fold], return_inverse=True)[1]
 
     def _masks(self, fold: int) -> list[np.ndarray]:
-        groups = None if self.groups is None else np.unique(self.groups[self.folds != fold], return_inverse=True)[1]
+        groups = (
+            None
+            if self.groups is None
+            else np.unique(self.groups[self.folds != fold], return_inverse=True)[1]
+        )
         seed = self.seed if fold == EVERYTHING else (self.seed, fold + 1)
         return held_out_masks(self._classes(fold), seed, groups, one_half=self.tuning == "thesis")
 
@@ -143,7 +164,11 @@ class Search:
     def _try(self, item: tuple[int, int, Point]) -> tuple[np.ndarray, np.ndarray]:
         """What each point of a row adds to the fold's inner error in one trial, and its features as bits."""
         fold, trial, row = item
-        outside, y, masks = np.flatnonzero(self.folds != fold), self._classes(fold), self._masks(fold)
+        outside, y, masks = (
+            np.flatnonzero(self.folds != fold),
+            self._classes(fold),
+            self._masks(fold),
+        )
         held = masks[trial]
         X, scaling = self._scaled(outside[~held])
         fits = [fitted.fitted() for fitted in self.estimator.fit_row(X, y[~held], row)]
@@ -157,7 +182,11 @@ class Search:
         X, scaling = self._scaled(~held)
         unfitted, y = clone(self.estimator).set_params(**point), self.y[~held]
         # A row does not warn, so that `run` can do so once, and where the user is.
-        estimator = unfitted.fit_row(X, y, {})[0] if isinstance(unfitted, Classifier) else unfitted.fit(X, y)
+        estimator = (
+            unfitted.fit_row(X, y, {})[0]
+            if isinstance(unfitted, Classifier)
+            else unfitted.fit(X, y)
+        )
         predicted = estimator.predict(scaling(self.X[held])) if held.any() else self.y[:0]
         return Tuned(estimator, scaling, point, predicted)
 

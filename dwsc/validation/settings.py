@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dwsc.options import check_options, option, seed_option
+from dwsc.base.options import check_options, option, seed_option
 from dwsc.validation.methods import METHODS
 
 TUNINGS = ("auto", "error", "balanced", "thesis")
@@ -11,18 +11,25 @@ _HELD_OUT = "[default: chosen by held-out error]"
 
 @dataclass
 class SelectionSettings:
-    method: str = option("l2-l0", f"One of {', '.join(METHODS)}.", choices=tuple(METHODS), metavar="NAME")
+    method: str = option(
+        "l2-l0", f"One of {', '.join(METHODS)}.", choices=tuple(METHODS), metavar="NAME"
+    )
     folds: int = option(10, "Folds of the held-out error; 0 skips it.", between=(0, 10_000))
     C: float | None = option(None, f"Weight of the loss.  {_HELD_OUT}")
     D: float | None = option(None, f"Weight of the sparsity term of l2-l0 and l2-l1.  {_HELD_OUT}")
     sparsity: float | None = option(
-        None, "Lambda of l1, fsv, quadratic-fsv, alignment and basis-pursuit.  [default: chosen; 0 for alignment]"
+        None,
+        "Lambda of l1, fsv, quadratic-fsv, alignment and basis-pursuit.  [default: chosen; 0 for alignment]",
     )
     loss: str | None = option(
-        None, "hinge or logistic for l2-l0 and l2-l1; uniform or balanced for the linear programs.", metavar="NAME"
+        None,
+        "hinge or logistic for l2-l0 and l2-l1; uniform or balanced for the linear programs.",
+        metavar="NAME",
     )
     kernel: str | None = option(
-        None, "The kernel of alignment and ranking.  [default: gaussian]", choices=("gaussian", "chi2")
+        None,
+        "The kernel of alignment and ranking.  [default: gaussian]",
+        choices=("gaussian", "chi2"),
     )
     degree: int | None = option(None, "Degree of the terms of basis-pursuit.", between=(1, 5))
     n_features: int | None = option(None, f"How many features ranking keeps.  {_HELD_OUT}")
@@ -32,7 +39,9 @@ class SelectionSettings:
         "if a class has under a third of the largest's rows. thesis counts errors on one random half.",
         choices=TUNINGS,
     )
-    standardise: bool = option(True, "Scale each column inside each fold. Chi-squared kernels never do.")
+    standardise: bool = option(
+        True, "Scale each column inside each fold. Chi-squared kernels never do."
+    )
     seed: int = seed_option()
 
     def __post_init__(self) -> None:

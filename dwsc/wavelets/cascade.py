@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from dwsc.compiled import constant, kernel
-from dwsc.lanes import LANES, aligned_empty, into_lanes, load, multiply_add, splat_double, store
+from dwsc.base.compiled import constant, kernel
+from dwsc.base.lanes import (
+    LANES,
+    aligned_empty,
+    into_lanes,
+    load,
+    multiply_add,
+    splat_double,
+    store,
+)
 
 
 def decimated_energies(signals: np.ndarray, taps: np.ndarray, levels: int) -> np.ndarray:
@@ -11,13 +19,19 @@ def decimated_energies(signals: np.ndarray, taps: np.ndarray, levels: int) -> np
     count, length = signals.shape
     energies = np.empty((len(taps), levels, count + -count % LANES))
     rows = aligned_empty(3, taps.shape[2] + length, LANES, dtype=np.float64)
-    _cascade(np.ascontiguousarray(signals, np.float64), taps, constant(taps.shape[2]), rows, energies)
+    _cascade(
+        np.ascontiguousarray(signals, np.float64), taps, constant(taps.shape[2]), rows, energies
+    )
     return energies[:, :, :count]
 
 
 @kernel
 def _cascade(
-    signals: np.ndarray, taps: np.ndarray, width: tuple[int, ...], rows: np.ndarray, energies: np.ndarray
+    signals: np.ndarray,
+    taps: np.ndarray,
+    width: tuple[int, ...],
+    rows: np.ndarray,
+    energies: np.ndarray,
 ) -> None:
     """The first of the `rows` keeps the signals and the others take turns. Each starts with its periodic margin."""
     margin, (_, levels, stride), size = len(width) - 1, energies.shape, rows.shape[1]

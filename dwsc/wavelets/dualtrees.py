@@ -7,15 +7,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.fft import fftfreq
 
-from dwsc.compiled import kernel
-from dwsc.errors import InputError
+from dwsc.base.compiled import kernel
+from dwsc.base.errors import InputError
 from dwsc.wavelets.filters import Wavelet, stage_of
 from dwsc.wavelets.kingsbury import KINGSBURY, kingsbury_trees
 from dwsc.wavelets.stages import SpectralStage, Stage
-from dwsc.wavelets.transforms import Decomposition, Tree, analyse, checked, inward, outward, synthesise
+from dwsc.wavelets.transforms import (
+    Decomposition,
+    Tree,
+    analyse,
+    checked,
+    inward,
+    outward,
+    synthesise,
+)
 
 
-def dualtree(x: ArrayLike, wavelet: Wavelet = "db3", levels: int | None = None, *, ndim: int = 1) -> Decomposition:
+def dualtree(
+    x: ArrayLike, wavelet: Wavelet = "db3", levels: int | None = None, *, ndim: int = 1
+) -> Decomposition:
     """The complex transform of the last `ndim` axes, with 1, 6 or 28 bands a level. Lengths are treated as by `dwt`.
 
     Any orthogonal `wavelet` gets its second tree in the frequency domain, and the energy is 2^ndim times that of x.
@@ -28,13 +38,22 @@ def dualtree(x: ArrayLike, wavelet: Wavelet = "db3", levels: int | None = None, 
     [(6, 8, 8), (6, 4, 4)]
     """
     values, levels = checked(x, levels, ndim)
-    trees = [analyse(values, choice, levels) for choice in itertools.product(trees_of(wavelet), repeat=ndim)]
+    trees = [
+        analyse(values, choice, levels)
+        for choice in itertools.product(trees_of(wavelet), repeat=ndim)
+    ]
     mixing, details = _mixing(ndim), []
     for real in zip(*trees, strict=True):
         bands = np.empty((2**ndim - 1, len(mixing), real[0][0].size), np.complex128)
-        _combine(tuple(np.ascontiguousarray(tree[1:]).reshape(len(bands), -1) for tree in real), mixing, bands)
+        _combine(
+            tuple(np.ascontiguousarray(tree[1:]).reshape(len(bands), -1) for tree in real),
+            mixing,
+            bands,
+        )
         details.append(outward(bands.reshape(len(bands) * len(mixing), *real[0].shape[1:]), ndim))
-    return Decomposition(np.array([tree[0] for tree in real]), details, values.shape[-ndim:], wavelet, "dual-tree")
+    return Decomposition(
+        np.array([tree[0] for tree in real]), details, values.shape[-ndim:], wavelet, "dual-tree"
+    )
 
 
 def idualtree(decomposition: Decomposition) -> np.ndarray:
@@ -47,7 +66,9 @@ def idualtree(decomposition: Decomposition) -> np.ndarray:
     levels = [level.reshape(2**ndim - 1, len(mixing), *level.shape[1:]) for level in levels]
     choices = itertools.product(trees_of(wavelet), repeat=ndim)
     arrays = (
-        synthesise(lowpass, [np.tensordot(weights, level, (0, 1)).real for level in levels], choice, shape)
+        synthesise(
+            lowpass, [np.tensordot(weights, level, (0, 1)).real for level in levels], choice, shape
+        )
         for lowpass, weights, choice in zip(lowpasses, mixing.T.conj(), choices, strict=True)
     )
     return np.asarray(sum(arrays)) / 2**ndim
@@ -65,7 +86,9 @@ def _half_delayed(stage: Stage, n: int) -> np.ndarray:
     """Each phase jumps only where its filter vanishes, so the filters stay real and orthogonal."""
     w = fftfreq(n)
     low = np.exp(-1j * np.pi * w)
-    return stage.response(n) * np.array([low * (np.arange(n) * 2 != n), -1j * np.sign(w) * low.conj()])
+    return stage.response(n) * np.array(
+        [low * (np.arange(n) * 2 != n), -1j * np.sign(w) * low.conj()]
+    )
 
 
 def _mixing(ndim: int) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from dwsc.checks import check_choice
-from dwsc.errors import InputError
+from dwsc.base.checks import check_choice
+from dwsc.base.errors import InputError
 from dwsc.wavelets.cascade import decimated_energies
 from dwsc.wavelets.dualtrees import dualtree
 from dwsc.wavelets.filters import Wavelet, stage_of
@@ -58,7 +58,9 @@ class BandNorms:
         checked_levels(self.shape, self.levels)
         check_choice("form", self.form, NORM_FORMS)
         if not 0 < self.power < np.inf:
-            raise InputError(f"norm is {self.norm!r}; choose weighted-l2, l2, or lp for a positive p, as l1.")
+            raise InputError(
+                f"norm is {self.norm!r}; choose weighted-l2, l2, or lp for a positive p, as l1."
+            )
 
     @property
     def power(self) -> float:
@@ -103,12 +105,18 @@ class BandNorms:
         if self.form == "dual-tree":
             details = dualtree(signals, wavelet, self.levels, ndim=len(self.shape)).details
         else:
-            details = dwt(signals, wavelet, self.levels, ndim=len(self.shape), form=self.form).details
+            details = dwt(
+                signals, wavelet, self.levels, ndim=len(self.shape), form=self.form
+            ).details
         shape = len(signals), self.bands, -1
-        sums = np.array([(np.abs(level) ** self.power).reshape(shape).sum(axis=2).T for level in details])
+        sums = np.array(
+            [(np.abs(level) ** self.power).reshape(shape).sum(axis=2).T for level in details]
+        )
         return sums.sum(axis=1) if self.pooled else np.concatenate(sums)
 
-    def _from_spectra(self, signals: np.ndarray, wavelets: Sequence[Wavelet] | np.ndarray) -> np.ndarray:
+    def _from_spectra(
+        self, signals: np.ndarray, wavelets: Sequence[Wavelet] | np.ndarray
+    ) -> np.ndarray:
         """By Parseval, a level holds the power that passes its input's low-pass filters and not its own."""
         ndim, length = len(self.shape), self.shape[-1]
         spectra = np.abs(fft.rfftn(signals, axes=range(-ndim, 0))) ** 2 / math.prod(self.shape)
@@ -118,7 +126,9 @@ class BandNorms:
         for level in range(self.levels):
             low = np.ones((len(wavelets), 1))
             for n, kept in zip(self.shape, spectra.shape[1:], strict=True):
-                low = (low[:, :, None] * gains[n][:, None, (np.arange(kept) << level) % n]).reshape(len(low), -1)
+                low = (low[:, :, None] * gains[n][:, None, (np.arange(kept) << level) % n]).reshape(
+                    len(low), -1
+                )
             sums.append(passed * np.maximum(2**ndim - low, 0) @ spectra.reshape(len(signals), -1).T)
             passed = passed * low
         return np.stack(sums, axis=1)
@@ -139,4 +149,8 @@ def _common_taps(wavelets: Sequence[Wavelet] | np.ndarray) -> np.ndarray | None:
     if isinstance(wavelets, np.ndarray):
         return np.stack(lattice_filters(wavelets), axis=1)
     taps = [stage.taps for stage in map(stage_of, wavelets) if isinstance(stage, FiniteStage)]
-    return np.array(taps) if len(taps) == len(wavelets) and len({pair.shape for pair in taps}) == 1 else None
+    return (
+        np.array(taps)
+        if len(taps) == len(wavelets) and len({pair.shape for pair in taps}) == 1
+        else None
+    )

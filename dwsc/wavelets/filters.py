@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pywt
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 from dwsc.wavelets.lattice import highpass_of, lattice_filters
 from dwsc.wavelets.stages import FiniteStage, SpectralStage, Stage
 
@@ -22,12 +22,16 @@ def stage_of(wavelet: Wavelet) -> Stage:
     """
     if not isinstance(wavelet, str):
         if np.ndim(wavelet) > 1:
-            raise InputError(f"A wavelet is one row of lattice angles, not an array of shape {np.shape(wavelet)}.")
+            raise InputError(
+                f"A wavelet is one row of lattice angles, not an array of shape {np.shape(wavelet)}."
+            )
         return FiniteStage(np.array(lattice_filters(wavelet)))
     name = wavelet.lower()
     if name == "ideal":
         return SpectralStage(partial(_pair, _ideal))
-    if (match := re.fullmatch(r"(butterworth|battle-lemarie)(\d+)", name)) and 1 <= int(match[2]) <= _MAX_ORDER:
+    if (match := re.fullmatch(r"(butterworth|battle-lemarie)(\d+)", name)) and 1 <= int(
+        match[2]
+    ) <= _MAX_ORDER:
         family = _butterworth if match[1] == "butterworth" else _battle_lemarie
         return SpectralStage(partial(_pair, partial(family, int(match[2]))))
     if name in pywt.wavelist(kind="discrete") and name.startswith(("haar", "db", "sym", "coif")):
@@ -47,7 +51,9 @@ def finite_taps(wavelet: Wavelet) -> np.ndarray:
     """(2, length): the low-pass and the high-pass filter."""
     stage = stage_of(wavelet)
     if not isinstance(stage, FiniteStage):
-        raise InputError(f"{wavelet} is an infinite filter. Give lattice angles, or a name such as haar or db3.")
+        raise InputError(
+            f"{wavelet} is an infinite filter. Give lattice angles, or a name such as haar or db3."
+        )
     return stage.taps
 
 

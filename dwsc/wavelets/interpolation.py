@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwsc.compiled import kernel
+from dwsc.base.compiled import kernel
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.lattice import angle_grid, equispaced
 
@@ -31,7 +31,9 @@ class EnergyPolynomials:
     def fit(cls, norms: BandNorms, signals: np.ndarray, n_angles: int) -> "EnergyPolynomials":
         nodes = equispaced(samples_needed(norms))
         points = angle_grid([nodes] * n_angles)
-        batches = np.array_split(points, min(len(points) * signals[0].size // _FILTERS_AT_ONCE + 1, len(points)))
+        batches = np.array_split(
+            points, min(len(points) * signals[0].size // _FILTERS_AT_ONCE + 1, len(points))
+        )
         energies = np.concatenate([norms.powers(signals, batch) for batch in batches])
         coefficients = []
         for feature, level in enumerate(norms.feature_levels):
@@ -43,7 +45,9 @@ class EnergyPolynomials:
     def norms_on(self, axes: list[np.ndarray]) -> np.ndarray:
         """(norms, points of the grid with these `axes`, signals). A norm near 0 is right to the root of rounding."""
         bases = [_basis(axis, len(self.coefficients[-1])) for axis in axes]
-        norms = np.empty((len(self.coefficients), math.prod(map(len, axes)), self.coefficients[0].shape[-1]))
+        norms = np.empty(
+            (len(self.coefficients), math.prod(map(len, axes)), self.coefficients[0].shape[-1])
+        )
         for own, out in zip(self.coefficients, norms, strict=True):
             _roots(_applied([basis[:, : len(own)] for basis in bases], own).ravel(), out.ravel())
         return norms

@@ -23,11 +23,15 @@ KINGSBURY = {"kingsbury6": ("bior2.2", _Q6), "kingsbury14": ("bior4.4", _Q14)}
 def kingsbury_trees(name: str) -> tuple[Tree, Tree]:
     pair, shifted = KINGSBURY[name]
     first = _biorthogonal_stage(pywt.Wavelet(pair))
-    a, b = (orthogonal_stage(lowpass, 1 - len(shifted) // 2) for lowpass in (shifted, shifted[::-1]))
+    a, b = (
+        orthogonal_stage(lowpass, 1 - len(shifted) // 2) for lowpass in (shifted, shifted[::-1])
+    )
     return Tree(first, a), Tree(first.delayed(), b)
 
 
 def _biorthogonal_stage(pair: pywt.Wavelet) -> FiniteStage:
     """The low-pass is centred at 0 and the high-pass at 1, both with a positive centre."""
     low, high = np.roll(pair.dec_lo, -1), -np.roll(pair.dec_hi, 1)
-    return FiniteStage(np.array([low, high]), 1 - len(low) // 2, np.array([-highpass_of(high), highpass_of(low)]))
+    return FiniteStage(
+        np.array([low, high]), 1 - len(low) // 2, np.array([-highpass_of(high), highpass_of(low)])
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 
 _TOLERANCE = 1e-6
 
@@ -20,9 +20,15 @@ def lattice_filters(angles: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     if not np.isfinite(free).all():
         raise InputError("Lattice angles must be finite numbers, in radians.")
     last = np.pi / 4 - free.sum(axis=-1, keepdims=True)
-    low, gap = np.concatenate([np.cos(last), np.sin(last)], axis=-1), np.zeros((*free.shape[:-1], 2))
+    low, gap = (
+        np.concatenate([np.cos(last), np.sin(last)], axis=-1),
+        np.zeros((*free.shape[:-1], 2)),
+    )
     for angle in np.moveaxis(free, -1, 0)[::-1, ..., None]:
-        early, late = np.concatenate([low, gap], axis=-1), np.concatenate([gap, highpass_of(low)], axis=-1)
+        early, late = (
+            np.concatenate([low, gap], axis=-1),
+            np.concatenate([gap, highpass_of(low)], axis=-1),
+        )
         low = np.cos(angle) * early + np.sin(angle) * late
     return low, highpass_of(low)
 
@@ -40,7 +46,9 @@ def lattice_angles(lowpass: ArrayLike) -> np.ndarray:
     """
     low = taps = np.asarray(lowpass, np.float64)
     if taps.ndim != 1 or len(taps) % 2 or not abs(taps.sum() - np.sqrt(2)) < _TOLERANCE:
-        raise InputError("A low-pass filter needs an even number of taps that sum to sqrt(2). Pad or rescale it.")
+        raise InputError(
+            "A low-pass filter needs an even number of taps that sum to sqrt(2). Pad or rescale it."
+        )
     angles = []
     while len(low) > 2:
         high = highpass_of(low)
@@ -48,7 +56,9 @@ def lattice_angles(lowpass: ArrayLike) -> np.ndarray:
         angles.append(np.arctan2(-high[surer], low[surer]) % np.pi)
         low = (np.cos(angles[-1]) * low - np.sin(angles[-1]) * high)[:-2]
     if (error := np.abs(lattice_filters(angles)[0] - taps).max()) > _TOLERANCE:
-        raise InputError(f"These taps are not orthonormal to enough digits: their lattice filter is {error:.1g} away.")
+        raise InputError(
+            f"These taps are not orthonormal to enough digits: their lattice filter is {error:.1g} away."
+        )
     return np.array(angles)
 
 

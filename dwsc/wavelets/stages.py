@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import fft
 
-from dwsc.compiled import kernel
+from dwsc.base.compiled import kernel
 
 _BLOCK = 1024  # values that stay in the fastest cache while every tap is added to them
 
@@ -41,7 +41,9 @@ class FiniteStage:
         """(2, *x.shape), with `axis` (negative) halved unless there is a `dilation`."""
         step = 1 if dilation else 2
         shape = (*x.shape[:axis], x.shape[axis] // step, *x.shape[axis:][1:])
-        phases = np.moveaxis(x.reshape(*shape[:axis], shape[axis], step, *shape[axis:][1:]), axis, 0)
+        phases = np.moveaxis(
+            x.reshape(*shape[:axis], shape[axis], step, *shape[axis:][1:]), axis, 0
+        )
         band, phase, shift, weights = self._terms(dilation)
         return _mixed(phases, axis, phase, band, shift, weights, 2)
 
@@ -79,7 +81,9 @@ class SpectralStage:
         spectra = self._half(n, dilation, x.ndim) * fft.rfft(np.moveaxis(x, axis, -1))
         if not dilation:
             n //= 2
-            spectra = (spectra[..., : n // 2 + 1] + spectra[..., ::-1][..., : n // 2 + 1].conj()) / 2
+            spectra = (
+                spectra[..., : n // 2 + 1] + spectra[..., ::-1][..., : n // 2 + 1].conj()
+            ) / 2
         return np.moveaxis(fft.irfft(spectra, n), -1, axis)
 
     def merge(self, bands: np.ndarray, axis: int, dilation: int = 0) -> np.ndarray:
@@ -90,7 +94,9 @@ class SpectralStage:
         return np.moveaxis(fft.irfft(spectra.sum(axis=0), n), -1, axis)
 
     def _half(self, n: int, dilation: int, ndim: int) -> np.ndarray:
-        return self.response(n)[:, np.arange(n // 2 + 1) * (dilation or 1) % n].reshape(2, *[1] * (ndim - 1), -1)
+        return self.response(n)[:, np.arange(n // 2 + 1) * (dilation or 1) % n].reshape(
+            2, *[1] * (ndim - 1), -1
+        )
 
 
 Stage = FiniteStage | SpectralStage
@@ -109,7 +115,12 @@ def _mixed(
     size = math.prod(parts.shape[axis:])
     mixed = np.empty((count, *parts.shape[1:]))
     terms = np.stack([source, target, shift * (size // parts.shape[axis]) % size], axis=1)
-    _mix(np.ascontiguousarray(parts).reshape(len(parts), -1, size), terms, weights, mixed.reshape(count, -1, size))
+    _mix(
+        np.ascontiguousarray(parts).reshape(len(parts), -1, size),
+        terms,
+        weights,
+        mixed.reshape(count, -1, size),
+    )
     return mixed
 
 
@@ -123,8 +134,15 @@ def _mix(parts: np.ndarray, terms: np.ndarray, weights: np.ndarray, mixed: np.nd
                 for i in range(np.uintp(start), np.uintp(stop)):
                     mixed[target, row, i] = 0
             for term in range(len(terms)):
-                source, target, shift, weight = terms[term, 0], terms[term, 1], terms[term, 2], weights[term]
+                source, target, shift, weight = (
+                    terms[term, 0],
+                    terms[term, 1],
+                    terms[term, 2],
+                    weights[term],
+                )
                 wrap = min(max(size - shift, start), stop)
                 for low, high, ahead in ((start, wrap, shift), (wrap, stop, shift - size)):
                     for i in range(high - low):
-                        mixed[target, row, np.uintp(low + i)] += weight * parts[source, row, np.uintp(low + ahead + i)]
+                        mixed[target, row, np.uintp(low + i)] += (
+                            weight * parts[source, row, np.uintp(low + ahead + i)]
+                        )

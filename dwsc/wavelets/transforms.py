@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dwsc.checks import check_choice
-from dwsc.errors import InputError
+from dwsc.base.checks import check_choice
+from dwsc.base.errors import InputError
 from dwsc.wavelets.filters import Wavelet, stage_of
 from dwsc.wavelets.stages import Stage
 
@@ -42,7 +42,12 @@ class Decomposition:
 
 
 def dwt(
-    x: ArrayLike, wavelet: Wavelet = "db3", levels: int | None = None, *, ndim: int = 1, form: str = "decimated"
+    x: ArrayLike,
+    wavelet: Wavelet = "db3",
+    levels: int | None = None,
+    *,
+    ndim: int = 1,
+    form: str = "decimated",
 ) -> Decomposition:
     """The periodic transform of the last `ndim` axes of `x`, in float64.
 
@@ -65,7 +70,9 @@ def dwt(
             bands = [part for band in bands for part in _along(band, axis, tree, levels)]
         return Decomposition(bands[-1], bands[:-1], shape, wavelet, form)
     split = list(analyse(values, [tree] * ndim, levels, form == "decimated"))
-    return Decomposition(split[-1][0], [outward(bands[1:], ndim) for bands in split], shape, wavelet, form)
+    return Decomposition(
+        split[-1][0], [outward(bands[1:], ndim) for bands in split], shape, wavelet, form
+    )
 
 
 def idwt(decomposition: Decomposition) -> np.ndarray:
@@ -76,7 +83,11 @@ def idwt(decomposition: Decomposition) -> np.ndarray:
         raise InputError("This is a dual-tree decomposition. Invert it with idualtree.")
     if form != "standard":
         return synthesise(
-            lowpass, [inward(level, ndim) for level in details], [tree] * ndim, shape, form == "decimated"
+            lowpass,
+            [inward(level, ndim) for level in details],
+            [tree] * ndim,
+            shape,
+            form == "decimated",
         )
     bands = [*details, lowpass]
     count = round(len(bands) ** (1 / ndim))
@@ -101,19 +112,27 @@ def full_levels(shape: Sequence[int]) -> int:
 def checked(x: ArrayLike, levels: int | None, ndim: int) -> tuple[np.ndarray, int]:
     """`x` as float64, and the number of levels to compute."""
     if np.iscomplexobj(x):
-        raise InputError("The transforms take real values. Transform the real and imaginary parts separately.")
+        raise InputError(
+            "The transforms take real values. Transform the real and imaginary parts separately."
+        )
     values = np.asarray(x, np.float64)
     if not 1 <= ndim <= min(values.ndim, 3):
-        raise InputError(f"ndim is {ndim}; for an array of shape {values.shape} it can be 1 to {min(values.ndim, 3)}.")
+        raise InputError(
+            f"ndim is {ndim}; for an array of shape {values.shape} it can be 1 to {min(values.ndim, 3)}."
+        )
     return values, checked_levels(values.shape[-ndim:], levels)
 
 
 def checked_levels(shape: Sequence[int], levels: int | None) -> int:
     if min(shape) < 2:
-        raise InputError(f"A signal of shape {tuple(shape)} is too short: a wavelet needs 2 samples along each axis.")
+        raise InputError(
+            f"A signal of shape {tuple(shape)} is too short: a wavelet needs 2 samples along each axis."
+        )
     most = (min(shape) - 1).bit_length()
     if levels is not None and not 1 <= levels <= most:
-        raise InputError(f"levels is {levels}, but signals of shape {tuple(shape)} allow 1 to {most}.")
+        raise InputError(
+            f"levels is {levels}, but signals of shape {tuple(shape)} allow 1 to {most}."
+        )
     return levels or full_levels(shape)
 
 
@@ -126,12 +145,16 @@ def cropped(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return x[(slice(None),) * (x.ndim - len(shape)) + tuple(map(slice, shape))]
 
 
-def analyse(x: np.ndarray, trees: Sequence[Tree], levels: int, decimated: bool = True) -> Iterator[np.ndarray]:
+def analyse(
+    x: np.ndarray, trees: Sequence[Tree], levels: int, decimated: bool = True
+) -> Iterator[np.ndarray]:
     """Each level's bands (2^ndim, ...), with a tree for each transformed axis. The first is the low-pass."""
     ndim = len(trees)
     for level in range(levels):
         odd = [(0, size % 2) for size in x.shape[-ndim:]]
-        bands = np.pad(x, [(0, 0)] * (x.ndim - ndim) + odd, "edge") if decimated and np.any(odd) else x
+        bands = (
+            np.pad(x, [(0, 0)] * (x.ndim - ndim) + odd, "edge") if decimated and np.any(odd) else x
+        )
         for axis in range(-1, -ndim - 1, -1):
             bands = trees[axis].at(level).split(bands, axis, 0 if decimated else 1 << level)
         bands = bands.reshape(2**ndim, *bands.shape[ndim:])
@@ -140,12 +163,18 @@ def analyse(x: np.ndarray, trees: Sequence[Tree], levels: int, decimated: bool =
 
 
 def synthesise(
-    x: np.ndarray, details: Sequence[np.ndarray], trees: Sequence[Tree], shape: Sequence[int], decimated: bool = True
+    x: np.ndarray,
+    details: Sequence[np.ndarray],
+    trees: Sequence[Tree],
+    shape: Sequence[int],
+    decimated: bool = True,
 ) -> np.ndarray:
     """Undo `analyse`, from the last low-pass `x` and each level's other bands."""
     ndim = len(trees)
     for level in reversed(range(len(details))):
-        x = np.concatenate([x[None], details[level]], dtype=np.float64).reshape(*[2] * ndim, *x.shape)
+        x = np.concatenate([x[None], details[level]], dtype=np.float64).reshape(
+            *[2] * ndim, *x.shape
+        )
         for axis in range(-ndim, 0):
             x = trees[axis].at(level).merge(x, axis, 0 if decimated else 1 << level)
         x = cropped(x, halved(shape, level if decimated else 0))
@@ -168,4 +197,6 @@ def _along(x: np.ndarray, axis: int, tree: Tree, levels: int) -> list[np.ndarray
 
 def _back_along(bands: Sequence[np.ndarray], axis: int, tree: Tree, length: int) -> np.ndarray:
     *details, lowpass = (band.swapaxes(axis, -1) for band in bands)
-    return synthesise(lowpass, [band[None] for band in details], [tree], [length]).swapaxes(axis, -1)
+    return synthesise(lowpass, [band[None] for band in details], [tree], [length]).swapaxes(
+        axis, -1
+    )

@@ -42,9 +42,21 @@ def test_ingest_train_and_info(run, phantom, tmp_path):
         dwsc.write_volume(volume, tmp_path / name)
     run("ingest", tmp_path / "scan.nii.gz", tmp_path / "scan.zarr")
     facts = run("info", tmp_path / "scan.zarr").result
-    assert (facts["shape"], facts["spacing"], facts["orientation"]) == ([47, 70, 93], [2, 2, 2], "LPS")
+    assert (facts["shape"], facts["spacing"], facts["orientation"]) == (
+        [47, 70, 93],
+        [2, 2, 2],
+        "LPS",
+    )
     (tmp_path / "scans.csv").write_text("image,labels\nscan.zarr,labels.nii.gz\n")
-    train = "train", "--scans", tmp_path / "scans.csv", "-o", tmp_path / "model.dwsc", "--preset", "quick"
+    train = (
+        "train",
+        "--scans",
+        tmp_path / "scans.csv",
+        "-o",
+        tmp_path / "model.dwsc",
+        "--preset",
+        "quick",
+    )
     first = run(*train, "--spacing", 3)
     assert "mottled" in first.log
     assert first.result["spacing"] == [3, 3, 3]
@@ -71,10 +83,16 @@ def test_ingest_train_and_info(run, phantom, tmp_path):
         ("segment MODEL cut.nii.gz -o labels.nii.gz --overwrite", "cannot be read"),
         ("segment MODEL scan.nii.gz -o noise.nii/out.zarr", "cannot be written"),
         ("segment MODEL scan.nii.gz -o out.zarr --memory-limit 310MB", "--memory-limit"),
-        ("train --scan scan.nii.gz labels.nii.gz -o labels.nii.gz --overwrite", "overlaps the input"),
+        (
+            "train --scan scan.nii.gz labels.nii.gz -o labels.nii.gz --overwrite",
+            "overlaps the input",
+        ),
         ("train --scan scan.nii.gz labels.nii.gz -o noise.nii", "not a dwsc model"),
         ("train --scan labels.nii.gz scan.nii.gz -o out.dwsc", "image comes before its labels"),
-        ("train --scan scan.nii.gz labels.nii.gz --classes 1 --label-mode scribbles -o out.dwsc", "single class"),
+        (
+            "train --scan scan.nii.gz labels.nii.gz --classes 1 --label-mode scribbles -o out.dwsc",
+            "single class",
+        ),
         ("train -o out.dwsc", "--scan"),
         ("status absent.zarr", "not an output"),
     ],

@@ -17,14 +17,19 @@ def folder(phantom, tmp_path, monkeypatch):
     dwsc.write_volume(labels, "labels.nii.gz")
     dwsc.write_volume(labels[2:], "cropped.nii.gz")
     X, y = load_wine(return_X_y=True, as_frame=True)
-    X.assign(label=y.map(dict(enumerate(["Barolo", "Grignolino", "Barbera"])))).to_csv("wine.csv", index=False)
+    X.assign(label=y.map(dict(enumerate(["Barolo", "Grignolino", "Barbera"])))).to_csv(
+        "wine.csv", index=False
+    )
     np.savetxt("beats.tsv", np.column_stack([y, X]), delimiter="\t")
 
 
 @pytest.mark.parametrize(
     ("command", "remedy"),
     [
-        ("train --scan labels.nii.gz patients/1/image.nii.gz -o m.dwsc", "the image comes before its labels"),
+        (
+            "train --scan labels.nii.gz patients/1/image.nii.gz -o m.dwsc",
+            "the image comes before its labels",
+        ),
         ("train --scan patients/1/image.nii.gz -o m.dwsc", "a path is missing before -o"),
         ("train patients/1/image.nii.gz labels.nii.gz -o m.dwsc", "Give it as --scan IMAGE LABELS"),
         ("segment labels.nii.gz MODEL -o out.nii.gz", "the model comes first"),
@@ -34,7 +39,9 @@ def folder(phantom, tmp_path, monkeypatch):
     ],
 )
 def test_a_mistake_is_refused_with_its_remedy(folder, model_file, command, remedy):
-    done = CliRunner().invoke(main, [str(model_file) if word == "MODEL" else word for word in command.split()])
+    done = CliRunner().invoke(
+        main, [str(model_file) if word == "MODEL" else word for word in command.split()]
+    )
     assert done.exit_code in (1, 2)
     assert remedy in done.stderr
 

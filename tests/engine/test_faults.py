@@ -25,7 +25,10 @@ class Job:
 
     def records(self):
         """When each block was recorded as scored."""
-        return {path: path.stat().st_mtime_ns for path in self.output.glob("records/draft/records/blocks/c/*/*/[0-9]")}
+        return {
+            path: path.stat().st_mtime_ns
+            for path in self.output.glob("records/draft/records/blocks/c/*/*/[0-9]")
+        }
 
     def start(self, *options, until=0, **popen):
         driver = start_dwsc(*self.arguments, *options, **popen)
@@ -86,14 +89,18 @@ def test_ctrl_c_stops_without_a_traceback_and_a_chunk_truncated_since_is_redone(
     finished = job.records()
     damaged = Path(str(min(finished)).replace("records/blocks/c", "0/c"))
     damaged.write_bytes(damaged.read_bytes()[:-5])
-    assert job.finish(job.start("--scheduler", cluster.address))["blocks_reused"] == len(finished) - 1
+    assert (
+        job.finish(job.start("--scheduler", cluster.address))["blocks_reused"] == len(finished) - 1
+    )
 
 
 def test_a_disk_that_fills_fails_clearly_and_the_next_run_continues(job):
     with Cluster(workers=1) as cluster:
         driver = job.start("--scheduler", cluster.address, until=10)
         # A limit on file size fails the worker's writes half-way, as a full disk does, and needs no privileges.
-        resource.prlimit(cluster.workers[0].pid, resource.RLIMIT_FSIZE, (20, resource.RLIM_INFINITY))
+        resource.prlimit(
+            cluster.workers[0].pid, resource.RLIMIT_FSIZE, (20, resource.RLIM_INFINITY)
+        )
         log = driver.communicate(timeout=120)[1]
         assert driver.returncode == 1
         assert "File too large" in log
@@ -122,24 +129,37 @@ def test_workers_are_waited_for_visibly_and_must_run_this_version(run, job, tmp_
     with (other / "__init__.py").open("a") as file:
         file.write('__version__ = "0.0.1"\n')
     with Cluster(environment={"PYTHONPATH": str(other.parent)}) as cluster:
-        assert "0.0.1 on the scheduler" in run(*job.arguments, "--scheduler", cluster.address, status=2).log
+        assert (
+            "0.0.1 on the scheduler"
+            in run(*job.arguments, "--scheduler", cluster.address, status=2).log
+        )
     with Cluster() as cluster:
-        log = run(*job.arguments, "--scheduler", cluster.address, "--wait-for-workers", 1, status=1).log
+        log = run(
+            *job.arguments, "--scheduler", cluster.address, "--wait-for-workers", 1, status=1
+        ).log
         assert "Waiting for a Dask worker" in log
         assert "--wait-for-workers" in log
         cluster.add_worker(env={"PYTHONPATH": str(other.parent)})
-        assert "0.0.1 on a worker" in run(*job.arguments, "--scheduler", cluster.address, status=2).log
+        assert (
+            "0.0.1 on a worker" in run(*job.arguments, "--scheduler", cluster.address, status=2).log
+        )
 
 
 @pytest.mark.parametrize("hidden", ["input", "output"])
-def test_workers_that_cannot_see_a_store_say_so(run, cluster, model_file, scan_store, tmp_path, monkeypatch, hidden):
+def test_workers_that_cannot_see_a_store_say_so(
+    run, cluster, model_file, scan_store, tmp_path, monkeypatch, hidden
+):
     monkeypatch.chdir(tmp_path)
     private = Path("/proc/self/cwd")  # another folder in each process
     shutil.copytree(scan_store, "scan.zarr")
     scan, output = (
-        (private / "scan.zarr", "labels.zarr") if hidden == "input" else ("scan.zarr", private / "labels.zarr")
+        (private / "scan.zarr", "labels.zarr")
+        if hidden == "input"
+        else ("scan.zarr", private / "labels.zarr")
     )
-    outcome = run("segment", model_file, scan, "-o", output, "--scheduler", cluster.address, status=2)
+    outcome = run(
+        "segment", model_file, scan, "-o", output, "--scheduler", cluster.address, status=2
+    )
     assert "worker cannot see" in outcome.result["error"]
 
 
@@ -148,10 +168,19 @@ def test_tls_admits_only_a_driver_with_the_certificate(run, job, tmp_path):
     (tmp_path / "cert.pem").write_text(keys.tls_ca_file)
     (tmp_path / "key.pem").write_text(keys.tls_client_key)
     prefix = "DASK_DISTRIBUTED__COMM__"
-    settings = {f"{prefix}REQUIRE_ENCRYPTION": "True", f"{prefix}TLS__CA_FILE": str(tmp_path / "cert.pem")}
+    settings = {
+        f"{prefix}REQUIRE_ENCRYPTION": "True",
+        f"{prefix}TLS__CA_FILE": str(tmp_path / "cert.pem"),
+    }
     for role in ("SCHEDULER", "WORKER", "CLIENT"):
-        settings |= {f"{prefix}TLS__{role}__{part.upper()}": str(tmp_path / f"{part}.pem") for part in ("cert", "key")}
+        settings |= {
+            f"{prefix}TLS__{role}__{part.upper()}": str(tmp_path / f"{part}.pem")
+            for part in ("cert", "key")
+        }
     with Cluster(workers=1, environment=settings, flags=["--protocol", "tls"]) as cluster:
         assert cluster.address.startswith("tls://")
-        assert "certificates" in run(*job.arguments, "--scheduler", cluster.address, status=2).result["error"]
+        assert (
+            "certificates"
+            in run(*job.arguments, "--scheduler", cluster.address, status=2).result["error"]
+        )
         job.finish(job.start("--scheduler", cluster.address, env=cluster.environment))

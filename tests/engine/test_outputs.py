@@ -12,12 +12,12 @@ import pytest
 import zarr
 
 import dwsc
-from dwsc.boxes import Box
+from dwsc.base.boxes import Box
 from dwsc.engine.blocks import plan_blocks
 from dwsc.engine.journal import Journal
 from dwsc.engine.status import status
 from dwsc.engine.tasks import resuming, run_tasks
-from dwsc.io.opening import as_volume
+from dwsc.io.volumes.opening import as_volume
 
 
 @pytest.fixture
@@ -62,12 +62,20 @@ def test_an_edited_file_is_kept(segment, tmp_path):
 
 
 @pytest.mark.parametrize("clean", [True, False])
-@pytest.mark.parametrize(("file", "size"), [("0/c/0/1/1", 40), ("0/c/1/2/2", 0), ("records/blocks/c/0/0/0", 3)])
+@pytest.mark.parametrize(
+    ("file", "size"), [("0/c/0/1/1", 40), ("0/c/1/2/2", 0), ("records/blocks/c/0/0/0", 3)]
+)
 def test_damage_is_found_and_only_it_is_redone(segment, tmp_path, clean, file, size):
     segment(output := tmp_path / "labels.zarr", clean=clean)
     whole = dwsc.open_volume(output).values
     (output / file).write_bytes((output / file).read_bytes()[:size])
-    assert status(output) == {"unit": "blocks", "done": 17, "total": 18, "complete": False, "edited": False}
+    assert status(output) == {
+        "unit": "blocks",
+        "done": 17,
+        "total": 18,
+        "complete": False,
+        "edited": False,
+    }
     assert segment(output, clean=clean) == (1, 17)
     np.testing.assert_array_equal(dwsc.open_volume(output), whole)
 
@@ -113,7 +121,9 @@ def test_two_runs_on_one_output_take_turns(segment, expected, tmp_path):
 
 
 def test_a_4096_cube_is_planned_in_about_one_task_a_block(segmenter, tmp_path):
-    zarr.create_array(tmp_path / "cube.zarr", shape=(4096,) * 3, chunks=(128,) * 3, dtype="i2", fill_value=-1000)
+    zarr.create_array(
+        tmp_path / "cube.zarr", shape=(4096,) * 3, chunks=(128,) * 3, dtype="i2", fill_value=-1000
+    )
     totals = []
 
     def stop(step, done, total):
@@ -130,7 +140,14 @@ def test_a_4096_cube_is_planned_in_about_one_task_a_block(segmenter, tmp_path):
 def test_planned_blocks_are_whole_chunks_within_the_memory_limit(seed):
     rng = np.random.default_rng(seed)
     shape, allowed = tuple(rng.integers(1, 3000, 3).tolist()), rng.integers(128**2, 600**2)
-    block = plan_blocks(shape, (128,) * 3, (512,) * 3, lambda block: block[1] * block[2], allowed, rng.integers(1, 50))
+    block = plan_blocks(
+        shape,
+        (128,) * 3,
+        (512,) * 3,
+        lambda block: block[1] * block[2],
+        allowed,
+        rng.integers(1, 50),
+    )
     assert block[1] * block[2] <= allowed
     assert not np.remainder(block, 128).any()
     assert sum(piece.size for piece in Box.whole(shape).split(block)) == np.prod(shape)
@@ -152,7 +169,11 @@ class Squarer:
 
 def test_finished_tasks_are_not_run_again(tmp_path):
     first, second = Squarer([], 5), Squarer([], None)
-    with pytest.raises(OSError, match="interrupted"), dwsc.Engine(workers=1), resuming(tmp_path / "model"):
+    with (
+        pytest.raises(OSError, match="interrupted"),
+        dwsc.Engine(workers=1),
+        resuming(tmp_path / "model"),
+    ):
         run_tasks("Squaring", first, range(12))
     assert status(tmp_path / "model")["done"] == len(first.calls) > 0
     with resuming(tmp_path / "model"):
@@ -164,7 +185,11 @@ def test_finished_tasks_are_not_run_again(tmp_path):
 
 def test_the_journal_loads_only_whole_plain_data(tmp_path):
     journal = Journal(tmp_path)
-    for key, result in {"plain": [np.float32(2)], "code": partial(print), "cut": np.arange(99)}.items():
+    for key, result in {
+        "plain": [np.float32(2)],
+        "code": partial(print),
+        "cut": np.arange(99),
+    }.items():
         journal.save(key, result)
     cut = next(tmp_path.glob("cut*"))
     cut.write_bytes(cut.read_bytes()[:-9])

@@ -31,7 +31,15 @@ def bucket(scan_store):
 def test_segmenting_resumes_repairs_and_replaces_on_s3(run, bucket, segmenter, expected):
     dwsc.save_model(segmenter, f"{bucket}/model.dwsc")
     output = f"{bucket}/labels.zarr"
-    segment = "segment", f"{bucket}/model.dwsc", f"{bucket}/inbox/scan.zarr", "-o", output, "--block-shape", 48
+    segment = (
+        "segment",
+        f"{bucket}/model.dwsc",
+        f"{bucket}/inbox/scan.zarr",
+        "-o",
+        output,
+        "--block-shape",
+        48,
+    )
     assert run(*segment).result["blocks_computed"] == 4
     assert run(*segment).result["blocks_reused"] == 4
     fsspec.filesystem("s3").pipe(f"{output}/0/c/0/1/0", b"torn")
@@ -45,11 +53,21 @@ def test_segmenting_resumes_repairs_and_replaces_on_s3(run, bucket, segmenter, e
 
 def test_a_batch_runs_on_s3_and_records_no_credentials(run, bucket, model_file):
     outcome = run(
-        "segment", model_file, f"{bucket}/inbox", "-o", f"{bucket}/results", "--format", "zarr", "--settle", 0
+        "segment",
+        model_file,
+        f"{bucket}/inbox",
+        "-o",
+        f"{bucket}/results",
+        "--format",
+        "zarr",
+        "--settle",
+        0,
     )
     assert outcome.result["done"] == 1
     assert run("status", f"{bucket}/results").result["complete"]
-    written = fsspec.filesystem("s3").cat(f"{bucket}/results", recursive=True, on_error="omit").values()
+    written = (
+        fsspec.filesystem("s3").cat(f"{bucket}/results", recursive=True, on_error="omit").values()
+    )
     assert SECRET.encode() not in b"".join(written) + outcome.log.encode()
     with pytest.raises(dwsc.InputError, match="credentials") as refusal:
         dwsc.open_volume(f"s3://tester:{SECRET}@scans/inbox/scan.zarr")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from dwsc.io.geometry import Grid
-from dwsc.io.volume import volume_in_memory
+from dwsc.io.volumes.geometry import Grid
+from dwsc.io.volumes.volume import volume_in_memory
 
 
 @pytest.fixture(scope="session")
@@ -39,10 +39,18 @@ def orientations():
     def way(order, signs):
         def store(values, grid):
             flipped = np.less(signs, 0)
-            origin = grid.affine[:3, 3] + grid.affine[:3, :3] @ (flipped * (np.array(grid.shape) - 1))
+            origin = grid.affine[:3, 3] + grid.affine[:3, :3] @ (
+                flipped * (np.array(grid.shape) - 1)
+            )
             stored = np.flip(values, np.flatnonzero(flipped)).transpose(order)
-            return stored, Grid.from_axes(stored.shape, (grid.affine[:3, :3] * signs)[:, order], origin)
+            return stored, Grid.from_axes(
+                stored.shape, (grid.affine[:3, :3] * signs)[:, order], origin
+            )
 
         return store
 
-    return [way(o, s) for o in itertools.permutations(range(3)) for s in itertools.product((1, -1), repeat=3)]
+    return [
+        way(o, s)
+        for o in itertools.permutations(range(3))
+        for s in itertools.product((1, -1), repeat=3)
+    ]

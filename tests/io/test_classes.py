@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import dwsc
-from dwsc.io.geometry import Grid
 from dwsc.io.labels.classes import matched
 from dwsc.io.labels.settings import Matching
-from dwsc.io.volume import volume_in_memory
-from dwsc.segmentation.examples import gather_examples
+from dwsc.io.volumes.geometry import Grid
+from dwsc.io.volumes.volume import volume_in_memory
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.settings import TrainingSettings
+from dwsc.segmentation.training.examples import gather_examples
 
 GRID = Grid.spaced((12, 14, 16), (2, 1, 1))
 SCAN = volume_in_memory(np.random.default_rng(0).normal(size=GRID.shape), GRID)
@@ -69,8 +69,12 @@ def test_only_chosen_structures_must_be_apart(tmp_path):
     mask_folder(tmp_path, body=BODY, liver=LIVER, spleen=SPLEEN)
     with pytest.raises(dwsc.InputError, match=r"'body' and 'liver' overlap.*--classes"):
         classes_of(tmp_path)
-    np.testing.assert_array_equal(classes_of(tmp_path, classes="liver,spleen")[1], [LIVER + 2 * SPLEEN])
-    np.testing.assert_array_equal(classes_of(tmp_path, classes="liver,body", overlaps="first")[1], [BODY + LIVER])
+    np.testing.assert_array_equal(
+        classes_of(tmp_path, classes="liver,spleen")[1], [LIVER + 2 * SPLEEN]
+    )
+    np.testing.assert_array_equal(
+        classes_of(tmp_path, classes="liver,body", overlaps="first")[1], [BODY + LIVER]
+    )
     chosen = dwsc.open_volume(tmp_path, classes=["body", "liver"], overlaps="last")
     np.testing.assert_array_equal(classes_of(chosen)[1], [BODY + LIVER])
     joined = dwsc.open_volume(tmp_path, classes="organs", alias=["organs=liver,spleen"])

@@ -6,14 +6,19 @@ import shutil
 import numpy as np
 import pydicom
 import pytest
-from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, RLELossless, RTDoseStorage
+from pydicom.uid import (
+    DeflatedExplicitVRLittleEndian,
+    ExplicitVRBigEndian,
+    RLELossless,
+    RTDoseStorage,
+)
 from studies import AXIAL, SECRETS, rectangle, write_rtstruct, write_series
 
 import dwsc
-from dwsc.io.folders import holds_several, volumes_in
-from dwsc.io.formats.dicom.writing import item
-from dwsc.io.geometry import LPS
-from dwsc.io.opening import as_volume, open_pair
+from dwsc.io.volumes.collections import holds_several, volumes_in
+from dwsc.io.volumes.formats.dicom.writing import item
+from dwsc.io.volumes.geometry import LPS
+from dwsc.io.volumes.opening import as_volume, open_pair
 
 TILTED = np.array([[0.8, 0, 0], [0, 0.57, -0.19], [0, 0, 2.5]])
 
@@ -23,7 +28,9 @@ def study(tmp_path, voxels):
     """Two scans, a scout, a dose, bolus tracking, a note, and contours on the second scan."""
     folder = tmp_path / "study"
     write_series(folder / "a/b", voxels, SeriesDescription="Lung 1mm Quillfeather", SeriesNumber=2)
-    uid = write_series(folder / "c", voxels[:4] + 1, SeriesDescription="Soft tissue", SeriesNumber=3)
+    uid = write_series(
+        folder / "c", voxels[:4] + 1, SeriesDescription="Soft tissue", SeriesNumber=3
+    )
     write_series(folder / "d", voxels[:2], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
     write_series(folder / "e", voxels, kind=RTDoseStorage, Modality="RTDOSE")
     write_series(folder / "f", voxels, heights=[2] * 6, SeriesDescription="Bolus tracking")
@@ -32,12 +39,16 @@ def study(tmp_path, voxels):
     return folder
 
 
-@pytest.mark.parametrize("steps", [AXIAL, TILTED, np.array([[0, 0.8, 0], [0, 0, -0.6], [-2, 0, 0]])])
+@pytest.mark.parametrize(
+    "steps", [AXIAL, TILTED, np.array([[0, 0.8, 0], [0, 0, -0.6], [-2, 0, 0]])]
+)
 def test_each_voxel_lies_where_its_header_says(tmp_path, voxels, steps):
     write_series(tmp_path, voxels, steps, origin=(4, 5, 6))
     volume = pickle.loads(pickle.dumps(as_volume(tmp_path)))
     np.testing.assert_array_equal(volume.read(volume.box), voxels, strict=True)
-    np.testing.assert_allclose(LPS @ volume.grid.affine[:3], np.c_[steps[::-1].T, (4, 5, 6)], atol=1e-6)
+    np.testing.assert_allclose(
+        LPS @ volume.grid.affine[:3], np.c_[steps[::-1].T, (4, 5, 6)], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("heights", [[0, 1, 3, 4, 5, 8], [0, 1, 2, 4.5, 7, 9.5]])
@@ -46,12 +57,16 @@ def test_uneven_slices_are_interpolated_at_their_true_heights(tmp_path, voxels, 
     volume = as_volume(tmp_path)
     planes = np.arange(volume.grid.shape[0]) * volume.grid.spacing[0] / 2.5
     assert planes[-1] == pytest.approx(heights[-1])
-    np.testing.assert_allclose(volume.read(volume.box), 100 * planes[:, None, None] + voxels[0], atol=6)
+    np.testing.assert_allclose(
+        volume.read(volume.box), 100 * planes[:, None, None] + voxels[0], atol=6
+    )
     assert "unevenly" in caplog.text
 
 
 def test_rounded_positions_are_even(tmp_path, voxels):
-    write_series(tmp_path, voxels, np.diag([1, 1, 1]), heights=np.round(0.625 * np.arange(6), 1).tolist())
+    write_series(
+        tmp_path, voxels, np.diag([1, 1, 1]), heights=np.round(0.625 * np.arange(6), 1).tolist()
+    )
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path), voxels)
 
 
@@ -67,7 +82,8 @@ def test_each_slice_has_its_own_rescale_and_syntax(tmp_path, voxels):
 
 
 @pytest.mark.parametrize(
-    ("heights", "cause"), [([0, 1, 2, 0, 1, 2], "fourth axis"), ([0, 1, 2, 50, 51, 52], "gap of 120 mm")]
+    ("heights", "cause"),
+    [([0, 1, 2, 0, 1, 2], "fourth axis"), ([0, 1, 2, 50, 51, 52], "gap of 120 mm")],
 )
 def test_a_series_that_is_no_single_stack_is_refused(tmp_path, voxels, heights, cause):
     write_series(tmp_path, voxels, heights=heights)
@@ -95,7 +111,9 @@ def test_copies_count_once_and_a_new_slice_changes_the_identity(tmp_path, voxels
 
 
 def test_two_scans_are_listed_without_the_patient(study):
-    with pytest.raises(dwsc.InputError, match=r"(?s)2 series.*--series.*Lung 1mm.*Soft tissue") as refusal:
+    with pytest.raises(
+        dwsc.InputError, match=r"(?s)2 series.*--series.*Lung 1mm.*Soft tissue"
+    ) as refusal:
         dwsc.open_volume(study)
     assert not any(secret in str(refusal.value) for secret in SECRETS)
     with pytest.raises(dwsc.InputError, match="no series that match"):
@@ -126,7 +144,10 @@ def test_deflated_big_endian_and_headerless_slices_mix(tmp_path, voxels):
     deflated, big, bare = map(pydicom.dcmread, as_volume(tmp_path).paths[:3])
     deflated.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
     deflated.save_as(deflated.filename)
-    big.PixelData, big.file_meta.TransferSyntaxUID = big.pixel_array.astype(">u2").tobytes(), ExplicitVRBigEndian
+    big.PixelData, big.file_meta.TransferSyntaxUID = (
+        big.pixel_array.astype(">u2").tobytes(),
+        ExplicitVRBigEndian,
+    )
     pydicom.dcmwrite(big.filename, big)
     bare.preamble, bare.file_meta = None, pydicom.dataset.FileMetaDataset()
     bare.save_as(bare.filename, implicit_vr=True)
@@ -137,9 +158,17 @@ def test_a_compressed_multiframe_file_reads_as_its_slices(tmp_path, voxels):
     write_series(tmp_path / "ct", voxels, TILTED)
     slices = as_volume(tmp_path / "ct")
     image, order = pydicom.dcmread(slices.paths[0]), [3, 0, 5, 1, 2, 4]
-    places = [item(ImagePositionPatient=pydicom.dcmread(slices.paths[z]).ImagePositionPatient) for z in order]
-    image.PerFrameFunctionalGroupsSequence = [item(PlanePositionSequence=[place]) for place in places]
-    image.NumberOfFrames, image.PixelData = len(order), (voxels[order] + 1024).astype("<u2").tobytes()
+    places = [
+        item(ImagePositionPatient=pydicom.dcmread(slices.paths[z]).ImagePositionPatient)
+        for z in order
+    ]
+    image.PerFrameFunctionalGroupsSequence = [
+        item(PlanePositionSequence=[place]) for place in places
+    ]
+    image.NumberOfFrames, image.PixelData = (
+        len(order),
+        (voxels[order] + 1024).astype("<u2").tobytes(),
+    )
     image.compress(RLELossless)
     image.save_as(tmp_path / "multiframe")
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "multiframe"), voxels)

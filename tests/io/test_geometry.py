@@ -8,12 +8,12 @@ import tifffile
 import xarray
 
 import dwsc
-from dwsc.boxes import Box
-from dwsc.io.geometry import Grid, parse_spacing
+from dwsc.base.boxes import Box
 from dwsc.io.labels.alignment import aligned
-from dwsc.io.opening import as_volume
 from dwsc.io.tables.scan_lists import read_path_pairs
-from dwsc.io.volume import volume_in_memory
+from dwsc.io.volumes.geometry import Grid, parse_spacing
+from dwsc.io.volumes.opening import as_volume
+from dwsc.io.volumes.volume import volume_in_memory
 
 
 def test_every_orientation_has_one_standard_form(voxels, oblique, orientations):
@@ -42,7 +42,10 @@ def test_a_bad_spacing_is_refused(text):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_slicing_striding_and_transposing_keep_each_voxel_in_place(oblique, seed):
-    rng, numbers = np.random.default_rng(seed), np.arange(np.prod(oblique.shape)).reshape(oblique.shape)
+    rng, numbers = (
+        np.random.default_rng(seed),
+        np.arange(np.prod(oblique.shape)).reshape(oblique.shape),
+    )
     array = dwsc.open_volume(volume_in_memory(numbers, oblique))
     cuts = {name: slice(rng.integers(1, 5), None, rng.choice([-2, -1, 1, 3])) for name in "zyx"}
     part = as_volume(
@@ -53,15 +56,27 @@ def test_slicing_striding_and_transposing_keep_each_voxel_in_place(oblique, seed
     held = part.read(part.box)
     was, now = np.c_[np.unravel_index(held.ravel(), oblique.shape)], np.argwhere(held >= 0)
     np.testing.assert_allclose(
-        *(nibabel.affines.apply_affine(g.affine, at) for g, at in [(oblique, was), (part.grid, now)]), atol=1e-9
+        *(
+            nibabel.affines.apply_affine(g.affine, at)
+            for g, at in [(oblique, was), (part.grid, now)]
+        ),
+        atol=1e-9,
     )
 
 
 def test_bare_arrays_have_no_spacing_and_odd_ones_are_refused(voxels):
-    for array in (voxels, dask.array.from_array(voxels, 4), xarray.DataArray(voxels.T, dims=list("xyz"))):
+    for array in (
+        voxels,
+        dask.array.from_array(voxels, 4),
+        xarray.DataArray(voxels.T, dims=list("xyz")),
+    ):
         np.testing.assert_array_equal(dwsc.open_volume(array), voxels)
         assert not as_volume(array).grid.measured
-    for array in (voxels[None], xarray.DataArray(voxels), dwsc.open_volume(voxels).isel(z=[0, 1, 5])):
+    for array in (
+        voxels[None],
+        xarray.DataArray(voxels),
+        dwsc.open_volume(voxels).isel(z=[0, 1, 5]),
+    ):
         with pytest.raises(dwsc.InputError):
             as_volume(array)
 
@@ -89,23 +104,36 @@ def test_header_noise_is_accepted_and_labels_elsewhere_are_not(labels):
 
 def test_labels_with_a_spacing_but_no_place_take_the_scans_grid(tmp_path, labels):
     values = labels.read(labels.box)
-    tifffile.imwrite(tmp_path / "a.tif", values, imagej=True, metadata={"axes": "ZYX", "unit": "mm", "spacing": 2})
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        values,
+        imagej=True,
+        metadata={"axes": "ZYX", "unit": "mm", "spacing": 2},
+    )
     for given in (as_volume(tmp_path / "a.tif"), as_volume(values, "2mm"), as_volume(values)):
         np.testing.assert_array_equal(aligned(given, labels).read(labels.box), values)
     flipped = as_volume(dwsc.open_volume(tmp_path / "a.tif")[::-1])
-    np.testing.assert_array_equal(aligned(as_volume(tmp_path / "a.tif"), flipped).read(labels.box), values[::-1])
+    np.testing.assert_array_equal(
+        aligned(as_volume(tmp_path / "a.tif"), flipped).read(labels.box), values[::-1]
+    )
 
 
 @pytest.mark.parametrize(
     "text",
-    ["a.nii,b c.nii", "\ufeffid;Labels;Image\r\n7;b c.nii;a.nii\r\n\r\n", '# note\nscan\tmask\na.nii\t"b c.nii"'],
+    [
+        "a.nii,b c.nii",
+        "\ufeffid;Labels;Image\r\n7;b c.nii;a.nii\r\n\r\n",
+        '# note\nscan\tmask\na.nii\t"b c.nii"',
+    ],
 )
 def test_a_list_of_scans_is_read_as_people_save_it(tmp_path, text):
     (tmp_path / "list.csv").write_text(text, encoding="utf-8")
     assert read_path_pairs(tmp_path / "list.csv") == [(tmp_path / "a.nii", tmp_path / "b c.nii")]
 
 
-@pytest.mark.parametrize(("text", "cause"), [("a,b,c", "no header"), ("image,labels\na.nii,", "without an image")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("a,b,c", "no header"), ("image,labels\na.nii,", "without an image")]
+)
 def test_a_faulty_list_is_refused(tmp_path, text, cause):
     (tmp_path / "list.csv").write_text(text)
     with pytest.raises(dwsc.InputError, match=cause):

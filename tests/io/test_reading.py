@@ -15,10 +15,10 @@ import tifffile
 import zarr
 
 import dwsc
-from dwsc.boxes import Box
-from dwsc.io import decoding
-from dwsc.io.geometry import LPS
-from dwsc.io.opening import as_volume
+from dwsc.base.boxes import Box
+from dwsc.io.volumes import decoding
+from dwsc.io.volumes.geometry import LPS
+from dwsc.io.volumes.opening import as_volume
 
 
 def with_simpleitk(path, voxels, grid, compress=False):
@@ -43,7 +43,9 @@ def page_by_page(path, voxels):
 def as_slices(path, voxels):
     path.mkdir()
     for number, plane in enumerate(voxels, 7):
-        tifffile.imwrite(path / f"slice{number}.tif", plane, compression="zlib" if number % 2 else None)
+        tifffile.imwrite(
+            path / f"slice{number}.tif", plane, compression="zlib" if number % 2 else None
+        )
 
 
 BARE = {
@@ -51,11 +53,21 @@ BARE = {
     "fortran.npy": lambda path, voxels: np.save(path, np.asfortranarray(voxels.astype(">i2"))),
     "padded.npy": lambda path, voxels: np.save(path, voxels[None, ..., None]),
     "plain.h5": in_hdf5,
-    "chunked.h5": lambda path, voxels: in_hdf5(path, voxels[..., None], chunks=(2, 4, 4, 1), compression="gzip"),
-    "v2.zarr": lambda path, voxels: zarr.create_array(path, data=voxels, chunks=(4, 4, 4), zarr_format=2),
-    "v3.zarr": lambda path, voxels: zarr.create_array(path, data=voxels, chunks=(2, 4, 4), shards=(4, 8, 8)),
-    "big-endian.tif": lambda path, voxels: tifffile.imwrite(path, voxels, byteorder=">", resolution=(72, 72)),
-    "lzw.tif": lambda path, voxels: tifffile.imwrite(path, voxels, compression="lzw", predictor=True),
+    "chunked.h5": lambda path, voxels: in_hdf5(
+        path, voxels[..., None], chunks=(2, 4, 4, 1), compression="gzip"
+    ),
+    "v2.zarr": lambda path, voxels: zarr.create_array(
+        path, data=voxels, chunks=(4, 4, 4), zarr_format=2
+    ),
+    "v3.zarr": lambda path, voxels: zarr.create_array(
+        path, data=voxels, chunks=(2, 4, 4), shards=(4, 8, 8)
+    ),
+    "big-endian.tif": lambda path, voxels: tifffile.imwrite(
+        path, voxels, byteorder=">", resolution=(72, 72)
+    ),
+    "lzw.tif": lambda path, voxels: tifffile.imwrite(
+        path, voxels, compression="lzw", predictor=True
+    ),
     "tiled.tif": lambda path, voxels: tifffile.imwrite(path, voxels, tile=(16, 16), bigtiff=True),
     "truncated.tif": lambda path, voxels: tifffile.imwrite(
         path, voxels, imagej=True, truncate=True, metadata={"axes": "ZYX"}
@@ -72,7 +84,10 @@ BARE = {
 def check_boxes(volume, voxels):
     """As a worker reads it: from a copy, in any pieces."""
     volume, rng = pickle.loads(pickle.dumps(volume)), np.random.default_rng(0)
-    boxes = [Box.of(np.sort(rng.choice(size + 1, 2, replace=False)) for size in voxels.shape) for _ in range(8)]
+    boxes = [
+        Box.of(np.sort(rng.choice(size + 1, 2, replace=False)) for size in voxels.shape)
+        for _ in range(8)
+    ]
     for box in [*boxes, volume.box]:
         np.testing.assert_array_equal(volume.read(box), voxels[box.slices], strict=True)
 
@@ -104,10 +119,17 @@ def test_an_oblique_file_keeps_its_own_geometry(tmp_path, voxels, oblique, endin
     check_boxes(volume, voxels)
 
 
-@pytest.mark.parametrize(("space", "signs"), [("right-anterior-superior", (1, 1, 1)), ("LAS", (-1, 1, 1))])
+@pytest.mark.parametrize(
+    ("space", "signs"), [("right-anterior-superior", (1, 1, 1)), ("LAS", (-1, 1, 1))]
+)
 def test_nrrd_honours_its_space_and_units(tmp_path, voxels, oblique, space, signs):
     placed = 1000 * oblique.affine[:3].T * signs
-    header = {"space": space, "space directions": placed[2::-1], "space origin": placed[3], "space units": ["um"] * 3}
+    header = {
+        "space": space,
+        "space directions": placed[2::-1],
+        "space origin": placed[3],
+        "space units": ["um"] * 3,
+    }
     nrrd.write(str(tmp_path / "scan.nrrd"), voxels.T, header)
     np.testing.assert_allclose(as_volume(tmp_path / "scan.nrrd").grid.affine, oblique.affine)
 
@@ -115,7 +137,13 @@ def test_nrrd_honours_its_space_and_units(tmp_path, voxels, oblique, space, sign
 def test_microscopy_spacings_become_millimetres(tmp_path, voxels):
     imagej = {"axes": "ZYX", "unit": "\\u00B5m", "spacing": 3}
     tifffile.imwrite(tmp_path / "a.tif", voxels, imagej=True, resolution=(1, 0.5), metadata=imagej)
-    ome = {"axes": "ZYX", "PhysicalSizeX": 1000, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 2, "PhysicalSizeZ": 3}
+    ome = {
+        "axes": "ZYX",
+        "PhysicalSizeX": 1000,
+        "PhysicalSizeXUnit": "nm",
+        "PhysicalSizeY": 2,
+        "PhysicalSizeZ": 3,
+    }
     tifffile.imwrite(tmp_path / "a.ome.tif", voxels, metadata=ome)
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("scan", data=voxels).attrs["element_size_um"] = (3, 2, 1)
@@ -131,9 +159,15 @@ def test_one_of_several_hdf5_datasets_is_named_after_the_file(tmp_path, voxels):
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "a.h5/results/labels"), voxels > 0)
 
 
-@pytest.mark.parametrize("name", ["c.npy", "plain.h5", "v2.zarr", "lzw.tif", "gzip.nrrd", "bare.nii"])
+@pytest.mark.parametrize(
+    "name", ["c.npy", "plain.h5", "v2.zarr", "lzw.tif", "gzip.nrrd", "bare.nii"]
+)
 def test_a_fourth_axis_is_refused(tmp_path, voxels, name):
-    writer = (lambda path, values: zarr.create_array(path, data=values)) if name == "v2.zarr" else BARE[name]
+    writer = (
+        (lambda path, values: zarr.create_array(path, data=values))
+        if name == "v2.zarr"
+        else BARE[name]
+    )
     writer(tmp_path / name, np.stack([voxels] * 2))
     with pytest.raises(dwsc.InputError, match="fourth axis"):
         dwsc.open_volume(tmp_path / name)
@@ -146,7 +180,8 @@ def test_a_colour_picture_is_not_taken_for_a_stack(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["c.npy", "plain.h5", "big-endian.tif", "lzw.tif", "truncated.tif", "appended.tif", "bare.nii"]
+    "name",
+    ["c.npy", "plain.h5", "big-endian.tif", "lzw.tif", "truncated.tif", "appended.tif", "bare.nii"],
 )
 def test_a_file_that_is_cut_short_is_refused_on_opening(tmp_path, voxels, name):
     BARE[name](path := tmp_path / name, voxels)

@@ -11,8 +11,8 @@ import pytest
 import SimpleITK
 
 import dwsc
-from dwsc.io.geometry import LPS
-from dwsc.io.opening import as_volume
+from dwsc.io.volumes.geometry import LPS
+from dwsc.io.volumes.opening import as_volume
 
 LISTING = Path(os.environ.get("DWSC_TEST_DATA", ""), "formats", "expected.json")
 EXPECTED = json.loads(LISTING.read_text()) if LISTING.exists() else {}
@@ -39,20 +39,29 @@ def test_a_file_gives_its_voxels_and_geometry(formats, name):
             (LPS @ grid.directions).T[:0:-1].ravel(), slices[0].ImageOrientationPatient, atol=1e-6
         )
         values = values[np.rint(places[:, 0]).astype(int)]
-        np.testing.assert_array_equal(values[-1], pydicom.pixels.apply_rescale(slices[-1].pixel_array, slices[-1]))
+        np.testing.assert_array_equal(
+            values[-1], pydicom.pixels.apply_rescale(slices[-1].pixel_array, slices[-1])
+        )
     elif "affine_ras" in expected:
         assert list(grid.shape[::-1]) == expected["shape"]
         np.testing.assert_allclose(grid.affine[:, [2, 1, 0, 3]], expected["affine_ras"], atol=1e-3)
     elif "origin_lps" in expected:
         assert list(grid.shape[::-1]) == expected["size_xyz"]
         axes = np.reshape(expected["direction"], (3, 3)) * expected["spacing"]
-        np.testing.assert_allclose(LPS @ grid.affine[:3, [2, 1, 0, 3]], np.c_[axes, expected["origin_lps"]], atol=1e-4)
+        np.testing.assert_allclose(
+            LPS @ grid.affine[:3, [2, 1, 0, 3]], np.c_[axes, expected["origin_lps"]], atol=1e-4
+        )
         np.testing.assert_array_equal(
-            values, SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(formats / EXPECTED[name].get("same_as", name)))
+            values,
+            SimpleITK.GetArrayFromImage(
+                SimpleITK.ReadImage(formats / EXPECTED[name].get("same_as", name))
+            ),
         )
     else:
         assert list(grid.shape) == expected["shape_zyx"]
-    assert [values.min(), values.max(), values.sum(dtype=float)] == [expected[key] for key in ("min", "max", "sum")]
+    assert [values.min(), values.max(), values.sum(dtype=float)] == [
+        expected[key] for key in ("min", "max", "sum")
+    ]
 
 
 @pytest.mark.parametrize(("name", "cause"), REFUSED.items())
@@ -61,7 +70,9 @@ def test_an_ambiguous_file_is_refused(formats, name, cause):
         dwsc.open_volume(formats / name)
 
 
-@pytest.mark.parametrize("name", ["imagej.tif", "ct.ome.tif", "tiff_slices", "ct_v04.ome.zarr", "ct_v05.ome.zarr"])
+@pytest.mark.parametrize(
+    "name", ["imagej.tif", "ct.ome.tif", "tiff_slices", "ct_v04.ome.zarr", "ct_v05.ome.zarr"]
+)
 def test_formats_without_orientation_keep_order_and_spacing(formats, name):
     answer = nibabel.load(formats / "converted/answer.nii.gz")
     volume = as_volume(formats / "converted" / name)
@@ -91,15 +102,23 @@ def test_overlapping_segments_can_be_chosen_or_ranked(formats):
     *others, sphere = as_volume(path).layout.names.values()
     np.testing.assert_array_equal(dwsc.open_volume(path, classes=others), layers[..., 0])
     np.testing.assert_array_equal(dwsc.open_volume(path, classes=sphere) > 0, layers[..., 1] > 0)
-    np.testing.assert_array_equal(dwsc.open_volume(path, overlaps="last"), np.where(layers[..., 1], 8, layers[..., 0]))
+    np.testing.assert_array_equal(
+        dwsc.open_volume(path, overlaps="last"), np.where(layers[..., 1], 8, layers[..., 0])
+    )
 
 
 def test_a_mask_on_a_finer_grid_is_resampled_as_simpleitk_does(formats):
-    scan, mask = (formats / f"metaimage/3DCT_lung_baseline_{part}.mha" for part in ("small", "mask"))
-    theirs = SimpleITK.Resample(
-        SimpleITK.ReadImage(mask), SimpleITK.ReadImage(scan), interpolator=SimpleITK.sitkNearestNeighbor
+    scan, mask = (
+        formats / f"metaimage/3DCT_lung_baseline_{part}.mha" for part in ("small", "mask")
     )
-    np.testing.assert_array_equal(dwsc.open_volume(mask, reference=scan), SimpleITK.GetArrayFromImage(theirs))
+    theirs = SimpleITK.Resample(
+        SimpleITK.ReadImage(mask),
+        SimpleITK.ReadImage(scan),
+        interpolator=SimpleITK.sitkNearestNeighbor,
+    )
+    np.testing.assert_array_equal(
+        dwsc.open_volume(mask, reference=scan), SimpleITK.GetArrayFromImage(theirs)
+    )
 
 
 @pytest.mark.parametrize("ending", ["seg.dcm", "rtstruct.dcm"])

@@ -9,13 +9,21 @@ from dwsc.io.tables.settings import TableReading
 
 CLEAN = "id,age,dose,label\n007,61,0.5,ill\n#8,47,1.25,well\n9,52,-2.5,None\n"
 TABLE = pd.DataFrame(
-    {"id": ["007", "#8", "9"], "age": [61, 47, 52], "dose": [0.5, 1.25, -2.5], "label": ["ill", "well", "None"]}
+    {
+        "id": ["007", "#8", "9"],
+        "age": [61, 47, 52],
+        "dose": [0.5, 1.25, -2.5],
+        "label": ["ill", "well", "None"],
+    }
 )
 
 
 def assert_clean(samples):
     assert samples.features.to_dict("list") == TABLE[["age", "dose"]].to_dict("list")
-    assert (samples.ids.tolist(), samples.labels.tolist()) == (TABLE["id"].tolist(), TABLE["label"].tolist())
+    assert (samples.ids.tolist(), samples.labels.tolist()) == (
+        TABLE["id"].tolist(),
+        TABLE["label"].tolist(),
+    )
 
 
 def read(folder, text, **settings):
@@ -52,7 +60,9 @@ def test_spreadsheets_parquet_and_gzip(tmp_path):
 
 
 def test_features_in_rows_meet_their_labels_by_id(tmp_path):
-    (tmp_path / "labels.csv").write_text("site,array,class\nA,9,None\nB,spare,ill\nb,007,ill\nA,#8,well\n")
+    (tmp_path / "labels.csv").write_text(
+        "site,array,class\nA,9,None\nB,spare,ill\nb,007,ill\nA,#8,well\n"
+    )
     text = "gene,note,007,#8,9\nage,years,61,47,52\ncontrol,,1,1,1\ndose,mg,0.5,1.25,-2.5\n"
     settings = {"features_in_rows": True, "labels": tmp_path / "labels.csv", "groups": "site"}
     samples = read(tmp_path, text, exclude=["note,contr*"], **settings)
@@ -69,7 +79,11 @@ def test_numbers_as_labels_are_one_class_however_spelled(tmp_path):
 @pytest.mark.parametrize(
     ("text", "settings", "message"),
     [
-        (CLEAN.replace("47", ""), {}, "1 missing or infinite value, in age: the first is in sample #8"),
+        (
+            CLEAN.replace("47", ""),
+            {},
+            "1 missing or infinite value, in age: the first is in sample #8",
+        ),
         (CLEAN.replace("0.5", "inf"), {}, "infinite value, in dose"),
         (CLEAN.replace("1.25", "<2"), {}, "sample #8 has '<2' in dose.*--exclude"),
         (CLEAN.replace("well", ""), {}, "#8 has no label"),

@@ -12,9 +12,9 @@ from ome_zarr_models import open_ome_zarr
 from ome_zarr_models.v05 import Image, ImageLabel
 
 import dwsc
-from dwsc.io.geometry import LPS, Grid
-from dwsc.io.opening import as_volume
-from dwsc.io.volume import volume_in_memory
+from dwsc.io.volumes.geometry import LPS, Grid
+from dwsc.io.volumes.opening import as_volume
+from dwsc.io.volumes.volume import volume_in_memory
 
 ENDINGS = ["nii", "nii.gz", "nrrd", "seg.nrrd", "tif", "ome.tif", "zarr"]
 
@@ -32,7 +32,9 @@ def test_labels_read_back_whole_and_are_known_again(tmp_path, labels, ending):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "int16", "uint32", "int64", "float16", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "int16", "uint32", "int64", "float16", "float64"]
+)
 @pytest.mark.parametrize("ending", ["nii.gz", "nrrd", "seg.nrrd", "tif"])
 def test_any_type_without_geometry_reads_back_so(tmp_path, labels, ending, dtype):
     values = labels.read(labels.box)[:3, :, :4].astype(dtype)
@@ -51,11 +53,16 @@ def test_simpleitk_finds_each_voxel_in_its_place(tmp_path, labels, ending):
         point = LPS @ image.TransformIndexToPhysicalPoint(index[::-1])
         np.testing.assert_allclose(point, labels.grid.affine[:3] @ (*index, 1), atol=1e-4)
     if ending == "seg.nrrd":
-        assert [image.GetMetaData(f"Segment1_{key}") for key in ("Name", "LabelValue")] == ["left kidney", "7"]
+        assert [image.GetMetaData(f"Segment1_{key}") for key in ("Name", "LabelValue")] == [
+            "left kidney",
+            "7",
+        ]
 
 
 def test_nibabel_finds_a_sheared_grid(tmp_path, voxels):
-    grid = Grid.from_axes(voxels.shape, np.array([[0, 0, -1], [0, -0.9, 0], [2, -0.3, 0]]), (1, 2, 3))
+    grid = Grid.from_axes(
+        voxels.shape, np.array([[0, 0, -1], [0, -0.9, 0], [2, -0.3, 0]]), (1, 2, 3)
+    )
     dwsc.write_volume(volume_in_memory(voxels, grid), tmp_path / "a.nii")
     image = nibabel.load(tmp_path / "a.nii")
     np.testing.assert_allclose(image.affine[:, [2, 1, 0, 3]], grid.affine, atol=1e-6)
@@ -66,7 +73,10 @@ def test_tiff_has_the_spacing_that_imagej_and_ome_read(tmp_path, labels):
     for name in ("a.tif", "a.ome.tif"):
         dwsc.write_volume(labels, tmp_path / name)
         np.testing.assert_array_equal(tifffile.imread(tmp_path / name), labels.read(labels.box))
-    with tifffile.TiffFile(tmp_path / "a.tif") as imagej, tifffile.TiffFile(tmp_path / "a.ome.tif") as ome:
+    with (
+        tifffile.TiffFile(tmp_path / "a.tif") as imagej,
+        tifffile.TiffFile(tmp_path / "a.ome.tif") as ome,
+    ):
         assert (imagej.imagej_metadata["spacing"], *imagej.pages.first.resolution) == pytest.approx(
             (2.5, 1 / 0.8, 1 / 0.6)
         )
@@ -88,12 +98,19 @@ def test_stores_are_valid_and_labels_have_coarser_levels(tmp_path, labels, voxel
     assert len(datasets) == 4
     for dataset, step in zip(datasets, (1, 2, 4, 8), strict=True):
         np.testing.assert_array_equal(root[dataset.path], values[::step, ::step, ::step])
-        np.testing.assert_allclose(dataset.coordinateTransformations[0].scale, step * labels.grid.spacing)
+        np.testing.assert_allclose(
+            dataset.coordinateTransformations[0].scale, step * labels.grid.spacing
+        )
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("a.mha", "ends in"), ("a.seg.nrrd", "whole numbers"), ("a.seg.dcm", "--reference"), ("a.png", "ends in")],
+    [
+        ("a.mha", "ends in"),
+        ("a.seg.nrrd", "whole numbers"),
+        ("a.seg.dcm", "--reference"),
+        ("a.png", "ends in"),
+    ],
 )
 def test_what_a_format_cannot_hold_leaves_no_file(tmp_path, voxels, name, cause):
     with pytest.raises(dwsc.InputError, match=cause):

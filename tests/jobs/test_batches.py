@@ -19,7 +19,9 @@ def outcomes(result):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_bad_scan_is_listed_and_the_rest_go_on(run, request, model_file, inbox, expected, tmp_path, on_cluster):
+def test_a_bad_scan_is_listed_and_the_rest_go_on(
+    run, request, model_file, inbox, expected, tmp_path, on_cluster
+):
     (inbox / "bad.nii.gz").write_bytes((inbox / "a.nii.gz").read_bytes()[:5000])
     where = ("--scheduler", request.getfixturevalue("cluster").address) if on_cluster else ()
     batch = "segment", model_file, inbox, "-o", tmp_path / "results", "--settle", 0, *where
@@ -30,7 +32,11 @@ def test_a_bad_scan_is_listed_and_the_rest_go_on(run, request, model_file, inbox
     progress = run("status", tmp_path / "results").result
     assert (progress["done"], progress["total"], progress["complete"]) == (2, 3, False)
     shutil.copy(inbox / "a.nii.gz", inbox / "bad.nii.gz")
-    assert outcomes(run(*batch).result) == {"a.nii.gz": "skipped", "b.nii.gz": "skipped", "bad.nii.gz": "done"}
+    assert outcomes(run(*batch).result) == {
+        "a.nii.gz": "skipped",
+        "b.nii.gz": "skipped",
+        "bad.nii.gz": "done",
+    }
     assert run("status", tmp_path / "results").result["complete"]
     manifest = json.loads((tmp_path / "results/manifest.json").read_text())
     assert manifest["versions"]["dwsc"] == dwsc.__version__
@@ -42,9 +48,17 @@ def test_a_bad_scan_is_listed_and_the_rest_go_on(run, request, model_file, inbox
 def test_equal_names_in_different_folders_do_not_collide(run, model_file, inbox, tmp_path):
     other = shutil.copytree(inbox, tmp_path / "other")
     result = run(
-        "segment", model_file, inbox / "a.nii.gz", other / "a.nii.gz", other / "b.zarr", "-o", tmp_path / "out"
+        "segment",
+        model_file,
+        inbox / "a.nii.gz",
+        other / "a.nii.gz",
+        other / "b.zarr",
+        "-o",
+        tmp_path / "out",
     )
-    assert outcomes(result.result) == dict.fromkeys(["inbox/a.nii.gz", "other/a.nii.gz", "b.nii.gz"], "done")
+    assert outcomes(result.result) == dict.fromkeys(
+        ["inbox/a.nii.gz", "other/a.nii.gz", "b.nii.gz"], "done"
+    )
 
 
 def test_a_scan_that_is_still_arriving_is_left_for_later(run, model_file, inbox, tmp_path):
@@ -55,7 +69,10 @@ def test_a_scan_that_is_still_arriving_is_left_for_later(run, model_file, inbox,
 
 def test_an_empty_folder_is_nothing_to_do(run, model_file, tmp_path):
     (tmp_path / "inbox").mkdir()
-    assert run("segment", model_file, tmp_path / "inbox", "-o", tmp_path / "results").result["done"] == 0
+    assert (
+        run("segment", model_file, tmp_path / "inbox", "-o", tmp_path / "results").result["done"]
+        == 0
+    )
 
 
 def test_a_scan_that_has_grown_is_done_again_but_a_replaced_one_is_not(

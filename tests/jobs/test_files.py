@@ -23,7 +23,9 @@ def test_the_example_jobs_run_from_any_folder(run, tmp_path):
 
 
 def test_blocks_shrink_with_the_memory_limit(run, model_file, tmp_path):
-    zarr.create_array(tmp_path / "big.zarr", shape=(2048,) * 3, chunks=(128,) * 3, dtype="i2", fill_value=-1000)
+    zarr.create_array(
+        tmp_path / "big.zarr", shape=(2048,) * 3, chunks=(128,) * 3, dtype="i2", fill_value=-1000
+    )
     job = f'command = "segment"\nmodel = "{model_file}"\nimages = ["b*.zarr"]\noutput = "out.zarr"\nvoxel-size = "2"\n'
     (tmp_path / "job.toml").write_text(job + 'workers = 2\nmemory_limit = "8GB"')
     roomy = run("run", tmp_path / "job.toml", "--dry-run").result
@@ -36,9 +38,15 @@ def test_blocks_shrink_with_the_memory_limit(run, model_file, tmp_path):
     ("text", "message"),
     [
         ('command = "segmnet"', "Did you mean 'segment'"),
-        ('command = "ingest"\nsource = "a.nii"\nstore = "a.zarr"\noverwite = true', "Did you mean 'overwrite'"),
+        (
+            'command = "ingest"\nsource = "a.nii"\nstore = "a.zarr"\noverwite = true',
+            "Did you mean 'overwrite'",
+        ),
         ('command = "ingest"\nsource = "a.nii"', "store is missing"),
-        ('command = "ingest"\nsource = "a.nii"\nstore = "a.zarr"\nworkers = "many"', "workers is of the wrong kind"),
+        (
+            'command = "ingest"\nsource = "a.nii"\nstore = "a.zarr"\nworkers = "many"',
+            "workers is of the wrong kind",
+        ),
         ('command = "train"\noutput = "m.dwsc"\nlabel_mode = "sparse"', "choose from dense"),
         ("command = segment", "line 1"),
     ],
@@ -53,9 +61,13 @@ def test_no_deployment_exposes_its_scheduler():
     compose = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())
     assert compose["networks"] == {"private": {"internal": True}}
     assert all(
-        "ports" not in service and service["networks"] == ["private"] for service in compose["services"].values()
+        "ports" not in service and service["networks"] == ["private"]
+        for service in compose["services"].values()
     )
-    objects = {item["kind"]: item["spec"] for item in yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())}
+    objects = {
+        item["kind"]: item["spec"]
+        for item in yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
+    }
     assert objects["DaskCluster"]["scheduler"]["service"]["type"] == "ClusterIP"
     assert all(rule["from"] for rule in objects["NetworkPolicy"]["ingress"])
 
@@ -64,4 +76,7 @@ def test_slurm_workers_use_tls_and_retire_in_time(tmp_path):
     make_cluster = runpy.run_path(ROOT / "deploy/slurm.py")["make_cluster"]
     with make_cluster(tmp_path / "keys", host="127.0.0.1") as cluster:
         assert cluster.scheduler_address.startswith("tls://127.0.0.1")
-        assert all(flag in cluster.job_script() for flag in ("--tls-ca-file", "--tls-key", "--lifetime 52m"))
+        assert all(
+            flag in cluster.job_script()
+            for flag in ("--tls-ca-file", "--tls-key", "--lifetime 52m")
+        )

@@ -61,20 +61,31 @@ def test_saving_replaces_another_file_only_on_request(segmenter, tmp_path):
     ],
 )
 def test_a_changed_file_is_refused(model_file, tmp_path, member, change, message):
-    path = rewritten(model_file, tmp_path / "changed.dwsc", lambda name, old: change(old) if name == member else old)
+    path = rewritten(
+        model_file,
+        tmp_path / "changed.dwsc",
+        lambda name, old: change(old) if name == member else old,
+    )
     with pytest.raises(dwsc.InputError, match=message):
         dwsc.load_model(path)
 
 
 def test_an_oversized_file_is_refused_before_it_is_unpacked(model_file, tmp_path, monkeypatch):
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**13,)})
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": (10**13,)}
+    )
     boastful = rewritten(
-        model_file, tmp_path / "a.dwsc", lambda name, old: header.getvalue() if name == "1.npy" else old
+        model_file,
+        tmp_path / "a.dwsc",
+        lambda name, old: header.getvalue() if name == "1.npy" else old,
     )
     with pytest.raises(dwsc.InputError, match="promises more"):
         dwsc.load_model(boastful)
-    for limit, message in [("_MAX_DESCRIPTION_BYTES", "over the limit"), ("MAX_BYTES", "unpacks to more")]:
+    for limit, message in [
+        ("_MAX_DESCRIPTION_BYTES", "over the limit"),
+        ("MAX_BYTES", "unpacks to more"),
+    ]:
         monkeypatch.setattr(f"dwsc.models.file.{limit}", 100)
         with pytest.raises(dwsc.InputError, match=message):
             dwsc.load_model(model_file)

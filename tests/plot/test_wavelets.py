@@ -7,7 +7,9 @@ from dwsc import plot
 from dwsc.signals import adapt_wavelet, criterion_landscape
 
 Y = np.tile(["<slow>", "fast"], 10)
-X = np.cos(np.outer(np.where(Y == "fast", 2.0, 0.5), np.arange(64))) + np.random.default_rng(0).normal(0, 0.3, (20, 64))
+X = np.cos(np.outer(np.where(Y == "fast", 2.0, 0.5), np.arange(64))) + np.random.default_rng(
+    0
+).normal(0, 0.3, (20, 64))
 
 
 def test_the_drawn_wavelet_is_pywavelets_():

@@ -11,20 +11,34 @@ MARKUP = "<script>alert(1)<&>"
 def assert_self_contained(page):
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)&lt;&amp;&gt;" in page
-    assert {source[:22] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:image/png;base64,"}
+    assert {source[:22] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {
+        "data:image/png;base64,"
+    }
 
 
 def test_a_training_report_escapes_names_and_spares_other_files(run, phantom, tmp_path):
     dwsc.write_volume(phantom[0], tmp_path / "scan.nii")
-    dwsc.write_volume(phantom[1].assign_attrs(names={1: MARKUP, 2: "$x^$", 3: "c"}), tmp_path / "labels.nii")
+    dwsc.write_volume(
+        phantom[1].assign_attrs(names={1: MARKUP, 2: "$x^$", 3: "c"}), tmp_path / "labels.nii"
+    )
     report = tmp_path / "report.html"
-    train = "train", "--scan", tmp_path / "scan.nii", tmp_path / "labels.nii", "-o", tmp_path / "m.dwsc"
+    train = (
+        "train",
+        "--scan",
+        tmp_path / "scan.nii",
+        tmp_path / "labels.nii",
+        "-o",
+        tmp_path / "m.dwsc",
+    )
     for _ in range(2):
         run(*train, "--preset", "quick", "--report", report)
     assert_self_contained(report.read_text())
     assert MARKUP not in dwsc.load_model(tmp_path / "m.dwsc")._repr_mimebundle_()["text/html"]
     report.write_text(report.read_text().replace("Training", "My notes on training"))
-    assert "--overwrite" in run(*train, "--preset", "quick", "--report", report, status=2).result["error"]
+    assert (
+        "--overwrite"
+        in run(*train, "--preset", "quick", "--report", report, status=2).result["error"]
+    )
 
 
 def test_a_batch_report_puts_failures_and_outliers_first(run, model_file, phantom, tmp_path):
@@ -32,7 +46,15 @@ def test_a_batch_report_puts_failures_and_outliers_first(run, model_file, phanto
         dwsc.write_volume(phantom[0], tmp_path / f"inbox/{name}.nii")
     dwsc.write_volume(phantom[0][:14], tmp_path / "inbox/short.nii")
     (tmp_path / f"inbox/z{MARKUP}.nii").write_text("broken")
-    options = "-o", tmp_path / "results", "--settle", 0, "--report", tmp_path / "report.html", "--probabilities"
+    options = (
+        "-o",
+        tmp_path / "results",
+        "--settle",
+        0,
+        "--report",
+        tmp_path / "report.html",
+        "--probabilities",
+    )
     run("segment", model_file, tmp_path / "inbox", *options, status=1)
     page = (tmp_path / "report.html").read_text()
     assert_self_contained(page)

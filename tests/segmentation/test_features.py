@@ -8,13 +8,16 @@ def test_features_are_650_named_histograms_whatever_the_blocks(run, phantom, tmp
     features = dwsc.texture_features(scan)
     assert features.dims == ("feature", "z", "y", "x")
     assert features.shape == (650, *scan.shape)
-    assert features.sel(feature=(features.level == 3) & (features.orientation == 15)).bin.values.tolist() == [
-        *range(10)
-    ]
+    assert features.sel(
+        feature=(features.level == 3) & (features.orientation == 15)
+    ).bin.values.tolist() == [*range(10)]
     values = features.values
     np.testing.assert_allclose(values.reshape(65, 10, -1).sum(axis=1), 1, atol=1e-5)
     dwsc.write_volume(scan, tmp_path / "scan.zarr")
-    assert run("features", tmp_path / "scan.zarr", "-o", tmp_path / "features.zarr").result["features"] == 650
+    assert (
+        run("features", tmp_path / "scan.zarr", "-o", tmp_path / "features.zarr").result["features"]
+        == 650
+    )
     stored = dwsc.open_volume(tmp_path / "features.zarr")
     np.testing.assert_array_equal(stored, values)
     np.testing.assert_array_equal(stored.orientation, features.orientation)
@@ -34,4 +37,6 @@ def test_a_linear_model_s_labels_follow_from_its_selected_features(phantom):
     hidden = np.tensordot(features, network.weights[network.selected], (0, 0)) + network.bias
     scores = np.maximum(hidden, 0) @ network.head
     clear = np.abs(scores[..., 0] - scores[..., 1]) > 1e-4
-    np.testing.assert_array_equal(model.predict(scan).values[clear], 1 + scores.argmax(axis=-1)[clear])
+    np.testing.assert_array_equal(
+        model.predict(scan).values[clear], 1 + scores.argmax(axis=-1)[clear]
+    )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dwsc
-from dwsc.segmentation import methods
+from dwsc.segmentation.training import methods
 from dwsc.validation.methods import METHODS
 
 SMALL = {"levels": 2, "bins": 3, "bank": "haar"}
@@ -17,13 +17,16 @@ def few_voxels(monkeypatch):
 def test_every_method_tells_two_textures_apart_after_saving(phantom, tmp_path, method):
     scan, truth = phantom
     dwsc.save_model(
-        dwsc.Segmenter(method=method, preset="thesis", classes=[1, 2], **SMALL).fit([phantom]), tmp_path / "m"
+        dwsc.Segmenter(method=method, preset="thesis", classes=[1, 2], **SMALL).fit([phantom]),
+        tmp_path / "m",
     )
     model, inside = dwsc.load_model(tmp_path / "m"), truth.isin([1, 2]).values
     assert np.mean(model.predict(scan, clean=False).values[inside] != truth.values[inside]) < 0.15
 
 
-def test_a_kernel_method_segments_whole_scans_from_few_channels_in_any_blocks(phantom, scan_store, tmp_path):
+def test_a_kernel_method_segments_whole_scans_from_few_channels_in_any_blocks(
+    phantom, scan_store, tmp_path
+):
     model = dwsc.Segmenter(method="alignment", classes=[1], **SMALL | {"levels": 3}).fit([phantom])
     assert len(model.model.network.channels) < model.describe()["offered_features"] / SMALL["bins"]
     model.segment(scan_store, tmp_path / "blocks.zarr", block_shape=(32, 32, 32))

@@ -5,13 +5,13 @@ import pytest
 from scipy import ndimage
 
 import dwsc
-from dwsc.io.opening import as_volume
-from dwsc.segmentation.examples import gather_examples
-from dwsc.segmentation.folds import folds_of
+from dwsc.io.volumes.opening import as_volume
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.phantom import make_phantom
-from dwsc.segmentation.sampling import census
 from dwsc.segmentation.settings import TrainingSettings
+from dwsc.segmentation.training.examples import gather_examples
+from dwsc.segmentation.training.folds import folds_of
+from dwsc.segmentation.training.sampling import census
 
 
 def quick(pairs, **settings):
@@ -36,13 +36,24 @@ def beads(seed, radii):
     """A micro-CT of many small balls, and their labels."""
     rng, labels = np.random.default_rng(seed), np.zeros((40, 64, 64), np.uint8)
     for radius in radii:
-        labels[radius > np.linalg.norm(np.indices(labels.shape).T - rng.uniform(0, labels.shape), axis=-1).T] = 1
-    return ndimage.gaussian_filter(20_000.0 + 9000 * (labels > 0), 0.7) + rng.normal(0, 2500, labels.shape), labels
+        labels[
+            radius
+            > np.linalg.norm(np.indices(labels.shape).T - rng.uniform(0, labels.shape), axis=-1).T
+        ] = 1
+    return ndimage.gaussian_filter(20_000.0 + 9000 * (labels > 0), 0.7) + rng.normal(
+        0, 2500, labels.shape
+    ), labels
 
 
 @pytest.mark.parametrize(
     "planes",
-    [[(0, slice(12, 36, 6))], [(2, slice(12, 80, 9))], [(1, [30])], [(0, slice(20, 24))], [(0, [23]), (1, [30])]],
+    [
+        [(0, slice(12, 36, 6))],
+        [(2, slice(12, 80, 9))],
+        [(1, [30])],
+        [(0, slice(20, 24))],
+        [(0, [23]), (1, [30])],
+    ],
 )
 def test_slices_mode_knows_just_the_labelled_slices(phantom, planes):
     labels, kept = only_planes(phantom[1].values, *planes)
@@ -58,20 +69,28 @@ def test_other_labels_are_background_in_slices_and_unknown_in_scribbles(phantom)
     scan, truth = phantom[0], phantom[1].values.astype(int)
     np.testing.assert_array_equal(known(scan, truth, classes="2"), 2 * (truth == 2))
     expected = np.where(np.isin(truth, (1, 3)), truth, -1)
-    np.testing.assert_array_equal(known(scan, phantom[1], classes=["GRAINY", 3], label_mode="scribbles"), expected)
+    np.testing.assert_array_equal(
+        known(scan, phantom[1], classes=["GRAINY", 3], label_mode="scribbles"), expected
+    )
 
 
 def test_labels_that_look_sparse_are_refused_by_default(phantom):
     truth = phantom[1].values
     dots = truth * (np.random.default_rng(0).random(truth.shape) < 0.02)
-    for labels in (dots, only_planes(truth, (0, slice(0, None, 8)))[0], only_planes(truth, (0, [23]), (1, [30]))[0]):
+    for labels in (
+        dots,
+        only_planes(truth, (0, slice(0, None, 8)))[0],
+        only_planes(truth, (0, [23]), (1, [30]))[0],
+    ):
         with pytest.raises(dwsc.InputError, match="--label-mode"):
             quick([(phantom[0], labels)])
 
 
 def test_cropped_and_flipped_labels_and_storage_give_the_same_model(phantom, tmp_path):
     scan, truth = phantom
-    dwsc.write_volume(scan.transpose("z", "y", "x").isel(z=slice(None, None, -1)), tmp_path / "flipped.nii")
+    dwsc.write_volume(
+        scan.transpose("z", "y", "x").isel(z=slice(None, None, -1)), tmp_path / "flipped.nii"
+    )
     cropped = truth.isel(z=slice(3, None), y=slice(60, 2, -1))
     assert cropped.sum() == truth.sum()
     with dwsc.Engine(workers=1):
@@ -84,17 +103,27 @@ def test_a_class_scribbled_in_one_scan_of_three_is_learned(phantom):
     for seed in (2, 3, 4):
         scan, truth = map(dwsc.open_volume, make_phantom(seed, phantom[0].shape))
         labels = np.where(truth == 0, 9, truth) * ((truth.values != 3) | (seed == 3))
-        pairs.append((scan, only_planes(labels, (0, slice(3, None, 10)), (2, slice(5, None, 20)))[0]))
+        pairs.append(
+            (scan, only_planes(labels, (0, slice(3, None, 10)), (2, slice(5, None, 20)))[0])
+        )
     model = quick(pairs, label_mode="scribbles")
     assert model.classes_.tolist() == [1, 2, 3, 9]
-    assert min(row["dice"] for row in dwsc.score(model.predict(phantom[0]), phantom[1], [1, 2, 3])["classes"]) > 0.8
+    assert (
+        min(
+            row["dice"]
+            for row in dwsc.score(model.predict(phantom[0]), phantom[1], [1, 2, 3])["classes"]
+        )
+        > 0.8
+    )
 
 
 def test_scribbles_on_a_micro_ct_carry_over_to_a_scan_with_another_gain():
     scan, truth = beads(0, [3, 4, 6] * 12)
     scribbles, _ = only_planes(truth + 1, (0, [10, 30]))
     scribbles[:, ::2] = 0
-    model = quick([(dwsc.open_volume(scan.astype(np.uint16), "5um"), scribbles)], label_mode="scribbles")
+    model = quick(
+        [(dwsc.open_volume(scan.astype(np.uint16), "5um"), scribbles)], label_mode="scribbles"
+    )
     other, truth = beads(1, [3, 4, 6] * 12)
     labels = model.predict(dwsc.open_volume(0.2 * other + 500, "5um")).values
     assert model.describe()["spacing"] == [0.005] * 3
@@ -111,7 +140,12 @@ def test_many_small_objects_survive_beside_a_large_one():
 
 def test_a_single_image_can_be_learned_and_labelled():
     scan, truth = (volume[20] for volume in beads(0, [6] * 20))
-    assert dwsc.score(quick([(scan, truth)], levels=2, bins=6, window=5).predict(scan).values, truth)["mean_dice"] > 0.9
+    assert (
+        dwsc.score(quick([(scan, truth)], levels=2, bins=6, window=5).predict(scan).values, truth)[
+            "mean_dice"
+        ]
+        > 0.9
+    )
 
 
 def test_folds_hold_out_whole_scans_or_else_slabs(phantom):
@@ -127,7 +161,10 @@ def test_folds_hold_out_whole_scans_or_else_slabs(phantom):
 def test_held_out_dice_is_low_for_labels_that_nothing_predicts():
     rng = np.random.default_rng(0)
     pairs = [
-        (rng.normal(size=(24, 32, 32)), ndimage.gaussian_filter(rng.normal(size=(24, 32, 32)), 1.5) > 0.08)
+        (
+            rng.normal(size=(24, 32, 32)),
+            ndimage.gaussian_filter(rng.normal(size=(24, 32, 32)), 1.5) > 0.08,
+        )
         for _ in "abcd"
     ]
     assert quick(pairs, label_mode="dense").describe()["classes"][0]["held_out_dice"] < 0.3
@@ -167,7 +204,10 @@ def test_bad_labels_and_settings_are_named(phantom, change, settings, message):
 
 
 def test_the_thesis_preset_separates_liver_from_spleen(data):
-    scan, truth = (dwsc.open_volume(data / "volumes/abdomen" / name) for name in ("image.nii.gz", "labels.nii.gz"))
+    scan, truth = (
+        dwsc.open_volume(data / "volumes/abdomen" / name)
+        for name in ("image.nii.gz", "labels.nii.gz")
+    )
     model, inside = (
         dwsc.Segmenter(preset="thesis", classes=["spleen", "liver"]).fit([(scan, truth)]),
         truth.isin([1, 5]).values,
@@ -177,9 +217,14 @@ def test_the_thesis_preset_separates_liver_from_spleen(data):
 
 
 def test_every_eighth_slice_teaches_five_organs_with_calibrated_probabilities(data):
-    scan, truth = (dwsc.open_volume(data / "volumes/abdomen" / name) for name in ("image.nii.gz", "labels.nii.gz"))
+    scan, truth = (
+        dwsc.open_volume(data / "volumes/abdomen" / name)
+        for name in ("image.nii.gz", "labels.nii.gz")
+    )
     organs, others = [1, 2, 3, 5, 21], np.arange(112) % 8 != 0
-    model = dwsc.Segmenter(label_mode="slices", classes=organs).fit([(scan, truth * ~others[:, None, None])])
+    model = dwsc.Segmenter(label_mode="slices", classes=organs).fit(
+        [(scan, truth * ~others[:, None, None])]
+    )
     truth = truth.values[others]
     assert dwsc.score(model.predict(scan).values[others], truth, organs)["mean_dice"] >= 0.94
     probabilities = model.predict_proba(scan).values[:, others]
@@ -206,4 +251,6 @@ def test_refitting_keeps_the_choices_and_learns_a_correction(phantom):
 def test_a_much_finer_working_grid_is_learned_in_parts(phantom):
     examples = gather_examples([phantom], TrainingSettings(spacing=0.25))
     assert max(map(examples.work_in, examples.sites)) < 30e6
-    np.testing.assert_array_equal(census(examples).sum(axis=0), np.bincount(phantom[1].values.ravel()))
+    np.testing.assert_array_equal(
+        census(examples).sum(axis=0), np.bincount(phantom[1].values.ravel())
+    )

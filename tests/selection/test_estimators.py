@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dwsc import load_model, save_model
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 from dwsc.selection import (
     FSV,
     L1SVC,
@@ -54,7 +54,10 @@ def test_scikit_learn_conventions(estimator, check):
 
 @pytest.mark.parametrize(
     ("loss", "peer"),
-    [("hinge", SVC(kernel="linear", C=0.5, tol=1e-9)), ("logistic", LogisticRegression(C=0.5, tol=1e-9))],
+    [
+        ("hinge", SVC(kernel="linear", C=0.5, tol=1e-9)),
+        ("logistic", LogisticRegression(C=0.5, tol=1e-9)),
+    ],
 )
 def test_without_sparsity_it_is_scikit_learns_model(blobs, loss, peer):
     X, y = blobs()
@@ -64,7 +67,10 @@ def test_without_sparsity_it_is_scikit_learns_model(blobs, loss, peer):
 
 def test_data_frames_and_text_labels(blobs):
     X, y = blobs(3, n=150, distance=4)
-    table, labels = pd.DataFrame(X, columns=list("abcdefghij")), np.array(["liver", "bone", "air"])[y]
+    table, labels = (
+        pd.DataFrame(X, columns=list("abcdefghij")),
+        np.array(["liver", "bone", "air"])[y],
+    )
     model = L2L0SVC(C=100, D=2).fit(table, labels)
     assert model.score(table, labels) > 0.95
     assert set() < set(model.get_feature_names_out()) <= set("abc")
@@ -115,14 +121,26 @@ def test_a_saved_model_gives_the_same_scores(blobs, estimator, tmp_path):
 def test_a_parallel_search_over_a_pipeline_gives_the_serial_scores(blobs, estimator):
     pipeline = make_pipeline(MinMaxScaler(clip=True), estimator)
     grid, (X, y) = {"minmaxscaler__feature_range": [(0, 1), (0, 5)]}, blobs(d=4, distance=4)
-    serial, parallel = (GridSearchCV(pipeline, grid, cv=2, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
-    assert_array_equal(parallel.cv_results_["mean_test_score"], serial.cv_results_["mean_test_score"])
+    serial, parallel = (
+        GridSearchCV(pipeline, grid, cv=2, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2)
+    )
+    assert_array_equal(
+        parallel.cv_results_["mean_test_score"], serial.cv_results_["mean_test_score"]
+    )
     assert serial.best_score_ > 0.9
 
 
 @pytest.mark.parametrize(
     "estimator",
-    [KernelSVC(), RLP(), L1SVC(), L2L0SVC(), L2L1SVC(D=1), AlignmentSelector(None), RankingSelector(kernel="gaussian")],
+    [
+        KernelSVC(),
+        RLP(),
+        L1SVC(),
+        L2L0SVC(),
+        L2L1SVC(D=1),
+        AlignmentSelector(None),
+        RankingSelector(kernel="gaussian"),
+    ],
     ids=repr,
 )
 def test_a_row_holds_the_fits_that_its_parameters_give(blobs, estimator):
@@ -135,11 +153,15 @@ def test_a_row_holds_the_fits_that_its_parameters_give(blobs, estimator):
     for model in models[::5]:
         assert not model.grid(X)
         assert row.items() <= model.get_params().items()
-        assert_allclose(model.decision_function(X), clone(model).fit(X, y + 5).decision_function(X), atol=1e-3)
+        assert_allclose(
+            model.decision_function(X), clone(model).fit(X, y + 5).decision_function(X), atol=1e-3
+        )
     assert not hasattr(estimator, "classes_")
 
 
-@pytest.mark.parametrize("estimator", [L1SVC(), FSV(), QuadraticFSV(), L2L1SVC(), L2L0SVC()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [L1SVC(), FSV(), QuadraticFSV(), L2L1SVC(), L2L0SVC()], ids=repr
+)
 def test_a_rare_class_is_not_tuned_away(estimator):
     X, y = np.random.default_rng(0).normal(size=(400, 5)), np.arange(400) < 16
     X[y, 0] += 2.5

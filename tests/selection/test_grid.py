@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 from dwsc.selection.grid import THESIS_C, THESIS_D, fit_row
 
 both_losses = pytest.mark.parametrize("loss", ["hinge", "logistic"])
@@ -46,7 +46,9 @@ def test_threads_give_the_serial_result(blobs, loss):
     X, y = blobs(3, n=150, d=20)
 
     def row(C):
-        return [np.c_[fit.coef, fit.intercept] for fit in fit_row(X, y, C, THESIS_D[::2], loss=loss)]
+        return [
+            np.c_[fit.coef, fit.intercept] for fit in fit_row(X, y, C, THESIS_D[::2], loss=loss)
+        ]
 
     with ThreadPoolExecutor(4) as pool:
         assert_array_equal(list(pool.map(row, THESIS_C[:8])), [row(C) for C in THESIS_C[:8]])
@@ -99,5 +101,7 @@ def test_bad_input_is_named(change, message):
 
 def test_importing_the_grid_loads_no_heavy_library():
     code = "import sys, dwsc.selection.grid; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout
     assert not {"sklearn", "cvxpy", "pandas", "dask"} & set(loaded.split())

@@ -14,7 +14,13 @@ def noisy_table(seed):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(150, 60)), np.arange(150) % 3 // 2
     X[:, :5] += y[:, None] / 2
-    kinds = X, X > 0, X[np.arange(150) % 50], np.hstack([X, X[:, :9], 0 * X[:, :2]]), X * np.logspace(-2, 2, 60)
+    kinds = (
+        X,
+        X > 0,
+        X[np.arange(150) % 50],
+        np.hstack([X, X[:, :9], 0 * X[:, :2]]),
+        X * np.logspace(-2, 2, 60),
+    )
     return kinds[seed % 5].astype(float), y, rng
 
 
@@ -38,17 +44,29 @@ def test_cutting_across_ends_where_pivoting_does(monkeypatch, seed):
 @pytest.mark.parametrize("price", [0, 0.002, 0.02])
 def test_a_linear_program_has_the_simplex_objective(seed, price):
     X, y, rng = noisy_table(seed)
-    signs, costs, prices = 2.0 * y - 1, 1 / np.bincount(y)[y], price * rng.uniform(0.5, 1, X.shape[1])
+    signs, costs, prices = (
+        2.0 * y - 1,
+        1 / np.bincount(y)[y],
+        price * rng.uniform(0.5, 1, X.shape[1]),
+    )
     simplex = lp.SimplexSolver(X, signs[None], costs[None], Groups.from_labels(None, X.shape[1]))
     simplex.patience = np.inf
     simplex.minimise(prices)
-    found, [[exact], [intercept], _] = solve_interior(X, signs, costs, prices, 0, 1e-11), simplex.solution()
+    found, [[exact], [intercept], _] = (
+        solve_interior(X, signs, costs, prices, 0, 1e-11),
+        simplex.solution(),
+    )
 
     def objective(w, b):
         return costs @ np.maximum(1 - signs * (X @ w + b), 0) + prices @ np.abs(w)
 
-    assert objective(found.coef, found.intercept) == pytest.approx(objective(exact, intercept), abs=1e-5)
-    if price and seed % 5 in (0, 4):  # the others have many minimisers, and these can have a near tie
+    assert objective(found.coef, found.intercept) == pytest.approx(
+        objective(exact, intercept), abs=1e-5
+    )
+    if price and seed % 5 in (
+        0,
+        4,
+    ):  # the others have many minimisers, and these can have a near tie
         assert np.sum((found.coef != 0) != (exact != 0)) <= 1
 
 
@@ -57,7 +75,9 @@ def test_fsv_selects_the_same_features_by_either_method(monkeypatch):
     X, y = rng.normal(size=(400, 200)), np.arange(400) % 2
     X[:, :20] += y[:, None] / 3
     calls = []
-    monkeypatch.setattr(lp, "solve_interior", lambda *given: calls.append(1) or solve_interior(*given))
+    monkeypatch.setattr(
+        lp, "solve_interior", lambda *given: calls.append(1) or solve_interior(*given)
+    )
     fits = FSV().fit_row(X, y, {})
     assert calls
     monkeypatch.setattr(lp, "PATIENCE", np.inf)

@@ -24,7 +24,10 @@ def toy(rule, seed, n=64):
 
 
 def successes(estimator, rule):
-    return sum(estimator.fit(*toy(rule, seed)).get_support(indices=True).tolist() == [0, 1] for seed in range(20))
+    return sum(
+        estimator.fit(*toy(rule, seed)).get_support(indices=True).tolist() == [0, 1]
+        for seed in range(20)
+    )
 
 
 @pytest.mark.parametrize(("rule", "least"), [("circle", 18), ("xor", 18), ("chessboard", 16)])
@@ -49,8 +52,12 @@ def test_both_kernels_keep_what_matters_and_drop_constants(kernel, kind):
 
 
 def test_the_square_has_its_closed_form():
-    square = Alignment("gaussian", np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 0, 1, 1]), np.ones(2))
-    assert -2 * square.closeness(np.array([0.3, 0.8]))[0] == pytest.approx((1 - np.exp(-0.3)) * (1 + np.exp(-0.8)))
+    square = Alignment(
+        "gaussian", np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 0, 1, 1]), np.ones(2)
+    )
+    assert -2 * square.closeness(np.array([0.3, 0.8]))[0] == pytest.approx(
+        (1 - np.exp(-0.3)) * (1 + np.exp(-0.8))
+    )
     assert_allclose(square.minimise(0).point, [1, 0])
 
 
@@ -62,12 +69,17 @@ def test_the_gradient_is_right_and_dca_never_climbs(blobs, kernel):
     assert_allclose(alignment.closeness(thetas[0])[1], differences, atol=1e-6)
     for _ in range(6):
         thetas.append(alignment.step(thetas[-1], 0.2))
-    values = [0.8 * alignment.closeness(theta)[0] + 0.2 * np.mean(1 - np.exp(-5 * theta)) for theta in thetas]
+    values = [
+        0.8 * alignment.closeness(theta)[0] + 0.2 * np.mean(1 - np.exp(-5 * theta))
+        for theta in thetas
+    ]
     assert all(later <= earlier + 1e-12 for earlier, later in pairwise(values))
     assert values[-1] < values[0]
 
 
-@pytest.mark.parametrize(("name", "published"), [("ionosphere", 8.9), ("pima", 2.0), ("bcw", 3.0), ("liver", 4.0)])
+@pytest.mark.parametrize(
+    ("name", "published"), [("ionosphere", 8.9), ("pima", 2.0), ("bcw", 3.0), ("liver", 4.0)]
+)
 def test_alignment_keeps_as_many_features_as_in_the_thesis(data, name, published):
     table = pd.read_csv(data / "tabular" / f"{name}.csv")
     X, y = table.drop(columns="label"), table["label"]

@@ -31,9 +31,13 @@ def test_the_l1_objective_is_cvxpys(blobs, n_classes, loss, groups, sparsity):
     X, y = blobs(n_classes, distance=0.7)
     X, y = X * np.logspace(-1, 2, 10) + 7, np.where(np.arange(len(y)) < 15, 0, y)
     X[:, 4], X[:, 5] = 3, X[:, 1]
-    ours, oracle = (L1SVC(sparsity, loss=loss, groups=groups, solver=name).fit(X, y) for name in ("tuned", "cvxpy"))
+    ours, oracle = (
+        L1SVC(sparsity, loss=loss, groups=groups, solver=name).fit(X, y)
+        for name in ("tuned", "cvxpy")
+    )
     first, second = (
-        (1 - sparsity) * loss_of(model, X, y, loss == "balanced") + sparsity * group_sizes(model, groups).sum()
+        (1 - sparsity) * loss_of(model, X, y, loss == "balanced")
+        + sparsity * group_sizes(model, groups).sum()
         for model in (ours, oracle)
     )
     assert first == pytest.approx(second, abs=1e-6)
@@ -55,7 +59,9 @@ def test_fsv_descends_to_cvxpys_minimum(blobs, n_classes, start):
 
     def objective(**options):
         model = FSV(0.05, groups=GROUPS, start=start, **options).fit(X, y)
-        return 0.95 * loss_of(model, X, y) + 0.05 * np.sum(1 - np.exp(-5 * group_sizes(model, GROUPS)))
+        return 0.95 * loss_of(model, X, y) + 0.05 * np.sum(
+            1 - np.exp(-5 * group_sizes(model, GROUPS))
+        )
 
     values = [objective(max_steps=steps) for steps in (1, 2, 3, 4, 500)]
     assert np.all(np.diff(values) < 1e-9)
@@ -71,10 +77,16 @@ def test_a_step_of_quadratic_fsv_bounds_every_term_of_a_feature(blobs, solver):
     scores = X @ w + cp.sum(cp.multiply(X @ cp.multiply(np.tri(4), W), X), axis=1) + b
     bounds = [cp.abs(w) <= v, cp.abs(W) <= v[:, None], cp.abs(W) <= v[None]]
     least = cp.Problem(
-        cp.Minimize(0.98 * cp.mean(cp.pos(1 - cp.multiply(2 * y - 1, scores))) + 0.1 * cp.sum(v)), bounds
+        cp.Minimize(0.98 * cp.mean(cp.pos(1 - cp.multiply(2 * y - 1, scores))) + 0.1 * cp.sum(v)),
+        bounds,
     )
-    sizes = [np.abs(model.coef_[0, [f"x{j}" in name for name in model.term_names_]]).max() for j in range(4)]
-    assert 0.98 * loss_of(model, X, y) + 0.1 * sum(sizes) == pytest.approx(least.solve(cp.CLARABEL), abs=1e-6)
+    sizes = [
+        np.abs(model.coef_[0, [f"x{j}" in name for name in model.term_names_]]).max()
+        for j in range(4)
+    ]
+    assert 0.98 * loss_of(model, X, y) + 0.1 * sum(sizes) == pytest.approx(
+        least.solve(cp.CLARABEL), abs=1e-6
+    )
     assert sum(sizes) > 0
 
 
@@ -83,7 +95,10 @@ def test_a_step_of_quadratic_fsv_bounds_every_term_of_a_feature(blobs, solver):
 @pytest.mark.parametrize("seed", range(4))
 def test_grouped_weights_are_cvxpys(blobs, n_classes, kind, seed):
     X, y = blobs(n_classes, seed=seed)
-    ours, oracle = (kind(30, 2.0 ** (seed - 1), groups=GROUPS, solver=name).fit(X, y) for name in ("tuned", "cvxpy"))
+    ours, oracle = (
+        kind(30, 2.0 ** (seed - 1), groups=GROUPS, solver=name).fit(X, y)
+        for name in ("tuned", "cvxpy")
+    )
     assert_allclose(ours.coef_, oracle.coef_, atol=1e-4)
     assert np.array_equal(group_sizes(ours, GROUPS) == 0, group_sizes(oracle, GROUPS) < 1e-6)
     assert ours.gap_ < 1e-8

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.preprocessing import PolynomialFeatures
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 from dwsc.selection import BasisPursuitClassifier, basis_pursuit_path
 
 SPOILERS = {
@@ -18,7 +18,9 @@ SPOILERS = {
     "binary": lambda X: (X > 0).astype(float),
     "few binary": lambda X: (X[:, :3] > 0).astype(float),
     "wide": lambda X: np.sin(X @ np.random.default_rng(0).normal(size=(X.shape[1], 150))),
-    "wide binary": lambda X: (X @ np.random.default_rng(0).normal(size=(X.shape[1], 150)) > 0).astype(float),
+    "wide binary": lambda X: (
+        X @ np.random.default_rng(0).normal(size=(X.shape[1], 150)) > 0
+    ).astype(float),
     "badly scaled": lambda X: X * np.logspace(-2, 2, X.shape[1]) + 100,
 }
 
@@ -51,7 +53,10 @@ def test_every_knot_and_midpoint_is_optimal(blobs, spoiler):
 @pytest.mark.parametrize("sparsity", [0.1, 3, 1000, None])
 def test_soft_solutions_are_cvxpys(blobs, sparsity):
     X, y = blobs(3, d=4)
-    ours, oracle = (BasisPursuitClassifier(sparsity, degree=2, solver=name).fit(X, y) for name in ("tuned", "cvxpy"))
+    ours, oracle = (
+        BasisPursuitClassifier(sparsity, degree=2, solver=name).fit(X, y)
+        for name in ("tuned", "cvxpy")
+    )
     assert_allclose(ours.coef_, oracle.coef_, atol=1e-4)
     assert_allclose(ours.dual_coef_, oracle.dual_coef_, atol=1e-4)
     assert ours.gap_ < 1e-10
@@ -73,7 +78,9 @@ def test_the_hard_margin_ends_the_path_and_has_its_dual(blobs, solver):
 def test_the_ovals_are_separated_without_the_noise_feature(seed):
     X, y = ovals(seed)
     model = BasisPursuitClassifier(degree=2).fit(X, y)
-    sizes = np.abs(model.coef_[0]) * PolynomialFeatures(include_bias=False).fit_transform(X).std(axis=0)
+    sizes = np.abs(model.coef_[0]) * PolynomialFeatures(include_bias=False).fit_transform(X).std(
+        axis=0
+    )
     assert model.score(*ovals(100 + seed)) > 0.99
     assert sizes[["x2" in name for name in model.term_names_]].max() < 0.15 * sizes.max()
 
@@ -81,12 +88,16 @@ def test_the_ovals_are_separated_without_the_noise_feature(seed):
 def test_the_evidence_is_laplaces_formula(blobs):
     X, y = blobs(distance=0.7)
     path, t, expected = basis_pursuit_path(X, y), 2 * y - 1, {}
-    for knot, (lam, coef, intercept) in enumerate(zip(path.lambdas, path.coef, path.intercept, strict=True)):
+    for knot, (lam, coef, intercept) in enumerate(
+        zip(path.lambdas, path.coef, path.intercept, strict=True)
+    ):
         r = 1 - t * (X @ coef + intercept)
         if np.abs(r).min() > 1e-9:  # a sample on its margin may count or not
             F = (X[r > 0] - X[r > 0].mean(axis=0)) * np.sqrt(np.abs(coef) / lam)
             volume = np.linalg.det(np.eye(10) + F.T @ F) * len(F)
-            expected[knot] = -(np.sum(r[r > 0] ** 2) + lam * np.abs(coef).sum() + np.log(volume)) / 2
+            expected[knot] = (
+                -(np.sum(r[r > 0] ** 2) + lam * np.abs(coef).sum() + np.log(volume)) / 2
+            )
     assert len(expected) > 5
     assert np.ptp(path.evidence[list(expected)] - list(expected.values())) < 1e-8
     assert np.all(basis_pursuit_path(X, y, precision=None).evidence >= path.evidence - 1e-9)
@@ -94,6 +105,10 @@ def test_the_evidence_is_laplaces_formula(blobs):
 
 def test_terms_take_the_names_of_columns():
     table = pd.DataFrame({"age": [1.0, 2, 3], "dose": [2.0, 0, 1]})
-    assert basis_pursuit_path(table, [0, 1, 0], degree=3).names[[0, 3, 6]].tolist() == ["age", "age*dose", "age^2*dose"]
+    assert basis_pursuit_path(table, [0, 1, 0], degree=3).names[[0, 3, 6]].tolist() == [
+        "age",
+        "age*dose",
+        "age^2*dose",
+    ]
     with pytest.raises(InputError, match="two classes"):
         basis_pursuit_path(table, [0, 1, 2])

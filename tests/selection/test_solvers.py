@@ -43,7 +43,9 @@ def test_tuned_equals_cvxpy(blobs, objective, loss, n_classes, penalty):
         assert ours.converged
         assert_allclose(ours.coef, theirs.coef, atol=2e-4)
         assert_allclose(ours.intercept, theirs.intercept, atol=2e-4)
-        ours_value, their_value = (objective(fit, X, y, C, D, penalty, loss) for fit in (ours, theirs))
+        ours_value, their_value = (
+            objective(fit, X, y, C, D, penalty, loss) for fit in (ours, theirs)
+        )
         assert ours_value == pytest.approx(their_value, rel=1e-7)
 
 
@@ -108,7 +110,9 @@ def test_twenty_classes(blobs, loss):
 @pytest.mark.parametrize("tol", [1e-2, 1e-4])
 def test_the_logistic_gap_bounds_the_distance_from_the_optimum(blobs, objective, tol):
     X, y = blobs(3, n=3000, d=20)
-    rough, exact = (fit_row(X, y, 300, [1], penalty="l1", loss="logistic", tol=t)[0] for t in (tol, 1e-12))
+    rough, exact = (
+        fit_row(X, y, 300, [1], penalty="l1", loss="logistic", tol=t)[0] for t in (tol, 1e-12)
+    )
     value, least = (objective(fit, X, y, 300, 1, loss="logistic") for fit in (rough, exact))
     assert 0 <= (value - least) / value <= rough.gap <= tol
 
@@ -123,16 +127,22 @@ def test_float32_samples_give_the_float64_answer_without_being_copied(blobs):
     tracemalloc.stop()
     assert peak < narrow.nbytes / 2
     assert fit.converged
-    assert_allclose(fit.coef, fit_row(X, y, 200, [1], penalty="l1", loss="logistic")[0].coef, atol=5e-3)
+    assert_allclose(
+        fit.coef, fit_row(X, y, 200, [1], penalty="l1", loss="logistic")[0].coef, atol=5e-3
+    )
 
 
 @both_losses
 @pytest.mark.parametrize("name", ["ionosphere", "wpbc60"])
 def test_real_tables_equal_cvxpy(data_folder, objective, loss, name):
-    table = np.loadtxt(data_folder / "tabular" / f"{name}.csv", delimiter=",", skiprows=1, dtype=str)
+    table = np.loadtxt(
+        data_folder / "tabular" / f"{name}.csv", delimiter=",", skiprows=1, dtype=str
+    )
     X, y = table[:, :-1].astype(float), np.unique(table[:, -1], return_inverse=True)[1]
     X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-12)
-    ours, theirs = (fit_row(X, y, 400, [2], loss=loss, solver=solver)[0] for solver in ("tuned", "cvxpy"))
+    ours, theirs = (
+        fit_row(X, y, 400, [2], loss=loss, solver=solver)[0] for solver in ("tuned", "cvxpy")
+    )
     assert 0 < ours.support.sum() < X.shape[1]
     assert_array_equal(ours.support, np.abs(theirs.coef[0]) > 1e-5)
     ours_value, their_value = (objective(fit, X, y, 400, 2, "l0", loss) for fit in (ours, theirs))

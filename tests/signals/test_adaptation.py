@@ -4,7 +4,13 @@ from numpy.testing import assert_allclose
 
 from dwsc import Engine, InputError
 from dwsc.signals import WaveletFeatures, adapt_wavelet, criterion_landscape, select_wavelets
-from dwsc.signals.criteria import FROM_SUMS, ClassSums, kernel_criterion, kernel_width, squared_radius
+from dwsc.signals.criteria import (
+    FROM_SUMS,
+    ClassSums,
+    kernel_criterion,
+    kernel_width,
+    squared_radius,
+)
 from dwsc.signals.search import grid_search
 from dwsc.signals.settings import CRITERIA
 from dwsc.wavelets import band_energies
@@ -19,12 +25,19 @@ def judged(name, features, y, sigma=None, C=1.0):
 
 def test_criteria_of_five_points():
     points, y = np.array([[0.0, 0], [1, 0], [0, 1], [2, 2], [3, 1]]), np.array([1, 1, 1, 0, 0])
-    names = ["radius-margin", "margin", "alignment", "centre-distance", "fisher", "soft-radius-margin"]
+    names = [
+        "radius-margin",
+        "margin",
+        "alignment",
+        "centre-distance",
+        "fisher",
+        "soft-radius-margin",
+    ]
     expected = [0.411131, 0.555868, 0.627472, 2.460804, 3.114286, 1.430436]
     assert_allclose([judged(name, points, y, 1, 0.5) for name in names], expected, atol=1e-6)
-    assert squared_radius(np.exp(-((points[:, None] - points) ** 2).sum(axis=2) / 2)) == pytest.approx(
-        0.635174, abs=1e-6
-    )
+    assert squared_radius(
+        np.exp(-((points[:, None] - points) ** 2).sum(axis=2) / 2)
+    ) == pytest.approx(0.635174, abs=1e-6)
     assert kernel_width(points) ** 2 == pytest.approx(2.4)
 
 
@@ -45,7 +58,9 @@ def test_texture_rows(pair, haar, top, place, searches):
     textures = pytest.importorskip("skimage.data")
     X, y = np.vstack([getattr(textures, name)()[:32] for name in pair]), np.repeat([0, 1], 32)
     landscape = criterion_landscape(X, y)
-    assert_allclose([landscape[0, 0], landscape.max(), landscape[place]], [haar, top, top], atol=1e-6)
+    assert_allclose(
+        [landscape[0, 0], landscape.max(), landscape[place]], [haar, top, top], atol=1e-6
+    )
     assert_allclose(adapt_wavelet(X, y).angles, np.array(place) * np.pi / 128)
     assert adapt_wavelet(X, y, polish="Nelder-Mead").value > top + 1e-6
 
@@ -53,7 +68,9 @@ def test_texture_rows(pair, haar, top, place, searches):
     X /= np.linalg.norm(X, axis=1, keepdims=True)
 
     def distances(points):
-        return np.array([np.linalg.norm((1 - 2 * y) @ band_energies(X, angles)) / 32 for angles in points])
+        return np.array(
+            [np.linalg.norm((1 - 2 * y) @ band_energies(X, angles)) / 32 for angles in points]
+        )
 
     for tolerance, (value, evaluations) in zip((4, 1), searches, strict=True):
         found = grid_search(distances, 2, tol_value=tolerance, follow_best=False)
@@ -79,7 +96,9 @@ def test_landscapes_equal_the_criterion_of_the_features(tones, criterion, settin
     X = X.reshape(15, 2, 22)
     landscape = criterion_landscape(X, y, criterion, 10, levels=2, **settings)
     for place in [(0, 0), (3, 8), (9, 1)]:
-        features = WaveletFeatures(np.array(place) * np.pi / 10, levels=2, **settings).fit_transform(X)
+        features = WaveletFeatures(
+            np.array(place) * np.pi / 10, levels=2, **settings
+        ).fit_transform(X)
         assert landscape[place] == pytest.approx(judged(criterion, features, y), rel=1e-5)
 
 
@@ -88,14 +107,18 @@ def test_batches_and_workers_do_not_show(tones):
     landscape = criterion_landscape(X, y, "fisher", 32, n_angles=1)
     with Engine(workers=2):
         assert criterion_landscape(X, y, "fisher", 32, n_angles=1).identical(landscape)
-    assert landscape[5] == pytest.approx(judged("fisher", WaveletFeatures([5 * np.pi / 32]).fit_transform(X), y))
+    assert landscape[5] == pytest.approx(
+        judged("fisher", WaveletFeatures([5 * np.pi / 32]).fit_transform(X), y)
+    )
 
 
 @pytest.mark.parametrize(("criterion", "sign"), [("centre-distance", 1), ("radius-margin", -1)])
 def test_searches_agree_with_the_landscape(tones, criterion, sign):
     X, y = tones(12, 32)
     best = adapt_wavelet(X, y, criterion, resolution=32).value
-    assert sign * adapt_wavelet(X, y, criterion, search="adaptive").value > sign * best - 0.02 * best
+    assert (
+        sign * adapt_wavelet(X, y, criterion, search="adaptive").value > sign * best - 0.02 * best
+    )
 
 
 def test_longer_filters_are_no_worse(tones):
@@ -109,7 +132,9 @@ def test_grouped_fsv_keeps_few_wavelets_that_suffice(tones):
     (X, y), (new, truth) = tones(40, 64), tones(40, 64, seed=1)
     chosen = select_wavelets(X, y, resolution=4, sparsity=0.3)
     assert 1 <= len(chosen) <= 2
-    old, new = (np.hstack([band_energies(signals, angles) for angles in chosen]) for signals in (X, new))
+    old, new = (
+        np.hstack([band_energies(signals, angles) for angles in chosen]) for signals in (X, new)
+    )
     assert LogisticRegression().fit(old, y).score(new, truth) == 1
 
 

@@ -17,18 +17,28 @@ BOTH = pytest.mark.parametrize("kind", [WaveletHistogramClassifier, AdaptiveWave
 
 
 @pytest.mark.parametrize(
-    "estimator", [WaveletFeatures(), AdaptiveWaveletSVC(resolution=8, C=10), WaveletHistogramClassifier()], ids=type
+    "estimator",
+    [WaveletFeatures(), AdaptiveWaveletSVC(resolution=8, C=10), WaveletHistogramClassifier()],
+    ids=type,
 )
 def test_scikit_learn_checks(estimator):
     results = check_estimator(estimator, on_fail=None, on_skip=None)
-    assert not [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"]
+    assert not [
+        (result["check_name"], result["exception"])
+        for result in results
+        if result["status"] == "failed"
+    ]
 
 
 def plain_band(signal, chain):
     """By padding and slicing, with each filter centred on its energy."""
     values = np.atleast_2d(signal)
     for step in chain:
-        taps, (height, width), (dy, dx) = np.array(step.taps[::-1]), values.shape, DIRECTIONS[step.direction]
+        taps, (height, width), (dy, dx) = (
+            np.array(step.taps[::-1]),
+            values.shape,
+            DIRECTIONS[step.direction],
+        )
         reach = len(taps) * step.dilation
         wide, lag = (
             np.pad(values, reach, "symmetric"),
@@ -48,15 +58,24 @@ def test_features_equal_a_plain_statement_of_them(shape):
     X = np.random.default_rng(0).normal(5, 2, (19, *shape))
     features = WaveletHistogramClassifier().fit(X, np.arange(19) % 2).model_.features
     ours = features(X[:, None], np.full(19, shape[-1])).reshape(-1, *PRIOR.shape, 19)[..., 17]
-    for row, edges, floor, found in zip(features.bands, features.edges, features.floors, ours, strict=True):
+    for row, edges, floor, found in zip(
+        features.bands, features.edges, features.floors, ours, strict=True
+    ):
         band = plain_band(
-            (X[17] - features.centres) / features.spreads, Band(*row).chain(features.lowpasses, len(shape))
+            (X[17] - features.centres) / features.spreads,
+            Band(*row).chain(features.lowpasses, len(shape)),
         )
         thirds = np.split(band, [band.size // 3, 2 * band.size // 3])
         for values, statistics in zip([band, *thirds], found, strict=True):
             energy = np.mean(values**2) + floor
-            shapes = np.log(energy), np.abs(values).mean() / energy**0.5, np.arcsinh(np.mean(values**3) / energy**1.5)
-            assert_allclose(statistics[:11], [*(values[:, None] > edges).mean(axis=0), *shapes], atol=2e-3)
+            shapes = (
+                np.log(energy),
+                np.abs(values).mean() / energy**0.5,
+                np.arcsinh(np.mean(values**3) / energy**1.5),
+            )
+            assert_allclose(
+                statistics[:11], [*(values[:, None] > edges).mean(axis=0), *shapes], atol=2e-3
+            )
         assert found[0, 11] == pytest.approx(
             np.log((np.diff(band) ** 2).sum() / band.size / np.exp(found[0, 8]) + 1e-5), abs=0.01
         )
@@ -78,7 +97,9 @@ def test_three_classes_of_any_length_are_learned_and_saved(tones, kind, length, 
     model = kind(levels=3).fit(X, names[y])
     assert model.score(new, names[truth]) > (0.95 if length > 8 else 0.8)
     dwsc.save_model(model, tmp_path / "m.dwsc")
-    assert_array_equal(dwsc.load_model(tmp_path / "m.dwsc").decision_function(new), model.decision_function(new))
+    assert_array_equal(
+        dwsc.load_model(tmp_path / "m.dwsc").decision_function(new), model.decision_function(new)
+    )
 
 
 @BOTH
@@ -108,7 +129,9 @@ def test_the_channel_and_band_that_matter_are_named():
 
 
 def test_selection_leaves_few_features_and_bands(tones):
-    model = WaveletHistogramClassifier(max_features=12).fit(*tones(60, frequencies=(0.03, 0.1, 0.3)))
+    model = WaveletHistogramClassifier(max_features=12).fit(
+        *tones(60, frequencies=(0.03, 0.1, 0.3))
+    )
     assert len(model.model_.features.bands) <= len(model.model_.used) <= 12
     assert model.score(*tones(60, frequencies=(0.03, 0.1, 0.3), seed=1)) > 0.95
 
@@ -124,14 +147,18 @@ def test_streaming_solves_the_ridge_problem_of_all_signals(tones, monkeypatch):
     assert inputs.shape == (4500, 65)
     assert_allclose(model.decision_function(X), oracle.predict(inputs), atol=2e-3)
     with Engine(workers=2):
-        assert_array_equal(WaveletHistogramClassifier().fit(X, y).decision_function(X), model.decision_function(X))
+        assert_array_equal(
+            WaveletHistogramClassifier().fit(X, y).decision_function(X), model.decision_function(X)
+        )
 
 
 def test_ragged_signals_are_measured_at_their_own_length(tones):
     X, y = tones(40, 200)
     ragged = [signal[: 60 + 3 * place] for place, signal in enumerate(X)]
     model = WaveletHistogramClassifier().fit(ragged, y)
-    assert_allclose(model.decision_function(ragged)[5], model.decision_function([ragged[5]])[0], atol=1e-5)
+    assert_allclose(
+        model.decision_function(ragged)[5], model.decision_function([ragged[5]])[0], atol=1e-5
+    )
     assert model.score(*tones(20, 333, seed=1)) == 1
     with pytest.raises(InputError, match=r"record 1 ends .* after 60 of 177 samples"):
         AdaptiveWaveletSVC().fit(ragged, y)
@@ -143,7 +170,9 @@ def test_awkward_signals_get_a_result_or_a_reason(tones, kind):
     X[:2] = 0.1
     model = kind(levels=3).fit(X, y)
     assert np.isfinite(model.decision_function(np.array([np.zeros(96), np.full(96, 1e30)]))).all()
-    assert np.isfinite(kind(levels=3).fit(np.ones((8, 16)), y[:8]).decision_function(X[:, :16])).all()
+    assert np.isfinite(
+        kind(levels=3).fit(np.ones((8, 16)), y[:8]).decision_function(X[:, :16])
+    ).all()
     with pytest.raises(ValueError, match="expecting 96"):
         model.predict(X[:, :90])
     for place, value, message in [
@@ -161,8 +190,16 @@ def test_a_parallel_grid_search_equals_a_serial_one(tones):
     from joblib import parallel_config
 
     searches = [
-        GridSearchCV(WaveletHistogramClassifier(), {"adapted": [0, 1]}, cv=2, n_jobs=jobs, scoring="neg_log_loss")
+        GridSearchCV(
+            WaveletHistogramClassifier(),
+            {"adapted": [0, 1]},
+            cv=2,
+            n_jobs=jobs,
+            scoring="neg_log_loss",
+        )
         for jobs in (1, 2)
     ]
     with parallel_config("threading"):
-        assert_array_equal(*(search.fit(*tones()).cv_results_["mean_test_score"] for search in searches))
+        assert_array_equal(
+            *(search.fit(*tones()).cv_results_["mean_test_score"] for search in searches)
+        )

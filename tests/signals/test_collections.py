@@ -44,10 +44,14 @@ WRITERS = {
     "ucr.TSV.gz": lambda path: path.write_bytes(
         gzip.compress(BARE.to_csv(sep="\t", header=False, index=False).encode())
     ),
-    "label-last.csv": lambda path: np.savetxt(path, np.c_[X, Y], delimiter=",", header="made by hand, in May"),
+    "label-last.csv": lambda path: np.savetxt(
+        path, np.c_[X, Y], delimiter=",", header="made by hand, in May"
+    ),
     "spaces.txt": lambda path: np.savetxt(path, BARE, "%16.7e"),
     "numbered.csv": lambda path: pd.DataFrame(X).assign(label=Y).to_csv(path),
-    "times.csv": lambda path: pd.DataFrame(X, columns=np.arange(12) / 250).assign(label=Y).to_csv(path, index=False),
+    "times.csv": lambda path: (
+        pd.DataFrame(X, columns=np.arange(12) / 250).assign(label=Y).to_csv(path, index=False)
+    ),
     "ids.csv": lambda path: TABLE.assign(subject="a").to_csv(path, index=False),
     "ids-sorted.csv": lambda path: TABLE.sort_index(axis=1).to_csv(path, index=False),
     "ids-excel.csv": lambda path: path.write_text(
@@ -102,11 +106,19 @@ def test_ragged_channels(tmp_path):
 
 
 def test_folders_of_sounds(tmp_path):
-    for name, samples in {"a/1.wav": np.int16([16384] * 9), "b/2.WAV": np.uint8([192] * 5), "b/.3.wav": X}.items():
+    for name, samples in {
+        "a/1.wav": np.int16([16384] * 9),
+        "b/2.WAV": np.uint8([192] * 5),
+        "b/.3.wav": X,
+    }.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         wavfile.write(tmp_path / name, 8000, samples)
     signals = open_signals(tmp_path)
-    assert (signals.ids.tolist(), signals.labels.tolist(), signals.rate) == (["a/1.wav", "b/2.WAV"], ["a", "b"], 8000)
+    assert (signals.ids.tolist(), signals.labels.tolist(), signals.rate) == (
+        ["a/1.wav", "b/2.WAV"],
+        ["a", "b"],
+        8000,
+    )
     assert_allclose(everything(signals)[:, 0], [[0.5] * 9, [0.5] * 5 + [np.nan] * 4], atol=1e-4)
     wavfile.write(tmp_path / "b/4.wav", 4000, X[0])
     with pytest.raises(InputError, match=r"4.wav has 1 channel at 4000 Hz, but .* at 8000 Hz"):
@@ -117,7 +129,9 @@ def test_folders_of_images(tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=(9, 11, 3), dtype=np.uint8)
     (tmp_path / "a").mkdir()
     Image.fromarray(pixels).save(tmp_path / "a/1.png")
-    assert_allclose(everything(open_signals(tmp_path))[0], pixels.transpose(2, 0, 1) / 255, atol=1e-6)
+    assert_allclose(
+        everything(open_signals(tmp_path))[0], pixels.transpose(2, 0, 1) / 255, atol=1e-6
+    )
     Image.fromarray(pixels[1:]).save(tmp_path / "a/2.png")
     with pytest.raises(InputError, match="8 x 11 pixels"):
         open_signals(tmp_path)

@@ -34,8 +34,14 @@ def test_a_table_and_its_store_give_one_model_and_keep_their_ids(run, table, tmp
     assert first | {"output": ""} == second | {"output": ""}
     assert (first["held_out_accuracy"] > 0.9, first["majority_baseline"]) == (True, 0.5)
     assert run("info", models[0]).result["held_out_accuracy"] == first["held_out_accuracy"]
-    found, truth = predicted(run, models[0], store, tmp_path / "p.csv"), pd.read_csv(table, dtype=str)
-    assert (found["id"].tolist(), found["prediction"].tolist()) == (truth["id"].tolist(), truth["label"].tolist())
+    found, truth = (
+        predicted(run, models[0], store, tmp_path / "p.csv"),
+        pd.read_csv(table, dtype=str),
+    )
+    assert (found["id"].tolist(), found["prediction"].tolist()) == (
+        truth["id"].tolist(),
+        truth["label"].tolist(),
+    )
 
 
 def test_training_again_does_nothing_and_never_overwrites(run, table, tmp_path):
@@ -44,7 +50,10 @@ def test_training_again_does_nothing_and_never_overwrites(run, table, tmp_path):
     assert "already trained" in run(*command).log
     assert "--overwrite" in run(*command, "--seed", 1, status=2).log
     assert "does not apply" in run(*command, "--criterion", "fisher", status=2).log
-    assert "overlaps the input" in run("signals", "train", table, "-o", table, "--overwrite", status=2).log
+    assert (
+        "overlaps the input"
+        in run("signals", "train", table, "-o", table, "--overwrite", status=2).log
+    )
 
 
 def test_groups_expose_a_model_that_only_recognises_its_subjects(run, tones, tmp_path):
@@ -60,13 +69,26 @@ def test_sounds_of_any_length_are_explained_in_hertz(run, tones, tmp_path):
     for number, (signal, label) in enumerate(zip(*tones(20, 400), strict=True)):
         (folder := tmp_path / "sounds" / ["hum", "whine"][label]).mkdir(parents=True, exist_ok=True)
         wavfile.write(folder / f"{number}.wav", 8000, np.int16(8000 * signal[: 400 - 9 * number]))
-    result = run("signals", "train", tmp_path / "sounds", "-o", tmp_path / "m.dwsc", "--folds", 2).result
-    assert any(result["bands"][0]["low_hz"] <= tone <= result["bands"][0]["high_hz"] for tone in (320, 1440))
+    result = run(
+        "signals", "train", tmp_path / "sounds", "-o", tmp_path / "m.dwsc", "--folds", 2
+    ).result
+    assert any(
+        result["bands"][0]["low_hz"] <= tone <= result["bands"][0]["high_hz"]
+        for tone in (320, 1440)
+    )
     found = predicted(run, tmp_path / "m.dwsc", tmp_path / "sounds/whine", tmp_path / "p.csv")
     assert (found["id"][0], set(found["prediction"])) == ("1.wav", {"whine"})
     wavfile.write(tmp_path / "other.wav", 4000, np.zeros(50))
     assert (
-        "4000 Hz" in run("predict", tmp_path / "m.dwsc", tmp_path / "other.wav", "-o", tmp_path / "q.csv", status=2).log
+        "4000 Hz"
+        in run(
+            "predict",
+            tmp_path / "m.dwsc",
+            tmp_path / "other.wav",
+            "-o",
+            tmp_path / "q.csv",
+            status=2,
+        ).log
     )
 
 
@@ -75,9 +97,13 @@ def test_images_by_class(run, tmp_path):
     for name in ("brick", "grass"):
         (tmp_path / "patches" / name).mkdir(parents=True)
         for k in range(8):
-            Image.fromarray(getattr(textures, name)()[:33, 60 * k :][:, :47]).save(tmp_path / f"patches/{name}/{k}.png")
+            Image.fromarray(getattr(textures, name)()[:33, 60 * k :][:, :47]).save(
+                tmp_path / f"patches/{name}/{k}.png"
+            )
     assert run("ingest", tmp_path / "patches", tmp_path / "p.zarr").result["shape"] == [33, 47]
-    result = run("signals", "train", tmp_path / "p.zarr", "-o", tmp_path / "m.dwsc", "--folds", 2).result
+    result = run(
+        "signals", "train", tmp_path / "p.zarr", "-o", tmp_path / "m.dwsc", "--folds", 2
+    ).result
     assert result["held_out_accuracy"] == 1
 
 
@@ -87,24 +113,45 @@ def test_rows_without_labels_are_predicted_and_other_lengths_refused(run, table,
     np.save(tmp_path / "short.npy", tones(4, 50)[0])
     found = predicted(run, tmp_path / "m.dwsc", tmp_path / "new.csv", tmp_path / "p.csv")
     assert found["prediction"].tolist() == ["slow", "fast"] * 2
-    refusal = run("predict", tmp_path / "m.dwsc", tmp_path / "short.npy", "-o", tmp_path / "q.csv", status=2).log
+    refusal = run(
+        "predict", tmp_path / "m.dwsc", tmp_path / "short.npy", "-o", tmp_path / "q.csv", status=2
+    ).log
     assert "short.npy has 1 channel of 50 samples" in refusal
 
 
 def test_a_model_of_channels_does_not_take_new_arrays_for_images(run, tones, tmp_path):
     X, y = tones()
     np.savez(tmp_path / "s.npz", X=X.reshape(-1, 8, 12), y=y)
-    run("signals", "train", tmp_path / "s.npz", "-o", tmp_path / "m.dwsc", "--folds", 0, "--ndim", 1)
-    assert run("predict", tmp_path / "m.dwsc", tmp_path / "s.npz", "-o", tmp_path / "p.csv").result["error"] == 0
+    run(
+        "signals", "train", tmp_path / "s.npz", "-o", tmp_path / "m.dwsc", "--folds", 0, "--ndim", 1
+    )
+    assert (
+        run("predict", tmp_path / "m.dwsc", tmp_path / "s.npz", "-o", tmp_path / "p.csv").result[
+            "error"
+        ]
+        == 0
+    )
 
 
 @pytest.mark.parametrize("n_angles", [1, 2, 3])
 def test_landscapes_are_written_and_drawn(run, table, tmp_path, n_angles):
-    command = "signals", "landscape", table, "--resolution", 6, "--n-angles", n_angles, "--criterion", "radius-margin"
+    command = (
+        "signals",
+        "landscape",
+        table,
+        "--resolution",
+        6,
+        "--n-angles",
+        n_angles,
+        "--criterion",
+        "radius-margin",
+    )
     result = run(*command, "-o", tmp_path / "map.csv").result
     rows = pd.read_csv(tmp_path / "map.csv")
     assert len(rows) == 6**n_angles
-    assert [*result["angles"], result["best"]] == pytest.approx(rows.iloc[rows["radius-margin"].argmin()].tolist())
+    assert [*result["angles"], result["best"]] == pytest.approx(
+        rows.iloc[rows["radius-margin"].argmin()].tolist()
+    )
     run(*command, "-o", tmp_path / "map.png")
     with Image.open(tmp_path / "map.png") as picture:
         assert np.asarray(picture).std() > 10
@@ -115,18 +162,33 @@ def test_a_cluster_gives_the_same_model(run, table, tmp_path):
 
     run("signals", "train", table, "-o", tmp_path / "here.dwsc", "--folds", 2)
     with LocalCluster(
-        n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        n_workers=1,
+        threads_per_worker=2,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
     ) as cluster:
         there = "--scheduler", cluster.scheduler_address
         run("ingest", table, tmp_path / "t.zarr", *there)
-        run("signals", "train", tmp_path / "t.zarr", "-o", tmp_path / "there.dwsc", "--folds", 2, *there)
+        run(
+            "signals",
+            "train",
+            tmp_path / "t.zarr",
+            "-o",
+            tmp_path / "there.dwsc",
+            "--folds",
+            2,
+            *there,
+        )
     here, there = (dwsc.load_model(tmp_path / name) for name in ("here.dwsc", "there.dwsc"))
     assert np.array_equal(here.model_.weights, there.model_.weights)
     assert here.describe() == there.describe()
 
 
 @pytest.mark.parametrize(
-    ("files", "least"), [("ucr/GunPoint/GunPoint_{}.tsv", 0.97), ("ts/PickupGestureWiimoteZ_{}.ts", 0.7)]
+    ("files", "least"),
+    [("ucr/GunPoint/GunPoint_{}.tsv", 0.97), ("ts/PickupGestureWiimoteZ_{}.ts", 0.7)],
 )
 def test_archive_files(run, data, tmp_path, files, least):
     train, test = (data / "signals" / files.format(part) for part in ("TRAIN", "TEST"))

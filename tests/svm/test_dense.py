@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from dwsc.svm.dense import add_outer, append_row, delete_row, solve_lower, solve_upper
+from dwsc.estimators.linear_algebra import (
+    add_outer,
+    append_row,
+    delete_row,
+    solve_lower,
+    solve_upper,
+)
 
 
 @pytest.fixture
@@ -20,7 +26,9 @@ def factor(gram):
 
 
 def assert_factors(factor, gram):
-    assert_allclose(np.triu(factor)[: len(gram), : len(gram)], np.linalg.cholesky(gram).T, atol=1e-12)
+    assert_allclose(
+        np.triu(factor)[: len(gram), : len(gram)], np.linalg.cholesky(gram).T, atol=1e-12
+    )
 
 
 def test_solving(gram, factor):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import chi2_kernel, rbf_kernel
 from sklearn.svm import SVC
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 from dwsc.svm import EnclosingBall, KernelSVC
 from dwsc.svm.kernels import MAX_ROWS, kernel_matrix, uniform_weights, weight_gradient
 
@@ -26,20 +26,32 @@ def test_kernels_and_their_gradients(kernel, peer):
     P, Q, weights = X[:15], X[15:], np.full(5, 0.7)
     assert_allclose(kernel_matrix(kernel, P, Q, weights), peer(P, Q, gamma=0.7))
     differences = [
-        (kernel_matrix(kernel, P, Q, weights + step) - kernel_matrix(kernel, P, Q, weights - step)).sum() / 2e-6
+        (
+            kernel_matrix(kernel, P, Q, weights + step)
+            - kernel_matrix(kernel, P, Q, weights - step)
+        ).sum()
+        / 2e-6
         for step in 1e-6 * np.eye(5)
     ]
-    assert_allclose(weight_gradient(kernel, P, Q, kernel_matrix(kernel, P, Q, weights)), differences, rtol=1e-6)
-    assert -np.log(kernel_matrix(kernel, X, X, uniform_weights(kernel, X))).mean() == pytest.approx(4)
+    assert_allclose(
+        weight_gradient(kernel, P, Q, kernel_matrix(kernel, P, Q, weights)), differences, rtol=1e-6
+    )
+    assert -np.log(kernel_matrix(kernel, X, X, uniform_weights(kernel, X))).mean() == pytest.approx(
+        4
+    )
 
 
 @pytest.mark.parametrize("bias", [False, True])
 @pytest.mark.parametrize(
-    ("kernel", "C"), [("linear", 0.5), ("linear", 100), ("gaussian", 2), ("gaussian", np.inf), ("chi2", np.inf)]
+    ("kernel", "C"),
+    [("linear", 0.5), ("linear", 100), ("gaussian", 2), ("gaussian", np.inf), ("chi2", np.inf)],
 )
 def test_scores_agree_with_cvxpy(kernel, C, bias):
     X, y = histograms(1, n_classes=3)
-    ours, oracle = (KernelSVC(C, kernel=kernel, bias=bias, solver=solver).fit(X, y) for solver in ("tuned", "cvxpy"))
+    ours, oracle = (
+        KernelSVC(C, kernel=kernel, bias=bias, solver=solver).fit(X, y)
+        for solver in ("tuned", "cvxpy")
+    )
     assert_allclose(ours.decision_function(X), oracle.decision_function(X), atol=2e-3)
     assert ours.gap_ < 1e-4
     assert ours.intercept_.any() == bias
@@ -47,7 +59,10 @@ def test_scores_agree_with_cvxpy(kernel, C, bias):
 
 def test_the_linear_kernel_has_scikit_learns_weights():
     X, y = histograms(2)
-    ours, peer = KernelSVC(3, kernel="linear").fit(X, y), SVC(C=3, kernel="linear", tol=1e-6).fit(X, y)
+    ours, peer = (
+        KernelSVC(3, kernel="linear").fit(X, y),
+        SVC(C=3, kernel="linear", tol=1e-6).fit(X, y),
+    )
     assert_allclose(ours.coef_, peer.coef_, atol=1e-4)
     assert_allclose(ours.margin_, 1 / np.linalg.norm(peer.coef_), rtol=1e-4)
 
@@ -56,7 +71,9 @@ def test_the_linear_kernel_has_scikit_learns_weights():
 def test_nearly_singular_kernels_are_solved(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(80, 3)).repeat(2, axis=0)
-    model = KernelSVC(10.0 ** rng.integers(-2, 5), sigma=rng.uniform(0.5, 20)).fit(X, rng.integers(2, size=160))
+    model = KernelSVC(10.0 ** rng.integers(-2, 5), sigma=rng.uniform(0.5, 20)).fit(
+        X, rng.integers(2, size=160)
+    )
     assert model.gap_ < 1e-6
 
 
@@ -78,7 +95,9 @@ def test_the_ball_is_the_directly_solved_one(C):
     ball, gram = EnclosingBall(C, sigma=1).fit(X), rbf_kernel(X, gamma=0.5)
     weights = cp.Variable(len(X), nonneg=True)
     bound = min(ball.dual_coef_.max() if np.isfinite(C) else 1, 1)
-    problem = cp.Problem(cp.Minimize(cp.quad_form(weights, gram)), [cp.sum(weights) == 1, weights <= bound])
+    problem = cp.Problem(
+        cp.Minimize(cp.quad_form(weights, gram)), [cp.sum(weights) == 1, weights <= bound]
+    )
     squared_centre = problem.solve(cp.CLARABEL)
     squared_distances = 1 + squared_centre - 2 * gram @ weights.value
     on_surface = (weights.value > 1e-4) & (weights.value < bound - 1e-4)

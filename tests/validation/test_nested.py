@@ -18,18 +18,25 @@ from dwsc.validation.search import tune
 @pytest.fixture(scope="module")
 def table():
     """Only the first two of eight columns tell the classes apart, and their scales differ widely."""
-    X, y = make_classification(130, 8, n_redundant=0, n_clusters_per_class=1, shuffle=False, random_state=1)
+    X, y = make_classification(
+        130, 8, n_redundant=0, n_clusters_per_class=1, shuffle=False, random_state=1
+    )
     return X * 10.0 ** np.arange(-3, 5), np.array(["ill", "well"])[y]
 
 
 def test_predictions_are_those_of_a_scikit_learn_pipeline_on_the_same_folds(table):
     for estimator in (L2L1SVC(C=20, D=1), LogisticRegression(C=0.05)):
         result = cross_validate(estimator, *table, folds=5)
-        pipeline, folds = make_pipeline(StandardScaler(), estimator), PredefinedSplit(result.held_out_in.values)
+        pipeline, folds = (
+            make_pipeline(StandardScaler(), estimator),
+            PredefinedSplit(result.held_out_in.values),
+        )
         expected = cross_val_predict(pipeline, *table, cv=folds)
         assert_array_equal(result.predicted, expected)
         assert result.error.mean() == pytest.approx(np.mean(expected != table[1]))
-        assert result.recall.sel({"class": "ill"}) == pytest.approx(np.mean(expected[table[1] == "ill"] == "ill"))
+        assert result.recall.sel({"class": "ill"}) == pytest.approx(
+            np.mean(expected[table[1] == "ill"] == "ill")
+        )
 
 
 def test_the_engine_chooses_the_point_that_the_estimator_would(table):
@@ -44,7 +51,9 @@ def test_the_result_is_labelled_by_fold_parameter_and_feature(table):
     assert dict(result.inner_error.sizes) == {"fold": 3, "C": 11, "D": 11}
     chosen = result.inner_error.sel(C=result.chosen_C, D=result.chosen_D)
     assert_allclose(chosen, result.inner_error.min(["C", "D"]))
-    assert_allclose(result.inner_frequency.sum("feature"), result.inner_n_selected.mean("fold"), rtol=1e-5)
+    assert_allclose(
+        result.inner_frequency.sum("feature"), result.inner_n_selected.mean("fold"), rtol=1e-5
+    )
     assert result.inner_n_selected.sel(C=1, D=result.D.max()).max() == 0
     assert result.selection_frequency.max() == 1
     assert result.selection_frequency.idxmax() in ("x0", "x1")
@@ -68,7 +77,9 @@ def test_a_rare_class_is_not_tuned_away():
 def test_groups_are_held_out_together_also_when_parameters_are_chosen():
     rng, patients = np.random.default_rng(0), np.repeat(np.arange(40), 4)
     X, y = rng.normal(size=(40, 10))[patients] + rng.normal(0, 0.01, (160, 10)), patients % 2
-    leaky, honest = (cross_validate(KernelSVC(), X, y, folds=4, groups=groups) for groups in (None, patients))
+    leaky, honest = (
+        cross_validate(KernelSVC(), X, y, folds=4, groups=groups) for groups in (None, patients)
+    )
     assert leaky.error.mean() < 0.1
     assert honest.error.mean() > 0.3
     assert honest.inner_error.min() > 0.2
@@ -112,6 +123,8 @@ def test_a_cluster_gives_the_same_result(table, cluster):
 
 def test_alignment_keeps_the_published_features_of_pima(data):
     table = np.loadtxt(data / "tabular/pima.csv", delimiter=",", skiprows=1)
-    result = cross_validate(dwsc.selection.AlignmentSelector(), table[:, :-1], table[:, -1], tuning="thesis")
+    result = cross_validate(
+        dwsc.selection.AlignmentSelector(), table[:, :-1], table[:, -1], tuning="thesis"
+    )
     assert result.n_selected.mean() == pytest.approx(2.0, abs=1)
     assert result.error.mean() == pytest.approx(0.259, abs=0.04)

@@ -19,7 +19,10 @@ from dwsc.wavelets.kingsbury import kingsbury_trees
         ((11 * np.pi / 12,), pywt.Wavelet("db2").rec_lo),
         ((0.1054962972, 2.6417513854), pywt.Wavelet("db3").rec_lo),
         ((1.4653000296, 0.4998412682), pywt.Wavelet("db3").dec_lo),
-        ((1, 2), [0.1349618054, 0.1798350021, 0.8522213972, 0.3170812208, -0.2800764215, 0.2101905583]),
+        (
+            (1, 2),
+            [0.1349618054, 0.1798350021, 0.8522213972, 0.3170812208, -0.2800764215, 0.2101905583],
+        ),
     ],
 )
 def test_lattice_filters(angles, taps):
@@ -31,7 +34,9 @@ def test_lattice_filters(angles, taps):
 def test_random_angles_give_orthonormal_filters_that_round_trip(count):
     lows, highs = lattice_filters(np.random.default_rng(count).uniform(-4, 4, (20, count)))
     for low, high in zip(lows, highs, strict=True):
-        assert_allclose(np.correlate(low, low, "full")[2 * count + 1 :: 2], np.eye(count + 1)[0], atol=1e-14)
+        assert_allclose(
+            np.correlate(low, low, "full")[2 * count + 1 :: 2], np.eye(count + 1)[0], atol=1e-14
+        )
         assert_allclose([low.sum(), high.sum(), low @ high], [2**0.5, 0, 0], atol=1e-14)
         assert_allclose(lattice_filters(lattice_angles(low))[0], low, atol=1e-9)
 
@@ -45,12 +50,19 @@ def test_other_filters_have_no_angles(taps):
 def test_coefficients_of_the_squares():
     squares = np.arange(1, 9) ** 2
     expected = [
-        [-5.328577 - 18.948033j, 47.259777 + 17.244797j, -0.723112 - 11.196152j, -15.752244 - 12.556456j],
+        [
+            -5.328577 - 18.948033j,
+            47.259777 + 17.244797j,
+            -0.723112 - 11.196152j,
+            -15.752244 - 12.556456j,
+        ],
         [-23.916075 + 46.321651j, -0.714240 - 19.763271j],
         [22.067506 + 9.710221j],
     ]
     real = dwt(squares, (1, 2))
-    for ours, plain, theirs in zip(dualtree(squares, (1, 2)).details, real.details, expected, strict=True):
+    for ours, plain, theirs in zip(
+        dualtree(squares, (1, 2)).details, real.details, expected, strict=True
+    ):
         assert_allclose(ours, theirs, atol=1e-6)
         assert_allclose(plain, np.real(theirs), atol=1e-6)
     assert_allclose(real.lowpass, [72.124892], atol=1e-6)
@@ -66,8 +78,12 @@ def test_kingsbury_taps():
     short, long = kingsbury_trees("kingsbury6")[0], kingsbury_trees("kingsbury14")[0]
     q6 = [0.03516384, 0, -0.08832942, 0.23389032, 0.76027237, 0.58751830, 0, -0.11430184, 0, 0]
     assert_allclose(short.later.taps[0], q6, atol=1e-8)
-    assert_allclose(short.first.taps * 8 / 2**0.5, [[-1, 2, 6, 2, -1, 0], [0, 0, -2, 4, -2, 0]], atol=1e-12)
-    assert_allclose(long.first.taps[[0, 1], [4, 5]], [0.85269867900889, 0.78848561640558], atol=1e-11)
+    assert_allclose(
+        short.first.taps * 8 / 2**0.5, [[-1, 2, 6, 2, -1, 0], [0, 0, -2, 4, -2, 0]], atol=1e-12
+    )
+    assert_allclose(
+        long.first.taps[[0, 1], [4, 5]], [0.85269867900889, 0.78848561640558], atol=1e-11
+    )
 
 
 @pytest.mark.parametrize(
@@ -80,8 +96,18 @@ def test_kingsbury_taps():
         ("db3", True, [-18.83, -18.83, -18.82, -18.82], [-17.23, -13.10, -13.09, -13.08]),
         ("butterworth3", True, [-27.16, -27.09, -27.09, -27.09], [-26.08, -21.63, -21.58, -21.58]),
         ("butterworth11", True, [-92.81, -92.82, -92.87, -92.34], [-92.55, -87.78, -87.78, -87.50]),
-        ("battle-lemarie1", True, [-22.35, -22.11, -22.09, -22.09], [-21.05, -16.75, -16.60, -16.59]),
-        ("battle-lemarie3", True, [-44.16, -44.14, -44.15, -44.15], [-43.55, -38.85, -38.83, -38.80]),
+        (
+            "battle-lemarie1",
+            True,
+            [-22.35, -22.11, -22.09, -22.09],
+            [-21.05, -16.75, -16.60, -16.59],
+        ),
+        (
+            "battle-lemarie3",
+            True,
+            [-44.16, -44.14, -44.15, -44.15],
+            [-43.55, -38.85, -38.83, -38.80],
+        ),
     ],
 )
 def test_table_3_5(wavelet, dual, low, high):

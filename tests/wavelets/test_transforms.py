@@ -19,7 +19,9 @@ def noise(*shape):
 
 
 def energy(decomposition):
-    return sum((np.abs(band) ** 2).sum() for band in [decomposition.lowpass, *decomposition.details])
+    return sum(
+        (np.abs(band) ** 2).sum() for band in [decomposition.lowpass, *decomposition.details]
+    )
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -27,7 +29,9 @@ def energy(decomposition):
 def test_real_transforms_invert(shape, wavelet):
     x = noise(2, *shape)
     for form in FORMS:
-        assert_allclose(idwt(dwt(x, wavelet, ndim=len(shape), form=form)), x, atol=1e-11, strict=True)
+        assert_allclose(
+            idwt(dwt(x, wavelet, ndim=len(shape), form=form)), x, atol=1e-11, strict=True
+        )
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -51,20 +55,31 @@ def test_energy_is_conserved(shape, wavelet):
 @pytest.mark.parametrize("shape", [(64,), (32, 48), (24, 24, 24)])
 @pytest.mark.parametrize("name", ["haar", "db3", "coif1"])
 def test_agreement_with_pywavelets(shape, name):
-    x, ndim, lag, axes = noise(*shape), len(shape), pywt.Wavelet(name).dec_len // 2, tuple(range(len(shape)))
+    x, ndim, lag, axes = (
+        noise(*shape),
+        len(shape),
+        pywt.Wavelet(name).dec_len // 2,
+        tuple(range(len(shape))),
+    )
     lowpass, *levels = pywt.wavedecn(np.roll(x, -lag, axes), name, "periodization", level=2)
     ours = dwt(x, name, 2, ndim=ndim)
     assert_allclose(ours.lowpass, np.roll(lowpass, lag, axes), atol=1e-12)
     for level, bands in zip(ours.details, reversed(levels), strict=True):
-        assert_allclose(level, np.squeeze([np.roll(bands[key], lag, axes) for key in sorted(bands)]), atol=1e-12)
+        assert_allclose(
+            level, np.squeeze([np.roll(bands[key], lag, axes) for key in sorted(bands)]), atol=1e-12
+        )
 
 
 def test_standard_and_undecimated_forms_agree_with_pywavelets():
     x = noise(32, 32)
     separable = pywt.fswavedecn(np.roll(x, -2, (0, 1)), "db2", "periodization", levels=2)
-    assert_allclose(dwt(x, "db2", 2, ndim=2, form="standard").details[1], np.roll(separable[2, 1], 2, (0, 1)))
+    assert_allclose(
+        dwt(x, "db2", 2, ndim=2, form="standard").details[1], np.roll(separable[2, 1], 2, (0, 1))
+    )
     stationary = pywt.swt(x, "db3", 3, trim_approx=True)[:0:-1]
-    assert_allclose(band_energies(x, "db3", 3, form="undecimated", norm=1), np.abs(stationary).sum(axis=2).T)
+    assert_allclose(
+        band_energies(x, "db3", 3, form="undecimated", norm=1), np.abs(stationary).sum(axis=2).T
+    )
 
 
 @pytest.mark.parametrize("shape", [(8,), (151,), (384,), (12, 17)])
@@ -73,9 +88,14 @@ def test_standard_and_undecimated_forms_agree_with_pywavelets():
 def test_band_energies_are_the_norms_of_the_coefficients(shape, wavelet, form):
     x, ndim = 5 + noise(19, *shape), len(shape)
     levels = [level.reshape(19, -1) for level in dwt(x, wavelet, ndim=ndim, form=form).details]
-    expected = {"weighted-l2": lambda d: np.sqrt((d**2).mean(axis=1)), "l2": lambda d: np.linalg.norm(d, axis=1)}
+    expected = {
+        "weighted-l2": lambda d: np.sqrt((d**2).mean(axis=1)),
+        "l2": lambda d: np.linalg.norm(d, axis=1),
+    }
     for norm, take in (expected | {1.5: lambda d: np.linalg.norm(d, 1.5, axis=1)}).items():
-        assert_allclose(band_energies(x, wavelet, ndim=ndim, form=form, norm=norm).T, [*map(take, levels)])
+        assert_allclose(
+            band_energies(x, wavelet, ndim=ndim, form=form, norm=norm).T, [*map(take, levels)]
+        )
 
 
 def test_undecimated_energy_is_the_mean_over_shifts():
@@ -95,11 +115,15 @@ def test_complex_bands_tell_the_diagonals_apart(wavelet):
 
 
 @pytest.mark.parametrize("form", NORM_FORMS)
-@pytest.mark.parametrize(("shape", "levels", "count"), [((22,), 3, 2), ((8, 6), 2, 1), ((8,), 1, 3)])
+@pytest.mark.parametrize(
+    ("shape", "levels", "count"), [((22,), 3, 2), ((8, 6), 2, 1), ((8,), 1, 3)]
+)
 def test_interpolated_norms_are_exact(form, shape, levels, count):
     x, norms, axes = noise(3, *shape), BandNorms(shape, levels, form), list(noise(count, 3))
     assert_allclose(
-        EnergyPolynomials.fit(norms, x, count).norms_on(axes).swapaxes(0, 1), norms.of(x, angle_grid(axes)), atol=1e-11
+        EnergyPolynomials.fit(norms, x, count).norms_on(axes).swapaxes(0, 1),
+        norms.of(x, angle_grid(axes)),
+        atol=1e-11,
     )
 
 

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from dwsc.boxes import Box
-from dwsc.errors import InputError
-from dwsc.fingerprints import fingerprint
-from dwsc.io.volume import Volume
+from dwsc.base.boxes import Box
+from dwsc.base.errors import InputError
+from dwsc.base.fingerprints import fingerprint
+from dwsc.io.volumes.volume import Volume
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +29,21 @@ def aligned(labels: Volume, scan: Volume) -> Volume:
             "geometry to align them by. Save the labels on the scan's grid."
         )
     layout = replace(labels.layout, grid=scan.grid)
-    moved = replace(labels, layout=layout, identity=fingerprint(labels, scan.grid), placed=scan.placed)
+    moved = replace(
+        labels, layout=layout, identity=fingerprint(labels, scan.grid), placed=scan.placed
+    )
     drift = np.abs(to_labels - np.eye(4))[:3] @ (*shape, 1)
     if labels.grid.shape == shape and (drift < _TOLERANCE).all():
         return moved
     low, high = _extent(to_labels, scan.box.start, np.array(shape), shift=-0.5)
     if (high <= -0.5).any() or (low >= np.array(labels.grid.shape) - 0.5).any():
-        raise InputError(f"{labels.name} lies outside {scan.name}. Check that they belong together.")
-    if labels.grid.shape == shape and max(np.abs(low + 0.5).max(), np.abs(high + 0.5 - shape).max()) > 1:
+        raise InputError(
+            f"{labels.name} lies outside {scan.name}. Check that they belong together."
+        )
+    if (
+        labels.grid.shape == shape
+        and max(np.abs(low + 0.5).max(), np.abs(high + 0.5 - shape).max()) > 1
+    ):
         raise InputError(
             f"{labels.name} has the shape of {scan.name} but lies elsewhere in the patient, so one has probably "
             "lost its geometry. Check that they belong together, and save the labels with the scan's affine."
@@ -55,10 +62,14 @@ def aligned_openly(labels: Volume, scan: Volume) -> Volume:
     return moved
 
 
-def _extent(matrix: np.ndarray, first: object, last: object, shift: float = 0) -> tuple[np.ndarray, np.ndarray]:
+def _extent(
+    matrix: np.ndarray, first: object, last: object, shift: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """The bounds of the image of a box's corners."""
     ends = matrix[:3, :3] * (np.array([first, last])[:, None] + shift)
-    return ends.min(axis=0).sum(axis=1) + matrix[:3, 3], ends.max(axis=0).sum(axis=1) + matrix[:3, 3]
+    return ends.min(axis=0).sum(axis=1) + matrix[:3, 3], ends.max(axis=0).sum(axis=1) + matrix[
+        :3, 3
+    ]
 
 
 def _read_nearest(labels: Volume, to_labels: np.ndarray, box: Box) -> np.ndarray:
@@ -72,7 +83,9 @@ def _read_nearest(labels: Volume, to_labels: np.ndarray, box: Box) -> np.ndarray
     nudge = np.linalg.solve(labels.grid.directions, (1e-3, 2e-3, 3e-3))
     for piece in box.split((8, *box.shape[1:])):
         axes, index = np.ogrid[piece.slices], []
-        for row, start, size, tie in zip(to_labels, source.start, source.shape, nudge, strict=False):
+        for row, start, size, tie in zip(
+            to_labels, source.start, source.shape, nudge, strict=False
+        ):
             # Without its zero terms, an index on parallel grids is one-dimensional.
             at = row[3] + tie + sum(row[i] * axes[i] for i in range(3) if abs(row[i]) > 1e-9)
             index.append(np.clip(np.rint(at).astype(np.intp) - start + 1, 0, size + 1))

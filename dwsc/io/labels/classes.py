@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.boxes import Box
-from dwsc.errors import InputError
-from dwsc.fingerprints import fingerprint
+from dwsc.base.boxes import Box
+from dwsc.base.errors import InputError
+from dwsc.base.fingerprints import fingerprint
 from dwsc.io.labels.settings import Matching
 from dwsc.io.labels.values import read_labels
-from dwsc.io.volume import Colour, Volume
+from dwsc.io.volumes.volume import Colour, Volume
 
 Classes = str | Sequence[int | str] | None
 
@@ -29,7 +29,10 @@ class Matched(NamedTuple):
 def matched(volumes: Sequence[Volume], classes: Classes, settings: Matching) -> Matched:
     """A class keeps the value and spelling of the first volume that names it, unless another class has that value."""
     spellings = _aliases(settings.alias)
-    given = [{value: spellings.get(_key(name), name) for value, name in _names(volume).items()} for volume in volumes]
+    given = [
+        {value: spellings.get(_key(name), name) for value, name in _names(volume).items()}
+        for volume in volumes
+    ]
     values: dict[str, int] = {}
     names: dict[int, str] = {}
     highest = max((value for volume in volumes for value in volume.layout.names), default=0)
@@ -39,7 +42,9 @@ def matched(volumes: Sequence[Volume], classes: Classes, settings: Matching) -> 
             names[values[_key(name)]] = name
     moves = [{value: values[_key(name)] for value, name in own.items()} for own in given]
     # Without a name, such a value could be either class.
-    contested = {value for move in moves for old, new in move.items() if old != new for value in (old, new)}
+    contested = {
+        value for move in moves for old, new in move.items() if old != new for value in (old, new)
+    }
     values |= {key: values[_key(name)] for key, name in spellings.items() if _key(name) in values}
     chosen = None if classes is None else _chosen(classes, values, names, contested)
     colours = {
@@ -69,9 +74,14 @@ def only(labels: Volume, classes: Classes, settings: Matching) -> Volume:
     [volume], _, _, chosen = matched([labels], classes, settings)
     if chosen is None or volume.structures:
         return volume
-    layout = replace(volume.layout, names={v: name for v, name in volume.layout.names.items() if v in chosen})
+    layout = replace(
+        volume.layout, names={v: name for v, name in volume.layout.names.items() if v in chosen}
+    )
     return replace(
-        volume, layout=layout, read=partial(_read_only, volume.read, chosen), identity=fingerprint(volume, chosen)
+        volume,
+        layout=layout,
+        read=partial(_read_only, volume.read, chosen),
+        identity=fingerprint(volume, chosen),
     )
 
 
@@ -85,7 +95,9 @@ def _key(name: str) -> str:
 
 
 def _names(volume: Volume) -> dict[int, str]:
-    return {value: name for value, name in volume.layout.names.items() if value and name != str(value)}
+    return {
+        value: name for value, name in volume.layout.names.items() if value and name != str(value)
+    }
 
 
 def _aliases(rules: str | Sequence[str]) -> dict[str, str]:
@@ -102,7 +114,10 @@ def _aliases(rules: str | Sequence[str]) -> dict[str, str]:
 
 
 def _chosen(
-    classes: str | Sequence[int | str], values: Mapping[str, int], names: Mapping[int, str], contested: set[int]
+    classes: str | Sequence[int | str],
+    values: Mapping[str, int],
+    names: Mapping[int, str],
+    contested: set[int],
 ) -> list[int]:
     """The values of `classes`, in their order."""
     chosen = []
@@ -111,7 +126,11 @@ def _chosen(
     for given in classes:
         text = _key(str(given))
         if text not in values and (not text.isdecimal() or int(text) in contested):
-            known = f"one of {', '.join(names.values())}" if names else "a label value, as the labels have no names"
+            known = (
+                f"one of {', '.join(names.values())}"
+                if names
+                else "a label value, as the labels have no names"
+            )
             why = ", which means different classes in different scans" if text.isdecimal() else ""
             raise InputError(f"--classes has {given!r}{why}; use {known}.")
         chosen.append(values[text] if text in values else int(text))
@@ -119,18 +138,28 @@ def _chosen(
 
 
 def _repainted(
-    volume: Volume, move: dict[int, int], names: dict[int, str], chosen: list[int] | None, overlaps: str
+    volume: Volume,
+    move: dict[int, int],
+    names: dict[int, str],
+    chosen: list[int] | None,
+    overlaps: str,
 ) -> Volume:
     assert volume.structures
     moved = [(move.get(member.value, member.value), member) for member in volume.structures.members]
-    members = [replace(member, value=value, name=names.get(value, member.name)) for value, member in moved]
+    members = [
+        replace(member, value=value, name=names.get(value, member.name)) for value, member in moved
+    ]
     if chosen is not None:
         members = [member for value in chosen for member in members if member.value == value]
     return volume.structures.redrawn(members, overlaps, fingerprint(move, chosen)).painted()
 
 
-def _renumbered(volume: Volume, move: dict[int, int], names: dict[int, str], contested: set[int]) -> Volume:
-    layout = replace(volume.layout, names=volume.layout.names | {value: names[value] for value in move.values()})
+def _renumbered(
+    volume: Volume, move: dict[int, int], names: dict[int, str], contested: set[int]
+) -> Volume:
+    layout = replace(
+        volume.layout, names=volume.layout.names | {value: names[value] for value in move.values()}
+    )
     doubtful = sorted(contested - move.keys())
     if not doubtful and all(old == new for old, new in move.items()):
         return replace(volume, layout=layout)

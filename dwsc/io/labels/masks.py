@@ -6,17 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from dwsc.boxes import Box
-from dwsc.errors import InputError
+from dwsc.base.boxes import Box
+from dwsc.base.errors import InputError
 from dwsc.io.labels.alignment import aligned
 from dwsc.io.labels.structures import Structure, Structures, distinct_values, pieces_of
-from dwsc.io.volume import Volume
+from dwsc.io.volumes.volume import Volume
 
 
 def open_masks(folder: Path, masks: Mapping[str, Volume], scan: Volume | None) -> Volume:
     """Labels on the grid of the `scan`, or else of the largest mask. Values count from 1 in the order of `masks`."""
     host = scan or max(masks.values(), key=lambda mask: mask.box.size)
-    values = distinct_values([int(name) if name.isdecimal() else place for place, name in enumerate(masks, 1)])
+    values = distinct_values(
+        [int(name) if name.isdecimal() else place for place, name in enumerate(masks, 1)]
+    )
     members = [
         Structure(name, value, partial(pieces_of, partial(_read_mask, mask, host), host.grid))
         for (name, mask), value in zip(masks.items(), values, strict=True)

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dwsc.options import option
+from dwsc.base.options import option
 
 
 @dataclass
 class Matching:
     alias: Sequence[str] = option(
-        (), "Other names of a class, as parotid_left=Parotid_L,LtParotid. Repeat for more.", metavar="NAME=OTHERS"
+        (),
+        "Other names of a class, as parotid_left=Parotid_L,LtParotid. Repeat for more.",
+        metavar="NAME=OTHERS",
     )
     overlaps: str = option(
         "refuse",

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dwsc.boxes import Box, bounds_of
-from dwsc.errors import InputError, reading
-from dwsc.fingerprints import fingerprint, fingerprint_files
-from dwsc.io.decoding import DecodedWhole, Scratch, windows
-from dwsc.io.geometry import Grid
-from dwsc.io.volume import Colour, Layout, Volume
+from dwsc.base.boxes import Box, bounds_of
+from dwsc.base.errors import InputError, reading
+from dwsc.base.fingerprints import fingerprint, fingerprint_files
+from dwsc.io.volumes.decoding import DecodedWhole, Scratch, windows
+from dwsc.io.volumes.geometry import Grid
+from dwsc.io.volumes.volume import Colour, Layout, Volume
 
 Pieces = Iterable[tuple[Box, np.ndarray]]
 
@@ -52,22 +52,36 @@ class Structures:
     def painted(self) -> Volume:
         names = {member.value: member.name for member in self.members}
         colours = {member.value: member.colour for member in self.members if member.colour}
-        layout = Layout(self.grid, np.min_scalar_type(max(names, default=0)), names, colours=colours)
+        layout = Layout(
+            self.grid, np.min_scalar_type(max(names, default=0)), names, colours=colours
+        )
         identity = fingerprint(layout, fingerprint_files(*self.paths), self.choices, self.overlaps)
         order = self.members[::-1] if self.overlaps == "first" else self.members
         paint = partial(_paint, self.name, order, self.overlaps == "refuse")
         labels = DecodedWhole(identity, self.name, self.grid.shape, layout.dtype, paint)
-        return Volume(layout, labels.read, identity, self.name, self.paths, placed=self.placed, structures=self)
+        return Volume(
+            layout,
+            labels.read,
+            identity,
+            self.name,
+            self.paths,
+            placed=self.placed,
+            structures=self,
+        )
 
 
 def _paint(name: str, members: Sequence[Structure], must_be_apart: bool, scratch: Scratch) -> None:
-    for labels in scratch.views() if must_be_apart else ():  # an attempt that failed may have left paint
+    for labels in (
+        scratch.views() if must_be_apart else ()
+    ):  # an attempt that failed may have left paint
         labels[labels != 0] = 0
     for member in members:
         with reading(name, "labels"):
             for box, mask in member.pieces():
                 labels = scratch.view(box)
-                if must_be_apart and (under := set(np.unique(labels[mask]).tolist()) - {0, member.value}):
+                if must_be_apart and (
+                    under := set(np.unique(labels[mask]).tolist()) - {0, member.value}
+                ):
                     other = next(other for other in members if other.value in under)
                     raise InputError(
                         f"In {name}, {other.name!r} and {member.name!r} overlap, but a voxel has one label. Choose "

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from dwsc.boxes import Box
-from dwsc.errors import InputError
-from dwsc.io.decoding import windows
-from dwsc.io.volume import Volume, converted
+from dwsc.base.boxes import Box
+from dwsc.base.errors import InputError
+from dwsc.io.volumes.decoding import windows
+from dwsc.io.volumes.volume import Volume, converted
 
 _MOST_SEGMENTS = 1000
 
@@ -38,8 +38,12 @@ def with_every_class_named(volume: Volume) -> Volume:
             raise InputError(
                 f"{volume.name} holds over {_MOST_SEGMENTS} values, too many for labels. Write it as a scan."
             )
-    names = {value: volume.layout.names.get(value, str(value)) for value in sorted(values - {0}) or [1]}
+    names = {
+        value: volume.layout.names.get(value, str(value)) for value in sorted(values - {0}) or [1]
+    }
     return converted(
-        replace(volume, layout=replace(volume.layout, names=names), read=partial(read_labels, volume)),
+        replace(
+            volume, layout=replace(volume.layout, names=names), read=partial(read_labels, volume)
+        ),
         np.min_scalar_type(max(names)),
     )

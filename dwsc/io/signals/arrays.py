@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import zarr
 
-from dwsc.boxes import Box
-from dwsc.checks import check_format
-from dwsc.errors import InputError, reading
-from dwsc.fingerprints import fingerprint_files
-from dwsc.io.chunks import Chunks
+from dwsc.base.boxes import Box
+from dwsc.base.checks import check_format
+from dwsc.base.errors import InputError, reading
+from dwsc.base.fingerprints import fingerprint_files
 from dwsc.io.signals.collection import standard_shape
 from dwsc.io.signals.fields import fields_of
 from dwsc.io.signals.settings import SignalReading
 from dwsc.io.stores import attribute_of, store_at
+from dwsc.io.volumes.chunks import Chunks
 
 FORMAT_VERSION = 1
 #: The attribute of a store that dwsc wrote.
@@ -46,7 +46,9 @@ def read_npy(path: Path, settings: SignalReading) -> dict[str, Any]:
         array = np.load(path, mmap_mode="r")
     shape = _shape_of(array, settings, path)
     block = _MAPPED_BYTES // max(array[:1].nbytes, 1) + 1
-    values = StoredRows(partial(_mapped_rows, path.absolute()), block, shape, path, fingerprint_files(path))
+    values = StoredRows(
+        partial(_mapped_rows, path.absolute()), block, shape, path, fingerprint_files(path)
+    )
     return {"values": values, **fields_of({}, settings, path)}
 
 
@@ -58,7 +60,9 @@ def _mapped_rows(path: Path, rows: np.ndarray) -> np.ndarray:
 def read_npz(path: Path, settings: SignalReading) -> dict[str, Any]:
     with reading(path, "a NumPy archive of plain arrays"), np.load(path) as archive:
         array = archive[_name_of_values(archive.files, path)]
-        rate = next((archive[name].item() for name in archive.files if name.lower() in _RATES), None)
+        rate = next(
+            (archive[name].item() for name in archive.files if name.lower() in _RATES), None
+        )
         return {
             "values": array.reshape(_shape_of(array, settings, path)),
             "rate": rate,
@@ -96,7 +100,9 @@ def _chunk_rows(chunks: Chunks, rows: np.ndarray) -> np.ndarray:
 def _name_of_values(names: list[str], path: Path) -> str:
     if found := [name for name in names if name.lower() in _VALUES or len(names) == 1]:
         return found[0]
-    raise InputError(f"{path} holds the arrays {', '.join(names) or '(none)'}. Name the signals X, and their labels y.")
+    raise InputError(
+        f"{path} holds the arrays {', '.join(names) or '(none)'}. Name the signals X, and their labels y."
+    )
 
 
 def _shape_of(array: Any, settings: SignalReading, path: Path) -> tuple[int, ...]:

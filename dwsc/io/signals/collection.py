@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 
 MAX_SAMPLES = 2**20  # in a channel of one signal
 MAX_CHANNELS = 512
@@ -37,7 +37,9 @@ class Signals:
 
     def __post_init__(self) -> None:
         if not len(self) or not math.prod(self.values.shape[1:]):
-            raise InputError(f"{self.source} holds no signals. Give one record a row, with its samples in order.")
+            raise InputError(
+                f"{self.source} holds no signals. Give one record a row, with its samples in order."
+            )
         if self.channels > MAX_CHANNELS:
             raise InputError(
                 f"{self.source} has {self.channels:,} channels, over the limit of {MAX_CHANNELS}. "
@@ -78,14 +80,20 @@ class Signals:
 
     def take(self, rows: np.ndarray) -> "Signals":
         """The records at ascending `rows`, without reading them."""
-        labels, ids, groups = (None if each is None else each[rows] for each in (self.labels, self.ids, self.groups))
+        labels, ids, groups = (
+            None if each is None else each[rows] for each in (self.labels, self.ids, self.groups)
+        )
         return replace(self, labels=labels, ids=ids, groups=groups, rows=self._stored(rows))
 
     def loaded(self) -> "Signals":
         """In memory if they are few enough, since scattered rows are slow to read again."""
-        if len(self) * self.channels * math.prod(self.shape) > _LOADED_VALUES or isinstance(self.values, np.ndarray):
+        if len(self) * self.channels * math.prod(self.shape) > _LOADED_VALUES or isinstance(
+            self.values, np.ndarray
+        ):
             return self
-        return replace(self, values=self.values[self._stored(np.arange(len(self)))], ids=self.names, rows=None)
+        return replace(
+            self, values=self.values[self._stored(np.arange(len(self)))], ids=self.names, rows=None
+        )
 
     @property
     def chunk_rows(self) -> int:
@@ -158,7 +166,11 @@ def standard_shape(shape: Sequence[int], ndim: int | None, source: object) -> tu
     """
     sides = tuple(shape[1:])
     if ndim is None:
-        ndim = 2 if len(sides) == 3 or (len(sides) == 2 and min(sides) >= max(8, max(sides) / 2)) else 1
+        ndim = (
+            2
+            if len(sides) == 3 or (len(sides) == 2 and min(sides) >= max(8, max(sides) / 2))
+            else 1
+        )
     if ndim not in (1, 2) or len(sides) not in (ndim, ndim + 1):
         raise InputError(
             f"{source} has shape {tuple(shape)}, which is not a collection of {ndim}-D signals. "
@@ -170,9 +182,17 @@ def standard_shape(shape: Sequence[int], ndim: int | None, source: object) -> tu
 def padded(records: Sequence[np.ndarray], source: object, length: int | None = None) -> np.ndarray:
     """The `records` in one array, with NaN after those whose last axis is shorter."""
     if len({record.shape[:-1] for record in records}) > 1:
-        raise InputError(f"The records of {source} differ in their number of channels. Give each the same ones.")
-    shape = (len(records), *records[0].shape[:-1], length or max(record.shape[-1] for record in records))
-    values = np.full(shape, np.nan, np.result_type(np.float32, *{record.dtype for record in records}))
+        raise InputError(
+            f"The records of {source} differ in their number of channels. Give each the same ones."
+        )
+    shape = (
+        len(records),
+        *records[0].shape[:-1],
+        length or max(record.shape[-1] for record in records),
+    )
+    values = np.full(
+        shape, np.nan, np.result_type(np.float32, *{record.dtype for record in records})
+    )
     for row, record in zip(values, records, strict=True):
         row[..., : record.shape[-1]] = record
     return values

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.errors import InputError, reading
-from dwsc.fingerprints import fingerprint_files
-from dwsc.io.folders import visible_entries
+from dwsc.base.errors import InputError, reading
+from dwsc.base.fingerprints import fingerprint_files
 from dwsc.io.signals.collection import padded
 from dwsc.io.signals.fields import fields_of
 from dwsc.io.signals.settings import SignalReading
+from dwsc.io.volumes.folders import visible_entries
 
 log = logging.getLogger(__name__)
 RECORD_ENDINGS = (".wav", ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".gif", ".webp", ".tif", ".tiff")
@@ -26,7 +26,9 @@ class RecordFiles:
     identity: str
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        return padded([_read(self.paths[row])[0] for row in rows], self.paths[0].parent, self.shape[-1])
+        return padded(
+            [_read(self.paths[row])[0] for row in rows], self.paths[0].parent, self.shape[-1]
+        )
 
 
 def files_below(folder: Path) -> Iterator[Path]:
@@ -39,9 +41,16 @@ def read_folder(path: Path, settings: SignalReading) -> dict[str, Any]:
     top, files = (path, list(files_below(path))) if path.is_dir() else (path.parent, [path])
     records = [file for file in files if file.suffix.lower() in RECORD_ENDINGS]
     if not records:
-        raise InputError(f"{path} holds no WAV files or images. Put them in a folder for each class, or name a file.")
+        raise InputError(
+            f"{path} holds no WAV files or images. Put them in a folder for each class, or name a file."
+        )
     if others := sorted(set(files) - set(records)):
-        log.warning("%d files in %s, such as %s, are neither WAV files nor images.", len(others), path, others[0].name)
+        log.warning(
+            "%d files in %s, such as %s, are neither WAV files nor images.",
+            len(others),
+            path,
+            others[0].name,
+        )
     first, rate = _read(records[0])
     length = first.shape[-1]
     for file in records[1:]:
@@ -55,7 +64,9 @@ def read_folder(path: Path, settings: SignalReading) -> dict[str, Any]:
     places = [file.relative_to(top) for file in records]
     shape = len(records), *first.shape[:-1], length
     return {
-        "values": RecordFiles([file.absolute() for file in records], shape, fingerprint_files(*records)),
+        "values": RecordFiles(
+            [file.absolute() for file in records], shape, fingerprint_files(*records)
+        ),
         "ids": np.array([place.as_posix() for place in places]),
         "labels": np.array([place.parts[0] if place.parent.parts else "" for place in places]),
         "rate": rate,
@@ -77,12 +88,16 @@ def _read(path: Path) -> tuple[np.ndarray, float | None]:
         with reading(path, "a WAV file"):
             rate, samples = wavfile.read(path)
         silence = 128 if samples.dtype == np.uint8 else 0
-        return np.atleast_2d(samples.T.astype(np.float32) - silence) / (silence or _full_scale(samples)), rate
+        return np.atleast_2d(samples.T.astype(np.float32) - silence) / (
+            silence or _full_scale(samples)
+        ), rate
     from PIL import Image
 
     with reading(path, "an image"), Image.open(path) as image:
         is_grey = Image.getmodebase(image.mode) == "L"
-        pixels = np.asarray(image if image.mode.startswith(("I", "F")) else image.convert("L" if is_grey else "RGB"))
+        pixels = np.asarray(
+            image if image.mode.startswith(("I", "F")) else image.convert("L" if is_grey else "RGB")
+        )
     return np.moveaxis(np.atleast_3d(pixels), -1, 0).astype(np.float32) / _full_scale(pixels), None
 
 

@@ -5,15 +5,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dwsc.errors import InputError
-from dwsc.io.folders import is_store
+from dwsc.base.errors import InputError
+from dwsc.base.locations import is_remote, locate
+from dwsc.base.options import check_options
 from dwsc.io.signals.collection import Signals
 from dwsc.io.signals.folders import RECORD_ENDINGS, files_below
 from dwsc.io.signals.settings import SignalReading
 from dwsc.io.tables.settings import SPREADSHEETS
 from dwsc.io.tables.targets import as_labels, check_labels, is_unlabelled, plain
-from dwsc.locations import is_remote, locate
-from dwsc.options import check_options
+from dwsc.io.volumes.folders import is_store
 
 _TABLES = (".tsv", ".csv", ".txt", ".parquet", ".tsv.gz", ".csv.gz", ".txt.gz")
 _READERS = {
@@ -38,9 +38,13 @@ def open_signals(path: Any, *, length: int | None = None, **settings: Any) -> Si
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if not (ending := _ending_of(path)):
-        raise InputError(f"{path} is not a known kind of signals. Use a folder, or one of {', '.join(_READERS)}.")
+        raise InputError(
+            f"{path} is not a known kind of signals. Use a folder, or one of {', '.join(_READERS)}."
+        )
     if is_remote(path) and ending != ".zarr":
-        raise InputError(f"{path} is not a zarr store, and only those are read from URLs. Download it first.")
+        raise InputError(
+            f"{path} is not a zarr store, and only those are read from URLs. Download it first."
+        )
     module, name = _READERS[ending]
     hint = {"length": length} if ending in _TABLES else {}
     fields = getattr(import_module(f"dwsc.io.signals.{module}"), name)(path, reading, **hint)
@@ -60,7 +64,9 @@ def holds_signals(path: Path) -> bool:
         return bool(header_of(path))
     if path.is_dir() and not is_remote(path):
         endings = [file.suffix.lower() for file in islice(files_below(path), _FILES_GLANCED_AT)]
-        return 2 * sum(end in RECORD_ENDINGS and not end.startswith(".tif") for end in endings) > len(endings)
+        return 2 * sum(
+            end in RECORD_ENDINGS and not end.startswith(".tif") for end in endings
+        ) > len(endings)
     return ending in (*_TABLES, ".ts", ".npz", ".wav")
 
 
@@ -86,5 +92,7 @@ def require_labels(signals: Signals) -> Signals:
             f"{signals.source} has no labels. Name their column, array or file with --target, or put records that are "
             "files in a folder for each class."
         )
-    check_labels(signals.labels, signals.names, signals.source, "; without a header, columns count from 0")
+    check_labels(
+        signals.labels, signals.names, signals.source, "; without a header, columns count from 0"
+    )
     return signals

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dwsc.errors import InputError, reading
+from dwsc.base.errors import InputError, reading
 from dwsc.io.signals.collection import padded
 from dwsc.io.signals.fields import ROLES, fields_of, names_of_roles
 from dwsc.io.signals.settings import SignalReading
@@ -21,9 +21,15 @@ _ROLE_NAMES = {name for _, usual in ROLES.values() for name in usual}
 
 def read_rows(path: Path, settings: SignalReading, length: int | None = None) -> dict[str, Any]:
     """Without a header, rows have a label unless they have just `length` numbers."""
-    table = read_parquet(path) if path.suffix.lower() == ".parquet" else _read_text(path, settings, length)
+    table = (
+        read_parquet(path)
+        if path.suffix.lower() == ".parquet"
+        else _read_text(path, settings, length)
+    )
     roles = names_of_roles(list(table), settings, path)
-    fields = fields_of({name: table[name].to_numpy(object, na_value="") for name in roles.values()}, settings, path)
+    fields = fields_of(
+        {name: table[name].to_numpy(object, na_value="") for name in roles.values()}, settings, path
+    )
     return {"values": _samples(table.drop(columns=list(roles.values())), path), **fields}
 
 
@@ -42,8 +48,14 @@ def _below_titles(path: Path) -> Lines:
 def _read_text(path: Path, settings: SignalReading, length: int | None) -> pd.DataFrame:
     text = _below_titles(path)
     named = _is_header(first := text.cells(text.lines[0]))
-    table = text.after(1).frame(first, names_of_roles(first, settings, path).values()) if named else text.frame()
-    table = table.iloc[:, : np.flatnonzero(table.notna().any()).max(initial=0) + 1]  # a separator may end each line
+    table = (
+        text.after(1).frame(first, names_of_roles(first, settings, path).values())
+        if named
+        else text.frame()
+    )
+    table = table.iloc[
+        :, : np.flatnonzero(table.notna().any()).max(initial=0) + 1
+    ]  # a separator may end each line
     return table if named or settings.target else _with_label_named(table, length)
 
 
@@ -76,23 +88,35 @@ def _with_label_named(table: pd.DataFrame, length: int | None) -> pd.DataFrame:
     )
     if table.shape[1] == length and not (first and len(table) > 3 and not any(next_few)):
         return table
-    return table.rename(columns={table.columns[0 if first else -1]: "label"}) if first or last else table
+    return (
+        table.rename(columns={table.columns[0 if first else -1]: "label"})
+        if first or last
+        else table
+    )
 
 
 def _samples(table: pd.DataFrame, path: Path) -> np.ndarray:
     """Where nearly all names are one stem and a number, those columns are the samples, in that order."""
-    if len(table) and (nested := [name for name, cell in table.iloc[0].items() if isinstance(cell, np.ndarray)]):
+    if len(table) and (
+        nested := [name for name, cell in table.iloc[0].items() if isinstance(cell, np.ndarray)]
+    ):
         with reading(path, "lists of samples"):
             return padded([np.array(list(row), float) for row in table[nested].to_numpy()], path)
     parts = {name: re.fullmatch(r"(\D*)(\d+)", name) for name in table}
     stems = Counter(match[1] for match in parts.values() if match)
     if stems and (usual := stems.most_common(1)[0])[1] > 0.8 * len(parts):
-        numbers = {name: int(match[2]) for name, match in parts.items() if match and match[1] == usual[0]}
+        numbers = {
+            name: int(match[2]) for name, match in parts.items() if match and match[1] == usual[0]
+        }
         if others := [name for name in parts if name not in numbers]:
-            log.info("%s: these columns are not samples, and are left out: %s.", path, ", ".join(others))
+            log.info(
+                "%s: these columns are not samples, and are left out: %s.", path, ", ".join(others)
+            )
         table = table[sorted(numbers, key=numbers.__getitem__)]
     if (name := next(iter(table.select_dtypes(exclude=["number", "bool"])), None)) is not None:
-        wrong = table[name].notna() & ~table[name].astype(str).map(is_number, na_action="ignore").astype(bool)
+        wrong = table[name].notna() & ~table[name].astype(str).map(
+            is_number, na_action="ignore"
+        ).astype(bool)
         raise InputError(
             f"{path}: row {wrong.argmax() + 1} has {table[name].iloc[wrong.argmax()]!r} in column {name}, "
             "which is not a sample. Correct it, or name the column with --target, --id-column or --groups."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dwsc.options import option
+from dwsc.base.options import option
 
 
 @dataclass
@@ -13,9 +13,13 @@ class SignalReading:
         "header, the first or last column, and columns count from 0]",
         metavar="NAME",
     )
-    id_column: str | None = option(None, "The column or array that names each record.  [default: id]", metavar="NAME")
+    id_column: str | None = option(
+        None, "The column or array that names each record.  [default: id]", metavar="NAME"
+    )
     groups: str | None = option(
-        None, "The column, array or file of groups, such as patients, that are held out together.", metavar="NAME"
+        None,
+        "The column, array or file of groups, such as patients, that are held out together.",
+        metavar="NAME",
     )
     rate: float | None = option(
         None, "Samples a second, where the file does not say.", metavar="HZ", between=(1e-12, 1e15)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from dwsc.errors import InputError, import_extra, reading
+from dwsc.base.errors import InputError, import_extra, reading
+from dwsc.base.locations import is_remote
+from dwsc.base.text import listed
 from dwsc.io.tables.delimited import Lines, is_number, read_parquet
 from dwsc.io.tables.names import key_of
 from dwsc.io.tables.settings import SPREADSHEETS
-from dwsc.locations import is_remote
-from dwsc.text import listed
 
 
 def read_columns(path: Path, text: Collection[str], first_as_text: bool = False) -> pd.DataFrame:
@@ -22,19 +22,27 @@ def read_columns(path: Path, text: Collection[str], first_as_text: bool = False)
     lines = _sheet(path) if path.suffix.lower() in SPREADSHEETS else Lines.read(path)
     names, rows = _split_at_header(lines)
     keys = set(map(key_of, text))
-    return rows.frame(names, [name for name in names if key_of(name) in keys] + names[:first_as_text])
+    return rows.frame(
+        names, [name for name in names if key_of(name) in keys] + names[:first_as_text]
+    )
 
 
 def _sheet(path: Path) -> Lines:
     import_extra("python_calamine", "excel", path)
     with reading(path, "a spreadsheet"):
-        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
     tables = {name: sheet for name, sheet in sheets.items() if min(sheet.shape) > 1}
     if len(tables) != 1:
-        raise InputError(f"{path} has {len(tables)} sheets with a table: {listed(tables)}. Save one as its own file.")
+        raise InputError(
+            f"{path} has {len(tables)} sheets with a table: {listed(tables)}. Save one as its own file."
+        )
     [sheet] = tables.values()
     filled = sheet.loc[:, (sheet != "").any()].replace("\n", " ", regex=True)
-    return Lines.of_text(path, filled.to_csv(sep="\t", header=False, index=False, lineterminator="\n"))
+    return Lines.of_text(
+        path, filled.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
+    )
 
 
 def _split_at_header(text: Lines) -> tuple[list[str], Lines]:
@@ -44,7 +52,10 @@ def _split_at_header(text: Lines) -> tuple[list[str], Lines]:
         if len(cells := text.cells(line)) < width:
             continue
         above = text.lines[number - 1] if number else ""
-        if len(names := text.cells(above)) == width - 1 > 1 and 2 * sum(map(is_number, cells)) > width:
+        if (
+            len(names := text.cells(above)) == width - 1 > 1
+            and 2 * sum(map(is_number, cells)) > width
+        ):
             return names if above.endswith(text.mark) else ["", *names], text.after(number)
         if _are_samples(cells):
             break

@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dwsc.errors import InputError, import_extra, reading
+from dwsc.base.errors import InputError, import_extra, reading
 
 MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "#N/A"]
 MAX_BYTES = 2**30
@@ -53,7 +53,10 @@ class Lines:
     def cells(self, line: str) -> list[str]:
         """Up to the last that is filled."""
         with reading(self.path, "a table"):
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=self.mark, skipinitialspace=True))]
+            cells = [
+                cell.strip()
+                for cell in next(csv.reader([line], delimiter=self.mark, skipinitialspace=True))
+            ]
         while cells and not cells[-1]:
             cells.pop()
         return cells
@@ -75,7 +78,10 @@ class Lines:
         names = unique_names(names or [str(place) for place in range(most)], self.path)
         decimal = self._decimal()
         spare = [f"Unnamed: {place}" for place in range(len(names), most)]
-        with reading(self.path, "a table"), warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+        with (
+            reading(self.path, "a table"),
+            warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
+        ):
             table = pd.read_csv(
                 io.BytesIO("\n".join(self.lines).encode()),
                 sep=self.mark,
@@ -108,15 +114,29 @@ class Lines:
         lines = [
             line
             for line in self.lines
-            if not line.startswith("#") or (line.count(self.mark) >= marks and len(self.cells(line)) > 1)
+            if not line.startswith("#")
+            or (line.count(self.mark) >= marks and len(self.cells(line)) > 1)
         ]
         return replace(self, lines=[line.removeprefix("# ") for line in lines] or self.lines)
 
     def _decimal(self) -> str:
-        cells = (cell for line in self.lines if self.mark != "," and "," in line for cell in self.cells(line))
-        numbers = list(islice((cell for cell in cells if "," in cell and is_number(cell)), _GLANCED_AT))
-        if self.mark == "\t" and numbers and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", number) for number in numbers):
-            raise InputError(f"{self.path} has {numbers[0]}, whose comma may mark thousands or decimals. Use a point.")
+        cells = (
+            cell
+            for line in self.lines
+            if self.mark != "," and "," in line
+            for cell in self.cells(line)
+        )
+        numbers = list(
+            islice((cell for cell in cells if "," in cell and is_number(cell)), _GLANCED_AT)
+        )
+        if (
+            self.mark == "\t"
+            and numbers
+            and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", number) for number in numbers)
+        ):
+            raise InputError(
+                f"{self.path} has {numbers[0]}, whose comma may mark thousands or decimals. Use a point."
+            )
         return "," if numbers else "."
 
 
@@ -125,7 +145,11 @@ def read_parquet(path: Path) -> pd.DataFrame:
     import_extra("pyarrow", "parquet", path)
     with reading(path, "Parquet"):
         table = pd.read_parquet(path).rename(columns=str)
-        return table if isinstance(table.index, pd.RangeIndex) else table.reset_index(names=table.index.name or "")
+        return (
+            table
+            if isinstance(table.index, pd.RangeIndex)
+            else table.reset_index(names=table.index.name or "")
+        )
 
 
 def unique_names(written: Sequence[str], source: Path, kind: str = "columns") -> list[str]:
@@ -151,13 +175,25 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     """
 
     def as_text(cell: Any) -> Any:
-        runs = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) and not is_number(cell)
+        runs = (
+            isinstance(cell, str)
+            and cell.lstrip().startswith(tuple("=+-@"))
+            and not is_number(cell)
+        )
         return f"'{cell}" if runs else cell
 
-    guarded = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(as_text))
-    return guarded.rename(columns=as_text).to_csv(index=False, lineterminator="\n", float_format="%.6g").encode()
+    guarded = table.apply(
+        lambda column: column if column.dtype.kind in "biuf" else column.map(as_text)
+    )
+    return (
+        guarded.rename(columns=as_text)
+        .to_csv(index=False, lineterminator="\n", float_format="%.6g")
+        .encode()
+    )
 
 
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, the limit for a table. Save it as Parquet.")
+        raise InputError(
+            f"{path} holds over {MAX_BYTES >> 30} GiB of text, the limit for a table. Save it as Parquet."
+        )

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from dwsc.errors import InputError
-from dwsc.text import listed
+from dwsc.base.errors import InputError
+from dwsc.base.text import listed
 
 
 def key_of(name: str) -> str:
@@ -19,9 +19,15 @@ def find_columns(names: Iterable[str], wanted: Iterable[str]) -> list[str | None
     return [by_key.get(name, by_key.get(key_of(name))) for name in wanted]
 
 
-def column_for(flag: str, given: str | None, usual: Sequence[str], names: Sequence[str], source: Path) -> str | None:
+def column_for(
+    flag: str, given: str | None, usual: Sequence[str], names: Sequence[str], source: Path
+) -> str | None:
     """The column that is `given` for an option, or else the first of the `usual` ones that is there."""
-    found = [name for name in find_columns(names, usual if given is None else [given]) if name is not None]
+    found = [
+        name
+        for name in find_columns(names, usual if given is None else [given])
+        if name is not None
+    ]
     if given is not None and not found:
         nearest = get_close_matches(given, names, n=1)
         hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Its columns are {listed(names)}."

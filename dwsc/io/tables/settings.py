@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dwsc.options import option
+from dwsc.base.options import option
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -18,12 +18,22 @@ class TableLayout:
 
 @dataclass
 class TableReading(TableLayout):
-    target: str | None = option(None, "The column of labels.  [default: label, class, target or y]", metavar="COLUMN")
-    id_column: str | None = option(None, "The column that names each row.  [default: id or sample]", metavar="COLUMN")
-    groups: str | None = option(
-        None, "The column of groups, such as patients, that are held out together.", metavar="COLUMN"
+    target: str | None = option(
+        None, "The column of labels.  [default: label, class, target or y]", metavar="COLUMN"
     )
-    exclude: Sequence[str] = option((), "Columns that are not features, as age,site or 'meta_*'.", metavar="LIST")
+    id_column: str | None = option(
+        None, "The column that names each row.  [default: id or sample]", metavar="COLUMN"
+    )
+    groups: str | None = option(
+        None,
+        "The column of groups, such as patients, that are held out together.",
+        metavar="COLUMN",
+    )
+    exclude: Sequence[str] = option(
+        (), "Columns that are not features, as age,site or 'meta_*'.", metavar="LIST"
+    )
     labels: Path | None = option(
-        None, "A second table with the IDs, the target and any groups, in any order of rows.", metavar="TABLE"
+        None,
+        "A second table with the IDs, the target and any groups, in any order of rows.",
+        metavar="TABLE",
     )

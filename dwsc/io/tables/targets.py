@@ -4,7 +4,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from dwsc.errors import InputError
+from dwsc.base.errors import InputError
 
 #: What their column or array is called, unless the user names it.
 TARGET_NAMES = ("label", "labels", "class", "target", "y")
@@ -43,14 +43,18 @@ def is_unlabelled(labels: np.ndarray) -> np.ndarray:
 def check_labels(labels: np.ndarray, names: np.ndarray, source: object, hint: str = "") -> None:
     """Insist that each of the named records has a label, and that there are classes to learn."""
     if (missing := is_unlabelled(labels)).any():
-        raise InputError(f"{source}: record {names[missing.argmax()]} has no label. Add it, or remove the record.")
+        raise InputError(
+            f"{source}: record {names[missing.argmax()]} has no label. Add it, or remove the record."
+        )
     spellings: dict[str, str] = {}
     for label in map(str, np.unique(labels)):
         # Single letters often do differ by case, as the codes of heartbeats do.
         key = normalize("NFKC", label)
         other = spellings.setdefault(key.casefold().rstrip(".") if len(key) > 1 else key, label)
         if other != label:
-            raise InputError(f"{source} has the labels {other!r} and {label!r}. Spell them alike, or further apart.")
+            raise InputError(
+                f"{source} has the labels {other!r} and {label!r}. Spell them alike, or further apart."
+            )
     count = len(spellings)
     if count == 1 or count > max(len(labels) // 2, 20):
         raise InputError(

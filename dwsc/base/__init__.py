@@ -1,0 +1,1 @@
+"""What every layer uses: errors, options, boxes, fingerprints and numba's settings."""

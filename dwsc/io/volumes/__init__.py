@@ -1,0 +1,1 @@
+"""Scans and their geometry, in files, stores and labelled arrays."""

@@ -1,0 +1,1 @@
+"""Connected components, and the clean-up that stands on them."""

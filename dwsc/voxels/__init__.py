@@ -1,0 +1,1 @@
+"""Features of voxels, and class scores from them. NumPy in, NumPy out."""

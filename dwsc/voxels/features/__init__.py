@@ -1,0 +1,1 @@
+"""The pyramid, its filters, and their local histograms."""

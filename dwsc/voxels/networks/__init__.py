@@ -1,0 +1,1 @@
+"""Class scores from local histograms: the fused scorer, its training, and the gate."""
