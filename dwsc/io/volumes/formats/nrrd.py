@@ -1,6 +1,5 @@
 """NRRD, and 3D Slicer's segmentations in it. pynrrd handles the header."""
 
-import io
 import json
 import math
 import re
@@ -23,6 +22,7 @@ from dwsc.io.volumes.geometry import LPS, Grid, millimetres
 from dwsc.io.volumes.volume import Layout, Volume, by_value, fourth_axis, volume_in_files
 
 _CODECS = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
+_C_TYPES = {"char": "int8", "uchar": "uint8", "int": "int32", "uint": "uint32", "float": "float32"}
 _SPATIAL_KINDS = {"domain", "space", "???", "none"}
 
 
@@ -63,14 +63,11 @@ def open_file(path: Path) -> Volume:
 
 
 def _stored_type(header: dict) -> np.dtype:
-    """pynrrd tells the type only by reading voxels, so it is asked for none."""
-    empty = {
-        "dimension": 1,
-        "sizes": np.zeros(1, int),
-        "encoding": "raw",
-        "endian": header.get("endian", "little"),
-    }
-    return nrrd.read_data(empty | {"type": header["type"]}, io.BytesIO()).dtype
+    """The type of the voxels, which the format spells as C does: "unsigned short", "uint16_t"."""
+    words = header["type"].lower().removesuffix("_t").replace("unsigned ", "u")
+    name = words.removeprefix("signed ").removesuffix(" int").replace(" ", "")
+    order = ">" if header.get("endian") == "big" else "<"
+    return np.dtype(_C_TYPES.get(name, name)).newbyteorder(order)
 
 
 def _spatial_axes(header: dict) -> list[int]:
