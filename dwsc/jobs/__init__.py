@@ -9,8 +9,9 @@ from typing import Any
 from dwsc.jobs.demo import Demo
 from dwsc.jobs.files import Run
 from dwsc.jobs.predict import Predict
+from dwsc.jobs.score import Score
 from dwsc.jobs.segment import Segment
-from dwsc.jobs.segmentation import Features, Score, Train
+from dwsc.jobs.segmentation import Features, Train
 from dwsc.jobs.signals import MapSignals, TrainSignals
 from dwsc.jobs.storage import Info, Ingest, Status
 from dwsc.jobs.tables import Select

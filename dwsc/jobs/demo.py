@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dwsc.base.options import argument, seed_option
+from dwsc.jobs.score import Score
 from dwsc.jobs.segment import Segment
-from dwsc.jobs.segmentation import Score, Train
+from dwsc.jobs.segmentation import Train
 from dwsc.jobs.shared import Writes
 
 

@@ -1,4 +1,4 @@
-"""Training on volumes, scoring labels and writing features."""
+"""Training on volumes, and writing their features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any
 
 from dwsc.base.errors import InputError
 from dwsc.base.options import argument, option, required, values_of
-from dwsc.io.labels.settings import Matching
 from dwsc.jobs.segment import load_segmenter
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Reports, Writes, fit_once
 from dwsc.segmentation.settings import FeatureSettings, TrainingSettings
@@ -64,32 +63,6 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
                 self.report, f"Training of {self.output.name}", training_parts(model, pairs)
             )
         return {"output": str(self.output), **model.describe()}
-
-
-@dataclass
-class Score(Reads, Matching):
-    """Compare labels with the truth: two volumes, or two folders of volumes with matching names."""
-
-    prediction: Path = argument("PREDICTION")
-    truth: Path = argument("TRUTH")
-    classes: str | None = option(
-        None, "Values or names to score.  [default: the prediction's]", metavar="LIST"
-    )
-    tolerance: float = option(
-        2.0, "Distance within which surfaces agree.", metavar="MM", between=(0, 1e6)
-    )
-
-    def run(self) -> dict:
-        from dwsc.segmentation.scoring import score
-
-        return score(
-            self.prediction,
-            self.truth,
-            self.classes,
-            self.tolerance,
-            **values_of(Reads, self),
-            **values_of(Matching, self),
-        )
 
 
 @dataclass

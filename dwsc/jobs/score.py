@@ -1,0 +1,34 @@
+"""Comparing labels with the truth."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dwsc.base.options import argument, option, values_of
+from dwsc.io.labels.settings import Matching
+from dwsc.jobs.shared import Reads
+
+
+@dataclass
+class Score(Reads, Matching):
+    """Compare labels with the truth: two volumes, or two folders of volumes with matching names."""
+
+    prediction: Path = argument("PREDICTION")
+    truth: Path = argument("TRUTH")
+    classes: str | None = option(
+        None, "Values or names to score.  [default: the prediction's]", metavar="LIST"
+    )
+    tolerance: float = option(
+        2.0, "Distance within which surfaces agree.", metavar="MM", between=(0, 1e6)
+    )
+
+    def run(self) -> dict:
+        from dwsc.segmentation.scoring import score
+
+        return score(
+            self.prediction,
+            self.truth,
+            self.classes,
+            self.tolerance,
+            **values_of(Reads, self),
+            **values_of(Matching, self),
+        )
