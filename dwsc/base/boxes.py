@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Shape = tuple[int, ...]
+Slices = Any  # a tuple of slices, which NumPy's annotations would refuse in `array[..., *slices]`
 
 
 class Box(NamedTuple):
@@ -42,14 +43,13 @@ class Box(NamedTuple):
         return math.prod(self.shape)
 
     @property
-    def slices(self) -> Any:
+    def slices(self) -> Slices:
         return tuple(map(slice, self.start, self.stop))
 
-    def within(self, outer: "Box") -> Any:
+    def within(self, outer: "Box") -> Slices:
         """The slices that cut this box from an array that holds `outer`."""
-        return tuple(
-            [slice(a - at, b - at) for (a, b), at in zip(self.ranges, outer.start, strict=True)]
-        )
+        ranges = zip(self.start, self.stop, outer.start, strict=True)
+        return tuple([slice(low - origin, high - origin) for low, high, origin in ranges])
 
     def grow(self, margin: int) -> "Box":
         return Box(
@@ -58,9 +58,11 @@ class Box(NamedTuple):
         )
 
     def clip(self, other: "Box") -> "Box":
+        """The intersection of two boxes."""
         return Box(tuple(map(max, self.start, other.start)), tuple(map(min, self.stop, other.stop)))
 
     def hull(self, other: "Box") -> "Box":
+        """The smallest box that holds both."""
         return Box(tuple(map(min, self.start, other.start)), tuple(map(max, self.stop, other.stop)))
 
     def along(self, axis: int, start: int, stop: int) -> "Box":
@@ -83,7 +85,7 @@ class Box(NamedTuple):
         return tuple([-(-size // side) for size, side in zip(self.shape, step, strict=True)])
 
     def split(self, step: Sequence[int]) -> list["Box"]:
-        """Pieces of shape `step` in C order, counted from this box's corner. The last ones shrink."""
+        """Pieces of shape `step` in C order, from this box's corner on. The last ones shrink."""
         pieces = [
             [(at, min(at + size, high)) for at in range(low, high, size)]
             for (low, high), size in zip(self.ranges, step, strict=True)
@@ -92,9 +94,11 @@ class Box(NamedTuple):
 
 
 def bounds_of(mask: np.ndarray, box: Box) -> Box:
-    """The smallest box around the true voxels (there must be one) of a `mask` that holds `box`."""
-    rows: Any = mask.any(axis=2)
-    held = map(np.flatnonzero, (rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1))))
-    return Box.of(
-        (start + at[0], start + at[-1] + 1) for start, at in zip(box.start, held, strict=True)
-    )
+    """The smallest box around the true voxels of a `mask` that holds `box`. There must be one."""
+    rows = np.asarray(mask.any(axis=2))
+    profiles = (rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1)))
+    ranges = []
+    for start, profile in zip(box.start, profiles, strict=True):
+        occupied = np.flatnonzero(profile)
+        ranges.append((start + occupied[0], start + occupied[-1] + 1))
+    return Box.of(ranges)

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Collection
-from typing import Any
 
 from dwsc.base.errors import InputError
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} is {value!r}; choose from {', '.join(choices)}.")
 
@@ -18,14 +17,13 @@ def check_between(name: str, value: float, low: float, high: float) -> None:
 
 
 def check_solver(solver: str) -> None:
-    check_choice("solver", solver, ("tuned", "cvxpy"))
+    check_choice("`solver`", solver, ("tuned", "cvxpy"))
 
 
 def check_positive(name: str, value: float, infinite: bool = False) -> None:
     if not (value > 0 and (infinite or value < math.inf)):
-        raise InputError(
-            f"{name} is {value}; it must be positive{'' if infinite else ' and finite'}."
-        )
+        wanted = "positive" if infinite else "positive and finite"
+        raise InputError(f"{name} is {value}; it must be {wanted}.")
 
 
 def check_count(name: str, value: float) -> None:
@@ -35,7 +33,7 @@ def check_count(name: str, value: float) -> None:
 
 def check_sparsity(value: float) -> None:
     if not 0 <= value < 1:
-        raise InputError(f"sparsity is {value}; it must be at least 0 and below 1.")
+        raise InputError(f"`sparsity` is {value}; it must be at least 0 and below 1.")
 
 
 def check_size(method: str, size: int, limit: int, unit: str, alternative: str) -> None:

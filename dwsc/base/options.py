@@ -1,4 +1,4 @@
-"""Declaring an option once, as a dataclass field. Flags, job files and Python all follow from it."""
+"""Declaring an option once, as a dataclass field. Flags, job files and Python follow from it."""
 
 import dataclasses
 import re
@@ -11,8 +11,21 @@ DEFAULT_SEED = 0
 
 
 def option(default: Any, help: str, **details: Any) -> Any:
-    """`details` are `choices`, `between` (inclusive bounds), `metavar`, `flags` (in place of --the-name) and `alone`
-    (the value of a flag that is given without one)."""
+    """A keyword-only dataclass field that is also an option of a command.
+
+    `help` is worded for the command line. These `details` are known:
+
+    choices
+        The values that are allowed.
+    between
+        Inclusive bounds of a number.
+    metavar
+        What stands for the value in the help.
+    flags
+        Spellings to use in place of --the-name.
+    alone
+        The value of a flag that is given without one.
+    """
     return dataclasses.field(default=default, metadata={"help": help, **details}, kw_only=True)
 
 
@@ -63,6 +76,7 @@ def values_of(kind: Any, holder: Any) -> dict[str, Any]:
 
 
 def check_options(holder: Any) -> None:
+    """Refuse a dataclass that has a value outside an option's choices or bounds."""
     for field in dataclasses.fields(holder):
         value = getattr(holder, field.name, None)
         if value is None:
