@@ -1,9 +1,12 @@
-"""Write reference.md from the commands and the docstrings. Run it after changing either; a test checks that."""
+"""Write reference.md from the commands and the docstrings.
+
+Run it after changing either. A test checks that the page is current.
+"""
 
 import inspect
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import click
 
@@ -11,18 +14,28 @@ import dwsc
 from dwsc.cli import main
 from dwsc.engine.settings import EngineSettings
 
-MODULES = ["dwsc", *(f"dwsc.{name}" for name in dwsc._PACKAGES)]
-SHARED = [*EngineSettings.__dataclass_fields__, "as_json"]
+SHARED_OPTIONS = [*EngineSettings.__dataclass_fields__, "as_json"]
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
+    def line(cells: list[str]) -> str:
+        escaped = (" ".join(cell.split()).replace("|", "\\|") for cell in cells)
+        return f"| {' | '.join(escaped)} |"
+
+    rule = "|---" * len(headings) + "|"
+    return "\n".join([line(headings), rule, *map(line, rows)])
 
 
 def option_table(command: click.Command, shared: bool) -> Iterator[str]:
-    yield "| Option | Job file key | Meaning |\n|---|---|---|"
+    """The options that all commands share, or else the command's own, if it has any."""
+    rows = []
     for option in command.params:
-        if isinstance(option, click.Option) and (option.name in SHARED) == shared:
-            flags, text = (
-                part.replace("|", "\\|") for part in option.get_help_record(click.Context(command))
-            )
-            yield f"| `{flags}` | {'' if option.name == 'as_json' else f'`{option.name}`'} | {' '.join(text.split())} |"
+        if isinstance(option, click.Option) and (option.name in SHARED_OPTIONS) == shared:
+            flags, text = option.get_help_record(click.Context(command))
+            key = "" if option.name == "as_json" else f"`{option.name}`"
+            rows.append([f"`{flags}`", key, text])
+    if rows:
+        yield table(["Option", "Job file key", "Meaning"], rows)
 
 
 def commands(group: click.Group, words: str) -> Iterator[str]:
@@ -31,24 +44,30 @@ def commands(group: click.Group, words: str) -> Iterator[str]:
             yield from commands(command, f"{words} {name}")
             continue
         arguments = [part for part in command.params if isinstance(part, click.Argument)]
-        yield f"### {words} {name}" + "".join(f" {argument.metavar}" for argument in arguments)
-        keys = ", ".join(f"`{argument.name}`" for argument in arguments)
-        yield inspect.cleandoc(command.help) + (
-            f" Its arguments' job file keys: {keys}." if keys else ""
-        )
-        if len(table := list(option_table(command, shared=False))) > 1:
-            yield "\n".join(table)
+        yield " ".join(["###", words, name, *(argument.metavar for argument in arguments)])
+        text = inspect.cleandoc(command.help)
+        if arguments:
+            keys = ", ".join(f"`{argument.name}`" for argument in arguments)
+            text += f" Its arguments' job file keys: {keys}."
+        yield text
+        yield from option_table(command, shared=False)
 
 
-def python_names(module: str) -> Iterator[str]:
-    yield "| Name | Does |\n|---|---|"
-    for name in import_module(module).__all__:
-        summary = (
-            inspect.getdoc(getattr(import_module(module), name))
-            .split("\n\n")[0]
-            .replace("|", "\\|")
-        )
-        yield f"| `{name}` | {' '.join(summary.split())} |"
+def python_names(package: ModuleType) -> Iterator[str]:
+    """A table of a package's public names, and then those of its public packages."""
+    rows = []
+    packages = []
+    for name in package.__all__:
+        member = getattr(package, name)
+        if inspect.ismodule(member):
+            packages.append(member)
+        else:
+            summary = inspect.getdoc(member).split("\n\n")[0]
+            rows.append([f"`{name}`", summary])
+    yield f"### {package.__name__}"
+    yield table(["Name", "Does"], rows)
+    for inner in packages:
+        yield from python_names(inner)
 
 
 def reference() -> str:
@@ -56,13 +75,14 @@ def reference() -> str:
         "# Reference",
         "## Commands",
         "Progress and logs go to standard error. Every command takes these options.",
+        *option_table(main.commands["info"], shared=True),
+        *commands(main, "dwsc"),
+        "## Python",
+        "`help(name)` gives the parameters, formulas and conventions of each.",
+        *python_names(dwsc),
     ]
-    parts += ["\n".join(option_table(main.commands["info"], shared=True)), *commands(main, "dwsc")]
-    parts += ["## Python", "`help(name)` gives the parameters, formulas and conventions of each."]
-    for module in MODULES:
-        parts += [f"### {module}", "\n".join(python_names(module))]
     return "\n\n".join(parts) + "\n"
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("reference.md").write_text(reference())
+    Path(__file__).with_name("reference.md").write_text(reference(), encoding="utf-8")

@@ -1,36 +1,8 @@
 """dwsc learns to label large CT volumes, signals and tables from few examples."""
 
-from importlib import import_module
-from typing import Any
-
-from dwsc.base.lazy import on_first_use
+import lazy_loader
 
 __version__ = "0.1.0"
 
-# Each name is imported on first use, so that `import dwsc` is instant.
-_HOMES = {
-    "Engine": "engine.tasks",
-    "InputError": "base.errors",
-    "WorkError": "base.errors",
-    "Segmenter": "segmentation.segmenter",
-    "load_model": "models.file",
-    "open_signals": "io.signals.opening",
-    "open_volume": "io.volumes.arrays",
-    "save_model": "models.file",
-    "score": "segmentation.scoring",
-    "texture_features": "segmentation.features",
-    "write_signals": "signals.storing",
-    "write_volume": "engine.copying",
-}
-_PACKAGES = ["plot", "selection", "signals", "svm", "validation", "wavelets"]
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    return (
-        import_module(f"dwsc.{name}") if name in _PACKAGES else on_first_use(__name__, _HOMES)(name)
-    )
-
-
-def __dir__() -> list[str]:
-    return [*_HOMES, *_PACKAGES, "__version__"]
+# The names in __init__.pyi are imported on first use, so that `import dwsc` is instant.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

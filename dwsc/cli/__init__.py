@@ -17,7 +17,10 @@ class _InOrder(click.Group):
 )
 @click.version_option(__version__, prog_name="dwsc")
 def main() -> None:
-    """Learn to label large CT volumes, signals and tables from few examples. Start with: dwsc demo"""
+    """Learn to label large CT volumes, signals and tables from few examples.
+
+    Start with: dwsc demo
+    """
 
 
 _GROUPS = {

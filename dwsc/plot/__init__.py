@@ -1,21 +1,8 @@
-"""Pictures of labels, models and searches. Each function returns the matplotlib `axes`: those given, or new ones."""
+"""Pictures of labels, models and searches.
 
-from dwsc.plot.features import kernel_pca, selected_features
-from dwsc.plot.landscapes import landscape
-from dwsc.plot.paths import pursuit_path
-from dwsc.plot.validation import selection_frequency, validation_grid
-from dwsc.plot.volumes import errors, overlay
-from dwsc.plot.wavelets import bands, wavelet
+Each function returns the matplotlib `axes` that it drew on: those given, or new ones.
+"""
 
-__all__ = [
-    "bands",
-    "errors",
-    "kernel_pca",
-    "landscape",
-    "overlay",
-    "pursuit_path",
-    "selected_features",
-    "selection_frequency",
-    "validation_grid",
-    "wavelet",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,21 +1,8 @@
 """Embedded feature selection: classifiers whose training switches features off.
 
-The estimators load on first use, so that `dwsc.selection.grid` does not pay for importing scikit-learn.
+The estimators load on first use, so that the solvers alone do not import scikit-learn.
 """
 
-from dwsc.base.lazy import on_first_use
+import lazy_loader
 
-_HOMES = {
-    "AlignmentSelector": "kernel_selectors",
-    "BasisPursuitClassifier": "pursuit",
-    "FSV": "lp_selectors",
-    "L1SVC": "lp_selectors",
-    "L2L0SVC": "doubly_regularised",
-    "L2L1SVC": "doubly_regularised",
-    "QuadraticFSV": "lp_selectors",
-    "RLP": "lp_selectors",
-    "RankingSelector": "kernel_selectors",
-    "basis_pursuit_path": "path",
-}
-__all__ = list(_HOMES)
-__getattr__ = on_first_use(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,17 +1,9 @@
-"""Classifying signals and texture patches by their wavelet bands, and adapting the wavelet to the classes.
+"""Classifying signals and texture patches by their wavelet bands, and adapting the wavelet.
 
-X is (records, samples), (records, channels, samples) or (records, height, width), or what `dwsc.open_signals` gives.
+X is (records, samples), (records, channels, samples) or (records, height, width), or what
+`dwsc.open_signals` gives.
 """
 
-from dwsc.base.lazy import on_first_use
+import lazy_loader
 
-_HOMES = {
-    "AdaptiveWaveletSVC": "thesis",
-    "WaveletFeatures": "thesis",
-    "WaveletHistogramClassifier": "classifier",
-    "adapt_wavelet": "adaptation",
-    "criterion_landscape": "adaptation",
-    "select_wavelets": "adaptation",
-}
-__all__ = list(_HOMES)
-__getattr__ = on_first_use(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,5 @@
-"""Kernel machines, and what all of dwsc's classifiers share. `dwsc.svm.dual` needs no scikit-learn."""
+"""Kernel machines: a support vector classifier, and the smallest ball around the data."""
 
-from dwsc.base.lazy import on_first_use
+import lazy_loader
 
-_HOMES = {"EnclosingBall": "ball", "KernelSVC": "classifier"}
-__all__ = list(_HOMES)
-__getattr__ = on_first_use(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,5 @@
-"""Folds and grids on the engine."""
+"""Honest held-out errors for any classifier: nested folds and grids, run on the engine."""
 
-from dwsc.base.lazy import on_first_use
+import lazy_loader
 
-_HOMES = {"TableClassifier": "classifier", "cross_validate": "nested"}
-__all__ = list(_HOMES)
-__getattr__ = on_first_use(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

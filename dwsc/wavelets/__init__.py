@@ -1,6 +1,7 @@
 """Wavelet transforms of signals, images and volumes: NumPy in, NumPy out.
 
-A transform acts on the last `ndim` axes of an array, and any others are a batch. Boundaries are periodic.
+A transform acts on the last `ndim` axes of an array, and any others are a batch. Boundaries are
+periodic.
 A wavelet is a sequence of lattice angles in radians, or a name: see `filters.stage_of`.
 """
 

@@ -1,1 +1,1 @@
-"""A module for each format of volumes. `io.opening` and `io.writing` choose among them."""
+"""A module for each format of volumes. `opening` and `writing` choose among them."""

@@ -1,1 +1,1 @@
-"""DICOM: scans as series of slices, and labels as RTSTRUCT and SEG. pydicom reads, and highdicom writes SEG."""
+"""DICOM: scans as series of slices, and labels as RTSTRUCT and SEG."""

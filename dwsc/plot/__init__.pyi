@@ -1,0 +1,19 @@
+from .features import kernel_pca, selected_features
+from .landscapes import landscape
+from .paths import pursuit_path
+from .validation import selection_frequency, validation_grid
+from .volumes import errors, overlay
+from .wavelets import bands, wavelet
+
+__all__ = [
+    "bands",
+    "errors",
+    "kernel_pca",
+    "landscape",
+    "overlay",
+    "pursuit_path",
+    "selected_features",
+    "selection_frequency",
+    "validation_grid",
+    "wavelet",
+]

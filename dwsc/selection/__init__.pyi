@@ -1,0 +1,18 @@
+from .doubly_regularised import L2L0SVC, L2L1SVC
+from .kernel_selectors import AlignmentSelector, RankingSelector
+from .lp_selectors import FSV, L1SVC, RLP, QuadraticFSV
+from .path import basis_pursuit_path
+from .pursuit import BasisPursuitClassifier
+
+__all__ = [
+    "FSV",
+    "L1SVC",
+    "L2L0SVC",
+    "L2L1SVC",
+    "RLP",
+    "AlignmentSelector",
+    "BasisPursuitClassifier",
+    "QuadraticFSV",
+    "RankingSelector",
+    "basis_pursuit_path",
+]
