@@ -3,7 +3,7 @@ from .base.errors import InputError, WorkError
 from .engine.copying import write_volume
 from .engine.tasks import Engine
 from .io.signals.opening import open_signals
-from .io.volumes.arrays import open_volume
+from .io.volumes.opening import open_volume
 from .models.file import load_model, save_model
 from .segmentation.features import texture_features
 from .segmentation.scoring import score

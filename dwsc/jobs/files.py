@@ -2,9 +2,10 @@
 
 import dataclasses
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from glob import glob
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -13,6 +14,10 @@ from dwsc.base.errors import InputError, reading
 from dwsc.base.locations import is_remote, locate
 from dwsc.base.options import argument, check_options, option, values_of
 from dwsc.engine.settings import EngineSettings
+from dwsc.io.joined_paths import locate_scan
+
+#: The options whose paths may join several files as channels.
+_SCANS = {"image", "images", "scan", "source", "path", "reference"}
 
 
 @dataclass
@@ -103,7 +108,9 @@ def _value(field: dataclasses.Field, written: Any, folder: Path) -> Any:
         ) from None
     if not _holds_paths(field.type):
         return checked
-    paths = _located(written, folder)
+    paths = _located(
+        written, partial(locate_scan if field.name in _SCANS else locate, folder=folder)
+    )
     if field.metadata.get("positional") and isinstance(paths, list):
         return [found for path in paths for found in _matches(path)]
     return paths
@@ -113,12 +120,10 @@ def _holds_paths(kind: Any) -> bool:
     return kind is Path or any(map(_holds_paths, get_args(kind)))
 
 
-def _located(written: Any, folder: Path) -> Any:
-    return (
-        [_located(item, folder) for item in written]
-        if isinstance(written, list)
-        else locate(written, folder)
-    )
+def _located(written: Any, find: Callable[[str], Path]) -> Any:
+    if isinstance(written, list):
+        return [_located(item, find) for item in written]
+    return find(written)
 
 
 def _matches(path: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dwsc.base.errors import InputError
 from dwsc.base.options import argument, option, values_of
 from dwsc.io.labels.settings import Matching
 from dwsc.jobs.shared import Reads
@@ -24,11 +25,14 @@ class Score(Reads, Matching):
     def run(self) -> dict:
         from dwsc.segmentation.scoring import score
 
+        if self.channels is not None:
+            raise InputError("Labels have no channels, so `channels` does not apply. Leave it out.")
         return score(
             self.prediction,
             self.truth,
             self.classes,
             self.tolerance,
-            **values_of(Reads, self),
+            voxel_size=self.voxel_size,
+            series=self.series,
             **values_of(Matching, self),
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dwsc.base.errors import InputError
-from dwsc.base.options import argument, option, required
+from dwsc.base.options import argument, option, required, values_of
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Reports
 
 _BESIDE = Path("beside")
@@ -81,7 +81,7 @@ class Segment(Reports, Reads):
         self.check_report([self.model, self.output / MANIFEST, *(entry.image for entry in entries)])
         options = {
             name: getattr(self, name)
-            for name in ("format", "mask", "roi", "clean", "voxel_size", "series")
+            for name in ("format", "mask", "roi", "clean", *values_of(Reads, self))
         }
         shown = {name: str(value) for name, value in options.items() if value is not None}
         manifest = batch.run(
@@ -133,11 +133,11 @@ class Segment(Reports, Reads):
         from dwsc.io.volumes.collections import holds_several
         from dwsc.io.volumes.endings import is_named_as_volume
         from dwsc.io.volumes.folders import kind_at
-        from dwsc.io.volumes.opening import as_volume
+        from dwsc.io.volumes.opening import as_scan, as_volume
         from dwsc.io.volumes.writing import output_suffix
         from dwsc.segmentation.inference.batches import Batch, list_entries
 
-        opener = partial(as_volume, voxel_size=self.voxel_size, series=self.series)
+        opener = partial(as_scan, **values_of(Reads, self))
         # Contours need each scan's grid, so they are opened with it.
         mask = self.mask and (
             self.mask.absolute()

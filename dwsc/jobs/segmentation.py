@@ -44,7 +44,7 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
             raise InputError(
                 "There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv."
             )
-        pairs = [open_pair(image, labels, self.voxel_size, self.series) for image, labels in paths]
+        pairs = [open_pair(image, labels, **values_of(Reads, self)) for image, labels in paths]
         inputs = [
             *filter(None, [self.scans]),
             *(path for pair in pairs for volume in pair for path in volume.paths),
@@ -88,11 +88,11 @@ class Features(Writes, Reads, FeatureSettings):
         return self._recipe().estimate()
 
     def _recipe(self) -> Any:
-        from dwsc.io.volumes.opening import as_volume
+        from dwsc.io.volumes.opening import as_scan, as_volume
         from dwsc.segmentation.features import feature_recipe
 
         return feature_recipe(
-            as_volume(self.image, self.voxel_size, self.series),
+            as_volume(as_scan(self.image, **values_of(Reads, self))),
             self.model and load_segmenter(self.model),
             self,
         )

@@ -21,6 +21,9 @@ class Reads:
     series: str | None = option(
         None, "The series of a DICOM study, by description, number or UID.", metavar="RULE"
     )
+    channels: str | None = option(
+        None, "The channels to use, by name or number, as 0,2.  [default: all]", metavar="LIST"
+    )
 
 
 @dataclass

@@ -3,21 +3,28 @@
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from dwsc.base.errors import InputError
 from dwsc.base.locations import is_remote
 from dwsc.base.options import argument, option, values_of
+from dwsc.io.joined_paths import parts_of
 from dwsc.io.labels.settings import Matching
 from dwsc.io.signals.settings import SignalReading
 from dwsc.jobs.shared import Reads, Writes
 
+if TYPE_CHECKING:
+    from dwsc.io.signals.collection import Signals
+    from dwsc.io.volumes.volume import Volume
+
 
 @dataclass
 class Ingest(Writes, SignalReading, Reads, Matching):
-    """Copy a volume, with its geometry, into chunked OME-Zarr, or into the format that the ending names.
+    """Copy a volume and its geometry into chunked OME-Zarr, or the format that the ending names.
 
-    A collection of signals, as `dwsc signals train` reads them, is copied into chunked zarr. For a bare array or TIFF
-    files to count as signals, pass --target or --ndim.
+    Files joined as ct.nii.gz+pet.nii.gz become the channels of one volume. A collection of signals,
+    as `dwsc signals train` reads them, is copied into chunked zarr. For a bare array or TIFF files
+    to count as signals, pass --target or --ndim.
     """
 
     source: Path = argument("SOURCE")
@@ -32,7 +39,7 @@ class Ingest(Writes, SignalReading, Reads, Matching):
     def run(self) -> dict:
         from dwsc.io.volumes.opening import reading_ahead
 
-        if (signals := _signals_at(self.source, self)) is not None:
+        if (signals := self._open_signals()) is not None:
             from dwsc.signals.storing import write_signals
 
             write_signals(signals, self.store, overwrite=self.overwrite)
@@ -40,22 +47,32 @@ class Ingest(Writes, SignalReading, Reads, Matching):
         with reading_ahead(self.source):
             from dwsc.engine.copying import write_volume
 
-            volume = self._open()
+            volume = self._open_volume()
             written = write_volume(volume, self.store, overwrite=self.overwrite)
         return {"output": str(self.store), **written._asdict(), **volume.describe()}
 
     def plan(self) -> dict:
         from dwsc.engine.copying import copy_recipe
 
-        if (signals := _signals_at(self.source, self)) is not None:
+        if (signals := self._open_signals()) is not None:
             return signals.describe()
-        return copy_recipe(self._open()).estimate()
+        return copy_recipe(self._open_volume()).estimate()
 
-    def _open(self) -> Any:
+    def _open_signals(self) -> "Signals | None":
+        signals = _signals_at(self.source, self)
+        if signals is not None:
+            _refuse_volume_options(self.source, self, "reference", "classes", "alias")
+        return signals
+
+    def _open_volume(self) -> "Volume":
         from dwsc.io.volumes.opening import open_chosen
 
         return open_chosen(
-            self.source, self.voxel_size, self.series, self.reference, self.classes, self
+            self.source,
+            reference=self.reference,
+            classes=self.classes,
+            settings=self,
+            **values_of(Reads, self),
         )
 
 
@@ -78,30 +95,54 @@ class Info(Reads):
     path: Path = argument("PATH")
 
     def run(self) -> dict:
-        from dwsc.io.signals.opening import has_named_columns
         from dwsc.io.volumes.opening import open_any
-        from dwsc.models.file import load_model
 
+        if (description := self._describe_other_kinds()) is None:
+            return open_any(self.path, **values_of(Reads, self)).describe()
+        _refuse_volume_options(self.path, self)
+        return description
+
+    def _describe_other_kinds(self) -> dict | None:
+        """What a table, a collection of signals or a model holds. None for anything else."""
+        from dwsc.io.signals.opening import has_named_columns
+
+        if _is_joined(self.path):
+            return None
         if has_named_columns(self.path):
             from dwsc.io.tables.samples import describe_table
 
             return describe_table(self.path)
         if (signals := _signals_at(self.path, SignalReading())) is not None:
             return signals.describe()
-        if self.path.suffix != ".dwsc" and (
-            is_remote(self.path) or not zipfile.is_zipfile(self.path)
-        ):
-            return open_any(self.path, self.voxel_size, self.series).describe()
+        if not _holds_model(self.path):
+            return None
+        from dwsc.models.file import load_model
+
         model = load_model(self.path)
-        return {
-            "kind": type(model).__name__,
-            **(model.describe() if hasattr(model, "describe") else model.get_params()),
-        }
+        facts = model.describe() if hasattr(model, "describe") else model.get_params()
+        return {"kind": type(model).__name__, **facts}
 
 
-def _signals_at(path: Path, reading: SignalReading) -> Any:
+def _is_joined(path: Path) -> bool:
+    return len(parts_of(path)) > 1
+
+
+def _holds_model(path: Path) -> bool:
+    return path.suffix == ".dwsc" or (not is_remote(path) and zipfile.is_zipfile(path))
+
+
+def _signals_at(path: Path, reading: SignalReading) -> "Signals | None":
     """None unless `path` is plainly a collection, or an option of `reading` says so."""
     from dwsc.io.signals.opening import holds_signals, open_signals
 
     settings = values_of(SignalReading, reading)
-    return open_signals(path, **settings) if any(settings.values()) or holds_signals(path) else None
+    if any(settings.values()) or (not _is_joined(path) and holds_signals(path)):
+        return open_signals(path, **settings)
+    return None
+
+
+def _refuse_volume_options(path: Path, job: Reads, *others: str) -> None:
+    """Refuse the options for reading volumes, which would have no effect on what `path` holds."""
+    for name in (*values_of(Reads, job), *others):
+        if getattr(job, name):
+            raise InputError(f"{path} is not a volume, so `{name}` does not apply. Leave it out.")

@@ -73,7 +73,7 @@ def test_bare_arrays_have_no_spacing_and_odd_ones_are_refused(voxels):
         np.testing.assert_array_equal(dwsc.open_volume(array), voxels)
         assert not as_volume(array).grid.measured
     for array in (
-        voxels[None],
+        voxels[None, None],
         xarray.DataArray(voxels),
         dwsc.open_volume(voxels).isel(z=[0, 1, 5]),
     ):

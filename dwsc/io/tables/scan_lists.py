@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dwsc.base.errors import InputError
 from dwsc.base.locations import locate
+from dwsc.io.joined_paths import locate_scan
 from dwsc.io.tables.delimited import Lines
 from dwsc.io.tables.names import key_of
 
@@ -23,7 +24,7 @@ def read_path_pairs(path: Path) -> list[tuple[Path, Path]]:
             raise InputError(
                 f"{path} has a row without an image or its labels: {','.join(row)}. Complete or remove it."
             )
-        pairs.append((locate(image, path.parent), locate(labels, path.parent)))
+        pairs.append((locate_scan(image, path.parent), locate(labels, path.parent)))
     return pairs
 
 

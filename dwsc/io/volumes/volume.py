@@ -1,6 +1,7 @@
 """A volume as the workflows see it, whatever holds its voxels."""
 
 import colorsys
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -110,6 +111,10 @@ class Volume:
     def box(self) -> Box:
         return Box.whole(self.grid.shape)
 
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.layout.leading) * self.box.size * self.layout.dtype.itemsize
+
     def slabs(self) -> Iterator[np.ndarray]:
         """All voxels in C order, some whole planes at a time."""
         _, height, width = self.grid.shape
@@ -128,6 +133,8 @@ class Volume:
             "shape": [*layout.leading, *grid.shape],
             "dtype": str(layout.dtype),
         }
+        if CHANNEL_AXIS in layout.stack:
+            facts["channels"] = list(layout.channels)
         if grid.measured:
             facts |= {
                 "spacing": np.round(grid.spacing, 9).tolist(),
