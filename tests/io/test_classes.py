@@ -52,6 +52,31 @@ def test_a_value_that_names_disagree_on_needs_a_name():
         classes_of(*volumes, named(LIVER))
 
 
+def values_after_matching(*volumes, classes=None):
+    results = matched(volumes, classes, Matching()).volumes
+    return [np.unique(volume.read(volume.box)).tolist()[1:] for volume in results]
+
+
+def test_masks_of_1_and_of_white_are_one_class():
+    one, white, empty = named(LIVER), named(255 * SPLEEN), named(0 * LIVER)
+    assert values_after_matching(one, white, empty) == [[1], [1], []]
+    assert values_after_matching(white, one) == [[255], [255]]
+    assert values_after_matching(one, named(np.uint16(65535) * SPLEEN)) == [[1], [1]]
+    assert values_after_matching(white, named(5 * LIVER, {5: "liver"})) == [[5], [5]]
+    assert classes_of(one, white, classes="255")[0].values == (0, 1)
+    for prediction in (named(SPLEEN), named(SPLEEN, {1: "1"}), named(SPLEEN, {1: "spleen"})):
+        assert [row["dice"] for row in dwsc.score(prediction, white)["classes"]] == [1]
+
+
+def test_255_is_a_class_of_its_own_beside_other_values_or_names():
+    one, white = named(LIVER), named(255 * SPLEEN)
+    assert values_after_matching(one, named(LIVER + 255 * SPLEEN)) == [[1], [1, 255]]
+    assert values_after_matching(named(LIVER + 2 * SPLEEN), white) == [[1, 2], [255]]
+    assert values_after_matching(one, white, classes=[1, 255]) == [[1], [255]]
+    organs = named(LIVER, {1: "liver"}), named(255 * SPLEEN, {255: "spleen"})
+    assert values_after_matching(*organs) == [[1], [255]]
+
+
 def test_a_structure_that_a_scan_lacks_is_unknown_there(tmp_path):
     both = mask_folder(tmp_path / "both", liver=LIVER, spleen=SPLEEN)
     lacks, empty = (
@@ -67,7 +92,7 @@ def test_a_structure_that_a_scan_lacks_is_unknown_there(tmp_path):
 
 def test_only_chosen_structures_must_be_apart(tmp_path):
     mask_folder(tmp_path, body=BODY, liver=LIVER, spleen=SPLEEN)
-    with pytest.raises(dwsc.InputError, match=r"'body' and 'liver' overlap.*--classes"):
+    with pytest.raises(dwsc.InputError, match=r"'body' and 'liver' overlap.*`classes`"):
         classes_of(tmp_path)
     np.testing.assert_array_equal(
         classes_of(tmp_path, classes="liver,spleen")[1], [LIVER + 2 * SPLEEN]

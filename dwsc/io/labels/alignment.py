@@ -1,93 +1,179 @@
-"""Putting labels on the grid of the scan that they describe."""
+"""Putting labels on the grid of the scan that they describe, and finding how much they cover."""
 
 import logging
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
-from dwsc.io.volumes.volume import Volume
+from dwsc.io.labels.values import blocks_to_read, read_labels
+from dwsc.io.volumes.volume import Layout, Volume
 
 log = logging.getLogger(__name__)
 
-_TOLERANCE = 0.01  # voxels
+_SAME_GRID = 0.01  # voxels
+#: An object that ends at a face narrows towards it. It is cut if its cross-section at the face
+#: is over `_CUT_SHARE` of the largest one in the outer `_FACE_DEPTH` planes.
+_CUT_SHARE = 2 / 3
+_FACE_DEPTH = 4
 
 
 def aligned(labels: Volume, scan: Volume) -> Volume:
-    """`labels` on the grid of `scan`, by nearest neighbour in patient space, and 0 where they do not reach."""
-    shape = scan.grid.shape
-    if labels.grid.measured and scan.grid.measured and labels.placed == scan.placed:
-        to_labels = np.linalg.solve(labels.grid.affine, scan.grid.affine)
-    elif labels.grid.shape == shape:
-        to_labels = np.eye(4)
-    else:
-        raise InputError(
-            f"{labels.name} has the shape {labels.grid.shape} and {scan.name} has {shape}, and one stores no "
-            "geometry to align them by. Save the labels on the scan's grid."
-        )
-    layout = replace(labels.layout, grid=scan.grid)
+    """`labels` on the grid of `scan`, by nearest neighbour, and 0 where they do not reach.
+
+    Only the scan's grid is used, so it may have any number of channels.
+    """
+    to_labels = _index_map(labels, scan)
     moved = replace(
-        labels, layout=layout, identity=fingerprint(labels, scan.grid), placed=scan.placed
+        labels,
+        layout=replace(labels.layout, grid=scan.grid),
+        identity=fingerprint(labels, scan.grid),
+        placed=scan.placed,
     )
-    drift = np.abs(to_labels - np.eye(4))[:3] @ (*shape, 1)
-    if labels.grid.shape == shape and (drift < _TOLERANCE).all():
+    drift = np.abs(to_labels - np.eye(4))[:3] @ (*scan.grid.shape, 1)
+    if labels.grid.shape == scan.grid.shape and (drift < _SAME_GRID).all():
         return moved
-    low, high = _extent(to_labels, scan.box.start, np.array(shape), shift=-0.5)
-    if (high <= -0.5).any() or (low >= np.array(labels.grid.shape) - 0.5).any():
-        raise InputError(
-            f"{labels.name} lies outside {scan.name}. Check that they belong together."
-        )
-    if (
-        labels.grid.shape == shape
-        and max(np.abs(low + 0.5).max(), np.abs(high + 0.5 - shape).max()) > 1
-    ):
-        raise InputError(
-            f"{labels.name} has the shape of {scan.name} but lies elsewhere in the patient, so one has probably "
-            "lost its geometry. Check that they belong together, and save the labels with the scan's affine."
-        )
+    _check_overlap(labels, scan, to_labels)
     return replace(moved, read=partial(_read_nearest, labels, to_labels), chunks=(1, 1, 1))
 
 
 def aligned_openly(labels: Volume, scan: Volume) -> Volume:
-    """`aligned`, and saying so if the shapes differ, as they also do when two patients are mixed up."""
+    """As `aligned`, with a warning if the shapes differ, as they do when patients are mixed up."""
     moved = aligned(labels, scan)
     if labels.grid.shape != scan.grid.shape:
         log.warning(
-            "%s has the shape %s and %s has %s, so they are matched by place. Check that they belong together.",
-            *(labels.name, labels.grid.shape, scan.name, scan.grid.shape),
+            "%s has the shape %s and %s has %s, so they are matched by place. "
+            "Check that they belong together.",
+            labels.name,
+            labels.grid.shape,
+            scan.name,
+            scan.grid.shape,
         )
     return moved
 
 
-def _extent(
-    matrix: np.ndarray, first: object, last: object, shift: float = 0
+def coverage(labels: Volume, scan: Volume) -> Volume | None:
+    """1 on the scan's grid where the labels' grid reaches, or None if it reaches everywhere.
+
+    Give the labels on their own grid, before they are `aligned`.
+    """
+    last = np.array(scan.grid.shape) - 1
+    bounds = _mapped_bounds(_index_map(labels, scan), scan.box.start, last)
+    if _is_within(np.array(bounds), labels):
+        return None
+    layout = Layout(labels.grid, np.dtype(np.uint8))
+    ones = Volume(layout, _ones, fingerprint("coverage", layout), labels.name, placed=labels.placed)
+    return aligned(ones, scan)
+
+
+def cuts_an_object(labels: Volume, scan: Volume) -> bool:
+    """Whether the labels' grid ends inside the scan, in the middle of something that is labelled.
+
+    If so, the rest of the scan is not known to be background. A grid that was cropped to its
+    objects, as 3D Slicer saves it, only touches them. Give the labels on their own grid, before
+    they are `aligned`. Only a few planes at each face are read.
+    """
+    if coverage(labels, scan) is None:
+        return False
+    to_scan = np.linalg.inv(_index_map(labels, scan))
+    is_cut = False
+    is_solid = True
+    for axis, size in enumerate(labels.grid.shape):
+        for face, outwards in ((0, -1), (size - 1, 1)):
+            planes = range(face, face - outwards * min(_FACE_DEPTH, size), -outwards)
+            areas, centre = _cross_sections(labels, axis, planes)
+            is_solid &= areas[0] * size == labels.box.size
+            if areas[0] > _CUT_SHARE * areas.max():
+                centre[axis] += outwards
+                is_cut |= _is_within(to_scan[:3] @ (*centre, 1), scan)
+    # The crop of a cuboid is labelled on every face, and its grid is all the outline that it has.
+    return is_cut and not is_solid
+
+
+def _cross_sections(labels: Volume, axis: int, planes: range) -> tuple[np.ndarray, np.ndarray]:
+    """The labelled area of each of some adjacent `planes`, and the centroid of the first area."""
+    areas = np.zeros(labels.grid.shape[axis], int)
+    moment = np.zeros(3)
+    slab = labels.box.along(axis, min(planes), max(planes) + 1)
+    for block in blocks_to_read(labels, slab):
+        labelled = np.argwhere(read_labels(labels, block)) + block.start
+        areas += np.bincount(labelled[:, axis], minlength=len(areas))
+        moment += labelled[labelled[:, axis] == planes[0]].sum(axis=0)
+    return areas[list(planes)], moment / max(areas[planes[0]], 1)
+
+
+def _ones(box: Box) -> np.ndarray:
+    return np.ones(box.shape, np.uint8)
+
+
+def _is_within(indices: np.ndarray, volume: Volume) -> bool:
+    """Whether every fractional index falls in a voxel of the volume, clear of its outer faces."""
+    half = np.array(volume.grid.shape) / 2
+    return bool((np.abs(indices + 0.5 - half) < half - _SAME_GRID).all())
+
+
+def _index_map(labels: Volume, scan: Volume) -> np.ndarray:
+    """The affine from an index of the scan to one of the labels."""
+    if labels.grid.measured and scan.grid.measured and labels.placed == scan.placed:
+        return np.linalg.solve(labels.grid.affine, scan.grid.affine)
+    if labels.grid.shape == scan.grid.shape:
+        return np.eye(4)
+    raise InputError(
+        f"{labels.name} has the shape {labels.grid.shape} and {scan.name} has {scan.grid.shape}, "
+        "and one stores no geometry to align them by. Save the labels on the scan's grid."
+    )
+
+
+def _check_overlap(labels: Volume, scan: Volume, to_labels: np.ndarray) -> None:
+    """Refuse labels whose place in the patient shows that they are not those of this scan."""
+    first_corner = np.full(3, -0.5)
+    last_corner = np.array(labels.grid.shape) - 0.5
+    low, high = _mapped_bounds(to_labels, first_corner, np.array(scan.grid.shape) - 0.5)
+    if (high <= first_corner).any() or (low >= last_corner).any():
+        raise InputError(
+            f"{labels.name} lies outside {scan.name}. Check that they belong together."
+        )
+    offset = np.abs([low - first_corner, high - last_corner]).max()
+    if labels.grid.shape == scan.grid.shape and offset > 1:
+        raise InputError(
+            f"{labels.name} has the shape of {scan.name} but lies elsewhere in the patient, so one "
+            "has probably lost its geometry. Check that they belong together, and save the labels "
+            "with the scan's affine."
+        )
+
+
+def _mapped_bounds(
+    affine: np.ndarray, first: ArrayLike, last: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The bounds of the image of a box's corners."""
-    ends = matrix[:3, :3] * (np.array([first, last])[:, None] + shift)
-    return ends.min(axis=0).sum(axis=1) + matrix[:3, 3], ends.max(axis=0).sum(axis=1) + matrix[
-        :3, 3
-    ]
+    """The least and greatest coordinates that `affine` gives the box between two corners."""
+    terms = affine[:3, :3] * np.array([first, last])[:, None]
+    low = terms.min(axis=0).sum(axis=1)
+    high = terms.max(axis=0).sum(axis=1)
+    return low + affine[:3, 3], high + affine[:3, 3]
 
 
 def _read_nearest(labels: Volume, to_labels: np.ndarray, box: Box) -> np.ndarray:
-    low, high = _extent(to_labels, box.start, np.array(box.stop) - 1)
+    low, high = _mapped_bounds(to_labels, box.start, np.array(box.stop) - 1)
     source = Box.of(zip(np.floor(low) - 1, np.ceil(high) + 2, strict=True)).clip(labels.box)
-    values = np.zeros(box.shape, labels.layout.dtype)
+    leading = labels.layout.leading
+    values = np.zeros((*leading, *box.shape), labels.layout.dtype)
     if not source.size:
         return values
-    framed = np.pad(labels.read(source), 1)
+    # Indices beyond the labels are clipped to this frame of zeros.
+    framed = np.pad(labels.read(source), [(0, 0)] * len(leading) + [(1, 1)] * 3)
     # A voxel midway between two labels takes the same one however they are stored.
     nudge = np.linalg.solve(labels.grid.directions, (1e-3, 2e-3, 3e-3))
     for piece in box.split((8, *box.shape[1:])):
-        axes, index = np.ogrid[piece.slices], []
-        for row, start, size, tie in zip(
-            to_labels, source.start, source.shape, nudge, strict=False
-        ):
+        coordinates = np.ogrid[piece.slices]
+        index = []
+        for axis, row in enumerate(to_labels[:3]):
             # Without its zero terms, an index on parallel grids is one-dimensional.
-            at = row[3] + tie + sum(row[i] * axes[i] for i in range(3) if abs(row[i]) > 1e-9)
-            index.append(np.clip(np.rint(at).astype(np.intp) - start + 1, 0, size + 1))
-        values[piece.within(box)] = framed[tuple(index)]
+            terms = [row[i] * coordinates[i] for i in range(3) if abs(row[i]) > 1e-9]
+            nearest = np.rint(row[3] + nudge[axis] + sum(terms)).astype(np.intp)
+            index.append(np.clip(nearest - source.start[axis] + 1, 0, source.shape[axis] + 1))
+        values[(..., *piece.within(box))] = framed[(..., *index)]
     return values

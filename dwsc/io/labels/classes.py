@@ -1,6 +1,11 @@
-"""Giving a class one label value in every volume. Classes with names are matched by name, and others by value."""
+"""Giving a class the same label value in every volume.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+Classes with names are matched by name, and others by value. Masks of one object are one class
+whether they mark it with 1 or with white, as image editors do.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,15 +15,21 @@ import numpy as np
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
+from dwsc.io.labels.names import Classes, class_names, name_key, parse_aliases, parse_classes
 from dwsc.io.labels.settings import Matching
-from dwsc.io.labels.values import read_labels
+from dwsc.io.labels.structures import Structures
+from dwsc.io.labels.values import blocks_to_read, read_labels, values_in
 from dwsc.io.volumes.volume import Colour, Volume
 
-Classes = str | Sequence[int | str] | None
+log = logging.getLogger(__name__)
+
+_WHITE = {2**8 - 1, 2**16 - 1}
+#: For one volume, the value that each of its own values becomes.
+Renumbering = dict[int, int]
 
 
 class Matched(NamedTuple):
-    """`chosen` are the values that were asked for, or None for all."""
+    """Label volumes that agree on their values. `chosen` are those asked for, or None for all."""
 
     volumes: list[Volume]
     names: dict[int, str]
@@ -27,42 +38,44 @@ class Matched(NamedTuple):
 
 
 def matched(volumes: Sequence[Volume], classes: Classes, settings: Matching) -> Matched:
-    """A class keeps the value and spelling of the first volume that names it, unless another class has that value."""
-    spellings = _aliases(settings.alias)
-    given = [
-        {value: spellings.get(_key(name), name) for value, name in _names(volume).items()}
-        for volume in volumes
-    ]
-    values: dict[str, int] = {}
-    names: dict[int, str] = {}
+    """The `volumes`, renumbered so that a class has one value in all of them.
+
+    A class keeps the value, spelling and colour of the first volume that has it, unless another
+    class has that value. Of a set of structures, only the chosen `classes` are painted.
+    """
+    aliases = parse_aliases(settings.alias)
+    own_names = [class_names(volume, aliases) for volume in volumes]
     highest = max((value for volume in volumes for value in volume.layout.names), default=0)
-    for value, name in (entry for own in given for entry in own.items()):
-        if _key(name) not in values:
-            values[_key(name)] = max(highest, *names) + 1 if value in names else value
-            names[values[_key(name)]] = name
-    moves = [{value: values[_key(name)] for value, name in own.items()} for own in given]
-    # Without a name, such a value could be either class.
-    contested = {
-        value for move in moves for old, new in move.items() if old != new for value in (old, new)
-    }
-    values |= {key: values[_key(name)] for key, name in spellings.items() if _key(name) in values}
-    chosen = None if classes is None else _chosen(classes, values, names, contested)
-    colours = {
-        move.get(value, value): colour
-        for volume, move in reversed(list(zip(volumes, moves, strict=True)))
-        for value, colour in volume.layout.colours.items()
-    }
-    results = [
-        _repainted(volume, move, names, chosen, settings.overlaps)
-        if volume.structures
-        else _renumbered(volume, move, names, contested)
-        for volume, move in zip(volumes, moves, strict=True)
-    ]
+    names, renumberings = _matched_by_name(own_names, highest)
+
+    # Where such a value has no name, it could be either class.
+    ambiguous: set[int] = set()
+    for renumbering in renumberings:
+        for old, new in renumbering.items():
+            ambiguous |= {old, new} if old != new else set()
+    chosen = None if classes is None else parse_classes(classes, names, aliases, ambiguous)
+
+    may_be_one_class = len(names) <= 1 and len(chosen or ()) <= 1
+    if may_be_one_class and (mask_values := _values_of_masks(volumes, own_names)):
+        common = next(iter(names or mask_values))
+        log.info("Masks of %s count as one class.", " and of ".join(map(str, mask_values)))
+        renumberings = [dict.fromkeys(mask_values, common) for _ in volumes]
+        chosen = chosen and [common if value in mask_values else value for value in chosen]
+
+    results = []
+    colours: dict[int, Colour] = {}
+    for volume, renumbering in zip(volumes, renumberings, strict=True):
+        for value, colour in volume.layout.colours.items():
+            colours.setdefault(renumbering.get(value, value), colour)
+        if volume.structures:
+            results.append(_repainted(volume.structures, renumbering, names, chosen, settings))
+        else:
+            results.append(_renumbered(volume, renumbering, names, ambiguous))
     return Matched(results, names, colours, chosen and sorted(chosen))
 
 
 def lacking(labels: Volume, values: Iterable[int]) -> list[int]:
-    """Those classes of which a set of structures says nothing: it may hold them undrawn."""
+    """Those classes of which a set of structures says nothing, so that the scan may hold them."""
     if not labels.structures:
         return []
     drawn = {member.value for member in labels.structures.members if member.drawn}
@@ -74,116 +87,126 @@ def only(labels: Volume, classes: Classes, settings: Matching) -> Volume:
     [volume], _, _, chosen = matched([labels], classes, settings)
     if chosen is None or volume.structures:
         return volume
-    layout = replace(
-        volume.layout, names={v: name for v, name in volume.layout.names.items() if v in chosen}
-    )
+    names = {value: name for value, name in volume.layout.names.items() if value in chosen}
     return replace(
         volume,
-        layout=layout,
-        read=partial(_read_only, volume.read, chosen),
+        layout=replace(volume.layout, names=names),
+        read=partial(_read_only, volume, chosen),
         identity=fingerprint(volume, chosen),
     )
 
 
-def _read_only(read: Callable[[Box], np.ndarray], values: list[int], box: Box) -> np.ndarray:
-    labels = read(box)
-    return labels * np.isin(labels, values)
+def _read_only(volume: Volume, values: list[int], box: Box) -> np.ndarray:
+    labels = read_labels(volume, box)
+    return (labels * np.isin(labels, values)).astype(volume.layout.dtype, copy=False)
 
 
-def _key(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+def _matched_by_name(
+    own_names: Sequence[dict[int, str]], highest: int
+) -> tuple[dict[int, str], list[Renumbering]]:
+    """The names of all classes, and each volume's renumbering. New values are above `highest`."""
+    names: dict[int, str] = {}
+    values: dict[str, int] = {}
+    renumberings = []
+    for own in own_names:
+        for value, name in own.items():
+            if name_key(name) not in values:
+                free = max(highest, *names) + 1 if value in names else value
+                values[name_key(name)] = free
+                names[free] = name
+        renumberings.append({value: values[name_key(name)] for value, name in own.items()})
+    return names, renumberings
 
 
-def _names(volume: Volume) -> dict[int, str]:
-    return {
-        value: name for value, name in volume.layout.names.items() if value and name != str(value)
-    }
+def _values_of_masks(volumes: Sequence[Volume], own_names: Sequence[dict[int, str]]) -> list[int]:
+    """The values of masks of one object, if some are white and some are not. Otherwise none.
+
+    Reading stops once the answer is known, which is usually at each volume's first label.
+    """
+    if len(volumes) < 2:
+        return []
+    searches = [_distinct_labels(volume) for volume in volumes]
+    values = []
+    for search, names in zip(searches, own_names, strict=True):
+        value = next(search, None)
+        if value is None:
+            continue
+        if value != 1 and value not in _WHITE and value not in names:
+            return []
+        values.append(value)
+    if len(set(values)) < 2 or not _WHITE & set(values):
+        return []
+    if any(next(search, None) for search in searches):
+        return []
+    return list(dict.fromkeys(values))
 
 
-def _aliases(rules: str | Sequence[str]) -> dict[str, str]:
-    """The name that each key stands for."""
-    spellings: dict[str, str] = {}
-    for rule in [rules] if isinstance(rules, str) else rules:
-        name, _, others = map(str.strip, rule.partition("="))
-        if not name or not others:
-            raise InputError(f"--alias is {rule!r}; write it as liver=Leber,foie.")
-        for other in (name, *others.split(",")):
-            if _key(spellings.setdefault(_key(other), name)) != _key(name):
-                raise InputError(f"--alias gives {other!r} to two classes. Give each name to one.")
-    return spellings
-
-
-def _chosen(
-    classes: str | Sequence[int | str],
-    values: Mapping[str, int],
-    names: Mapping[int, str],
-    contested: set[int],
-) -> list[int]:
-    """The values of `classes`, in their order."""
-    chosen = []
-    if isinstance(classes, str):
-        classes = [classes] if _key(classes) in values else classes.split(",")
-    for given in classes:
-        text = _key(str(given))
-        if text not in values and (not text.isdecimal() or int(text) in contested):
-            known = (
-                f"one of {', '.join(names.values())}"
-                if names
-                else "a label value, as the labels have no names"
-            )
-            why = ", which means different classes in different scans" if text.isdecimal() else ""
-            raise InputError(f"--classes has {given!r}{why}; use {known}.")
-        chosen.append(values[text] if text in values else int(text))
-    return [value for value in dict.fromkeys(chosen) if value]
+def _distinct_labels(volume: Volume) -> Iterator[int]:
+    """Each of a volume's labels once: those that it lists, and then those that reading finds."""
+    seen = set(volume.layout.names) - {0}
+    yield from seen.copy()
+    if volume.structures:
+        return
+    blocks = blocks_to_read(volume, volume.box)
+    middle = len(blocks) // 2  # objects are seldom in the first blocks
+    for block in blocks[middle:] + blocks[:middle]:
+        found = values_in(volume, block) - seen
+        seen |= found
+        yield from sorted(found, reverse=True)
 
 
 def _repainted(
-    volume: Volume,
-    move: dict[int, int],
+    structures: Structures,
+    renumbering: Renumbering,
     names: dict[int, str],
     chosen: list[int] | None,
-    overlaps: str,
+    settings: Matching,
 ) -> Volume:
-    assert volume.structures
-    moved = [(move.get(member.value, member.value), member) for member in volume.structures.members]
-    members = [
-        replace(member, value=value, name=names.get(value, member.name)) for value, member in moved
-    ]
+    members = []
+    for member in structures.members:
+        value = renumbering.get(member.value, member.value)
+        members.append(replace(member, value=value, name=names.get(value, member.name)))
     if chosen is not None:
         members = [member for value in chosen for member in members if member.value == value]
-    return volume.structures.redrawn(members, overlaps, fingerprint(move, chosen)).painted()
+    choice = fingerprint(renumbering, chosen)
+    return structures.redrawn(members, settings.overlaps, choice).painted()
 
 
 def _renumbered(
-    volume: Volume, move: dict[int, int], names: dict[int, str], contested: set[int]
+    volume: Volume, renumbering: Renumbering, names: dict[int, str], ambiguous: set[int]
 ) -> Volume:
-    layout = replace(
-        volume.layout, names=volume.layout.names | {value: names[value] for value in move.values()}
-    )
-    doubtful = sorted(contested - move.keys())
-    if not doubtful and all(old == new for old, new in move.items()):
-        return replace(volume, layout=layout)
+    layout = volume.layout
+    new_names = {value: names[value] for value in renumbering.values() if value in names}
+    forbidden = sorted(ambiguous - renumbering.keys())
+    if not forbidden and all(old == new for old, new in renumbering.items()):
+        return replace(volume, layout=replace(layout, names=layout.names | new_names))
+    highest = max([*names, *renumbering.values()])
     layout = replace(
         layout,
-        dtype=np.promote_types(layout.dtype, np.min_scalar_type(max(names))),
-        names={value: names[value] for value in move.values()},
-        colours={move.get(value, value): colour for value, colour in layout.colours.items()},
+        dtype=np.promote_types(layout.dtype, np.min_scalar_type(highest)),
+        names=new_names,
+        colours={renumbering.get(value, value): colour for value, colour in layout.colours.items()},
     )
-    read = partial(_read_renumbered, volume, move, doubtful, layout.dtype)
-    return replace(volume, layout=layout, read=read, identity=fingerprint(volume, move, doubtful))
+    return replace(
+        volume,
+        layout=layout,
+        read=partial(_read_renumbered, volume, renumbering, forbidden, layout.dtype),
+        identity=fingerprint(volume, renumbering, forbidden),
+    )
 
 
 def _read_renumbered(
-    volume: Volume, move: dict[int, int], doubtful: list[int], dtype: np.dtype, box: Box
+    volume: Volume, renumbering: Renumbering, forbidden: list[int], dtype: np.dtype, box: Box
 ) -> np.ndarray:
     labels = read_labels(volume, box)
-    held = labels != 0
-    present, places = np.unique(labels[held], return_inverse=True)
-    if unnamed := sorted(set(present.tolist()) & set(doubtful)):
+    labelled = labels != 0
+    present, places = np.unique(labels[labelled], return_inverse=True)
+    if unnamed := sorted(set(present.tolist()) & set(forbidden)):
         raise InputError(
-            f"{volume.name} has no name for label {unnamed[0]}, and the other labels disagree on what it means. "
-            "Name its classes, or give a class the same value in every scan."
+            f"{volume.name} has no name for label {unnamed[0]}, and the other labels disagree on "
+            "what it means. Name its classes, or give a class the same value in every scan."
         )
+    new_values = np.array([renumbering.get(value, value) for value in present.tolist()], dtype)
     result = np.zeros(labels.shape, dtype)
-    result[held] = np.array([move.get(value, value) for value in present.tolist()], dtype)[places]
+    result[labelled] = new_values[places]
     return result

@@ -8,6 +8,8 @@ from dwsc.base.options import option
 
 @dataclass
 class Matching:
+    """How classes with other names are joined, and what becomes of structures that overlap."""
+
     alias: Sequence[str] = option(
         (),
         "Other names of a class, as parotid_left=Parotid_L,LtParotid. Repeat for more.",

@@ -1,8 +1,8 @@
-"""Named masks that may overlap, as annotation tools save them, and painting some of them into one label volume."""
+"""Named masks that may overlap, as annotation tools save them, and painting them as labels."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,28 +12,34 @@ from dwsc.base.errors import InputError, reading
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
 from dwsc.io.volumes.decoding import DecodedWhole, Scratch, windows
 from dwsc.io.volumes.geometry import Grid
-from dwsc.io.volumes.volume import Colour, Layout, Volume
+from dwsc.io.volumes.volume import Colour, Layout, Volume, volume_in_files
 
+#: A mask, as boxes and the booleans in each. It is false everywhere else.
 Pieces = Iterable[tuple[Box, np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Structure:
-    """`pieces()` yields its mask as boxes and their booleans. One that is not `drawn` is only a name."""
+    """One named mask, which `pieces()` yields. A structure that is not `drawn` is only a name.
+
+    `border()` yields any further voxels whose centres lie exactly on the structure's outline.
+    A neighbour may have these too, and that is no overlap.
+    """
 
     name: str
     value: int
     pieces: Callable[[], Pieces]
     colour: Colour | None = None
     drawn: bool = True
+    border: Callable[[], Pieces] = tuple
 
 
 @dataclass(frozen=True, eq=False)
 class Structures:
     """The structures on one grid, of the file or folder `name`, which is made of `paths`.
 
-    A voxel in two classes goes to the member that is "first" or "last", as `overlaps` says. `choices` tells this set
-    from others that were drawn from the same files.
+    A voxel in two classes goes to the member that is "first" or "last", as `overlaps` says.
+    `choices` tells this set from others that were chosen from the same files.
     """
 
     members: Sequence[Structure]
@@ -45,55 +51,62 @@ class Structures:
     choices: tuple[str, ...] = ()
 
     def redrawn(self, members: Sequence[Structure], overlaps: str, choice: str) -> "Structures":
-        """A rule for overlaps stays until another is given."""
+        """The set with other members. Its rule for overlaps stays until another is given."""
         rule = self.overlaps if overlaps == "refuse" else overlaps
         return replace(self, members=members, overlaps=rule, choices=(*self.choices, choice))
 
     def painted(self) -> Volume:
+        """The label volume, which is painted when it is first read."""
         names = {member.value: member.name for member in self.members}
         colours = {member.value: member.colour for member in self.members if member.colour}
-        layout = Layout(
-            self.grid, np.min_scalar_type(max(names, default=0)), names, colours=colours
-        )
+        dtype = np.min_scalar_type(max(names, default=0))
+        layout = Layout(self.grid, dtype, names, colours=colours)
         identity = fingerprint(layout, fingerprint_files(*self.paths), self.choices, self.overlaps)
-        order = self.members[::-1] if self.overlaps == "first" else self.members
-        paint = partial(_paint, self.name, order, self.overlaps == "refuse")
-        labels = DecodedWhole(identity, self.name, self.grid.shape, layout.dtype, paint)
-        return Volume(
-            layout,
-            labels.read,
-            identity,
-            self.name,
-            self.paths,
-            placed=self.placed,
-            structures=self,
+        labels = DecodedWhole(identity, self.name, self.grid.shape, dtype, self._paint)
+        volume = volume_in_files(layout, labels.read, Path(self.name), self.paths)
+        return replace(
+            volume, identity=identity, name=self.name, placed=self.placed, structures=self
         )
 
+    def _paint(self, scratch: Scratch) -> None:
+        with reading(self.name, "labels"):
+            if self.overlaps == "refuse":
+                self._paint_apart(scratch)
+                return
+            for member in self.members[::-1] if self.overlaps == "first" else self.members:
+                for box, mask in chain(member.pieces(), member.border()):
+                    np.copyto(scratch.view(box), member.value, where=mask)
 
-def _paint(name: str, members: Sequence[Structure], must_be_apart: bool, scratch: Scratch) -> None:
-    for labels in (
-        scratch.views() if must_be_apart else ()
-    ):  # an attempt that failed may have left paint
-        labels[labels != 0] = 0
-    for member in members:
-        with reading(name, "labels"):
+    def _paint_apart(self, scratch: Scratch) -> None:
+        for labels in scratch.views():
+            labels[labels != 0] = 0  # an attempt that failed may have left paint
+        for member in self.members:
             for box, mask in member.pieces():
                 labels = scratch.view(box)
-                if must_be_apart and (
-                    under := set(np.unique(labels[mask]).tolist()) - {0, member.value}
-                ):
-                    other = next(other for other in members if other.value in under)
-                    raise InputError(
-                        f"In {name}, {other.name!r} and {member.name!r} overlap, but a voxel has one label. Choose "
-                        "structures that do not with --classes, or say which wins with --overlaps first or last."
-                    )
+                self._check_apart(member, labels[mask])
                 np.copyto(labels, member.value, where=mask)
+        for member in self.members:
+            for box, mask in member.border():
+                labels = scratch.view(box)
+                np.copyto(labels, member.value, where=mask & (labels == 0))
+
+    def _check_apart(self, member: Structure, covered: np.ndarray) -> None:
+        """Refuse to paint `member` over the labels `covered` if they hold another class."""
+        others = covered[(covered != 0) & (covered != member.value)]
+        if others.size:
+            other = next(other for other in self.members if other.value in others)
+            raise InputError(
+                f"In {self.name}, {other.name!r} and {member.name!r} overlap, but a voxel has one "
+                "label. Choose structures that do not with `classes`, or say which wins with "
+                "`overlaps='first'` or `overlaps='last'`."
+            )
 
 
 def pieces_of(mask_of: Callable[[Box], np.ndarray], grid: Grid) -> Iterator[tuple[Box, np.ndarray]]:
     """The occupied parts of a mask that covers a whole grid."""
     for window in windows(Box.whole(grid.shape), grid.shape, np.dtype(np.uint32)):
-        if (mask := mask_of(window)).any():
+        mask = mask_of(window)
+        if mask.any():
             tight = bounds_of(mask, window)
             yield tight, mask[tight.within(window)]
 
@@ -106,5 +119,6 @@ def distinct_values(wanted: Sequence[int]) -> list[int]:
     """
     values: list[int] = []
     for value in wanted:
-        values.append(value if value > 0 and value not in values else max(0, *wanted, *values) + 1)
+        is_free = value > 0 and value not in values
+        values.append(value if is_free else max(0, *wanted, *values) + 1)
     return values
