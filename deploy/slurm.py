@@ -7,8 +7,8 @@
 # fmt: on
 """Run a job file on SLURM workers: sbatch deploy/slurm.py JOB.toml
 
-Needs dask-jobqueue and cryptography, and a home folder that the nodes share. A Dask scheduler runs any code that it
-is sent, so every connection uses TLS with keys that are made for this run alone.
+Needs dask-jobqueue and cryptography, and a home folder that the nodes share. A Dask scheduler runs
+any code that it is sent, so every connection uses TLS with keys that are made for this run alone.
 """
 
 import sys
@@ -20,30 +20,27 @@ from distributed import Client
 
 from dwsc.cli import main
 
-MOST_JOBS = 8
+MOST_JOBS = 16
 
 
 def make_cluster(keys: Path, **scheduler_options: Any) -> SLURMCluster:
     keys.mkdir(mode=0o700, parents=True, exist_ok=True)
+    private_dashboard = "127.0.0.1:0"
     return SLURMCluster(
-        cores=8,
-        processes=2,
-        memory="16GB",
+        cores=4,
+        processes=1,  # Dask replaces a job that has ended only if it held a single worker
+        memory="8GB",
         walltime="01:00:00",
-        # Workers retire before SLURM would kill them, and are replaced.
         worker_extra_args=[
-            "--lifetime",
-            "52m",
-            "--lifetime-stagger",
-            "4m",
-            "--dashboard-address",
-            "127.0.0.1:0",
+            "--lifetime 52m",  # workers retire before SLURM would kill them
+            "--lifetime-stagger 4m",
+            f"--dashboard-address {private_dashboard}",
         ],
         security=True,
         shared_temp_directory=str(keys),
         scheduler_options={
             "dashboard": False,
-            "dashboard_address": "127.0.0.1:0",
+            "dashboard_address": private_dashboard,
             **scheduler_options,
         },
     )
