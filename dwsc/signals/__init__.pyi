@@ -1,6 +1,6 @@
-from .adaptation import adapt_wavelet, criterion_landscape, select_wavelets
-from .classifier import WaveletHistogramClassifier
-from .thesis import AdaptiveWaveletSVC, WaveletFeatures
+from .histograms.classifier import WaveletHistogramClassifier
+from .thesis.adaptation import adapt_wavelet, criterion_landscape, select_wavelets
+from .thesis.estimators import AdaptiveWaveletSVC, WaveletFeatures
 
 __all__ = [
     "AdaptiveWaveletSVC",

@@ -10,7 +10,7 @@ from scipy import fft
 
 from dwsc.base.checks import check_choice
 from dwsc.base.errors import InputError
-from dwsc.wavelets.cascade import decimated_energies
+from dwsc.wavelets.decimated import decimated_energies
 from dwsc.wavelets.dualtrees import dualtree
 from dwsc.wavelets.filters import Wavelet, stage_of
 from dwsc.wavelets.lattice import lattice_filters

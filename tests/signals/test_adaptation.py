@@ -4,15 +4,15 @@ from numpy.testing import assert_allclose
 
 from dwsc import Engine, InputError
 from dwsc.signals import WaveletFeatures, adapt_wavelet, criterion_landscape, select_wavelets
-from dwsc.signals.criteria import (
+from dwsc.signals.settings import CRITERIA
+from dwsc.signals.thesis.criteria import (
     FROM_SUMS,
     ClassSums,
     kernel_criterion,
     kernel_width,
     squared_radius,
 )
-from dwsc.signals.search import grid_search
-from dwsc.signals.settings import CRITERIA
+from dwsc.signals.thesis.refinement import grid_search
 from dwsc.wavelets import band_energies
 
 

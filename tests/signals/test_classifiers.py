@@ -8,10 +8,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import dwsc
 from dwsc import Engine, InputError
-from dwsc.signals import AdaptiveWaveletSVC, WaveletFeatures, WaveletHistogramClassifier, learning
-from dwsc.signals.bands import DIRECTIONS, Band
-from dwsc.signals.features import PRIOR
-from dwsc.signals.filtering import Program
+from dwsc.signals import AdaptiveWaveletSVC, WaveletFeatures, WaveletHistogramClassifier
+from dwsc.signals.histograms import learning
+from dwsc.signals.histograms.bands import DIRECTIONS, Band
+from dwsc.signals.histograms.features import PRIOR
+from dwsc.signals.histograms.filtering import Program
 
 BOTH = pytest.mark.parametrize("kind", [WaveletHistogramClassifier, AdaptiveWaveletSVC])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from dwsc.signals.ridge import solve_ridge
+from dwsc.signals.histograms.ridge import solve_ridge
 
 
 @pytest.mark.parametrize("size", [1, 255, 256, 257, 600])

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from dwsc import InputError
 from dwsc.wavelets import band_energies, dualtree, dwt, idualtree, idwt
 from dwsc.wavelets.energies import NORM_FORMS, BandNorms
-from dwsc.wavelets.interpolation import EnergyPolynomials
 from dwsc.wavelets.lattice import angle_grid
+from dwsc.wavelets.polynomials import EnergyPolynomials
 from dwsc.wavelets.transforms import FORMS
 
 ORTHOGONAL = ["haar", "db10", (1, 2), (0.3, 1, 2, 3), "butterworth3", "battle-lemarie2", "ideal"]

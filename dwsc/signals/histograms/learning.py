@@ -9,14 +9,14 @@ import numpy as np
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals
 from dwsc.selection.grid import fit_row
-from dwsc.signals.bands import levels_for, offered_bands
-from dwsc.signals.criteria import ClassSums
-from dwsc.signals.features import PRIOR, BandFeatures
+from dwsc.signals.histograms.bands import levels_for, offered_bands
+from dwsc.signals.histograms.features import PRIOR, BandFeatures
+from dwsc.signals.histograms.model import BandModel
+from dwsc.signals.histograms.octaves import class_contrasts
+from dwsc.signals.histograms.refitting import refit_to_all
+from dwsc.signals.histograms.ridge import fit_ridge, indicators
 from dwsc.signals.inputs import stratified_sample
-from dwsc.signals.model import BandModel
-from dwsc.signals.octaves import class_contrasts
-from dwsc.signals.ridge import fit_ridge, indicators
-from dwsc.signals.streaming import refit_to_all
+from dwsc.signals.thesis.criteria import ClassSums
 from dwsc.wavelets.energies import BandNorms
 from dwsc.wavelets.filters import Wavelet, finite_taps
 from dwsc.wavelets.lattice import angle_grid, equispaced, lattice_filters

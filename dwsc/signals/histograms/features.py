@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from dwsc.base.binning import quantile_edges
-from dwsc.signals.bands import DIRECTIONS, MAX_LEVELS, Band, Kind
-from dwsc.signals.filtering import EDGES, PARTS, SUMS, Program, part_sizes
+from dwsc.signals.histograms.bands import DIRECTIONS, MAX_LEVELS, Band, Kind
+from dwsc.signals.histograms.filtering import EDGES, PARTS, SUMS, Program, part_sizes
 
 #: The prior variance of each weight of a band, (whole and thirds, statistics). A third's features are noisier.
 #: The statistics are the share above each edge, energy, evenness, skew, roughness, crossings and runs.

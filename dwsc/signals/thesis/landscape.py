@@ -11,11 +11,11 @@ import numpy as np
 from dwsc.base.checks import check_size
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals, Span
-from dwsc.signals.criteria import FROM_SUMS, MINIMISED, ClassSums, kernel_criterion
-from dwsc.signals.norms import SignalNorms
 from dwsc.signals.settings import CriterionSettings
-from dwsc.wavelets.interpolation import EnergyPolynomials, samples_needed
+from dwsc.signals.thesis.criteria import FROM_SUMS, MINIMISED, ClassSums, kernel_criterion
+from dwsc.signals.thesis.norms import SignalNorms
 from dwsc.wavelets.lattice import angle_grid, equispaced
+from dwsc.wavelets.polynomials import EnergyPolynomials, samples_needed
 
 MAX_POINTS = 2**21
 MAX_KERNEL_SIGNALS = 2000

@@ -15,11 +15,11 @@ from dwsc.base.options import DEFAULT_SEED
 from dwsc.base.summaries import Displayed
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals, Span
-from dwsc.signals.bands import MAX_LEVELS
+from dwsc.signals.histograms.bands import MAX_LEVELS
+from dwsc.signals.histograms.learning import Learner
+from dwsc.signals.histograms.model import BandModel
+from dwsc.signals.histograms.octaves import octave_edges
 from dwsc.signals.inputs import SignalEstimator, labelled
-from dwsc.signals.learning import Learner
-from dwsc.signals.model import BandModel
-from dwsc.signals.octaves import octave_edges
 from dwsc.wavelets.filters import Wavelet
 
 

@@ -10,7 +10,7 @@ from itertools import takewhile
 import numpy as np
 from scipy import fft
 
-from dwsc.signals.bands import Step
+from dwsc.signals.histograms.bands import Step
 
 _POINTS = 32  # at which a band's gain is averaged over an octave
 

@@ -14,11 +14,11 @@ from dwsc.base.errors import InputError
 from dwsc.base.options import values_of
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals
-from dwsc.signals.adaptation import adapt_wavelet
-from dwsc.signals.criteria import kernel_width
 from dwsc.signals.inputs import SignalEstimator, as_signals, labelled
-from dwsc.signals.norms import SignalNorms
 from dwsc.signals.settings import CriterionSettings, NormSettings
+from dwsc.signals.thesis.adaptation import adapt_wavelet
+from dwsc.signals.thesis.criteria import kernel_width
+from dwsc.signals.thesis.norms import SignalNorms
 from dwsc.svm.classifier import KernelSVC
 from dwsc.svm.kernels import MAX_ROWS
 from dwsc.wavelets.filters import Wavelet

@@ -9,12 +9,12 @@ from scipy import optimize
 
 from dwsc.base.checks import check_choice, check_positive, check_size
 from dwsc.engine.tasks import run_tasks
-from dwsc.signals.criteria import FROM_SUMS
 from dwsc.signals.inputs import labelled
-from dwsc.signals.landscape import Landscape
-from dwsc.signals.norms import SignalNorms
-from dwsc.signals.search import Optimum, grid_search
 from dwsc.signals.settings import CriterionSettings, NormSettings
+from dwsc.signals.thesis.criteria import FROM_SUMS
+from dwsc.signals.thesis.landscape import Landscape
+from dwsc.signals.thesis.norms import SignalNorms
+from dwsc.signals.thesis.refinement import Optimum, grid_search
 from dwsc.wavelets.lattice import angle_grid, equispaced
 
 if TYPE_CHECKING:

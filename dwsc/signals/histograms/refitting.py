@@ -7,8 +7,8 @@ import numpy as np
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals, Span
-from dwsc.signals.model import BandModel
-from dwsc.signals.ridge import indicators, solve_ridge
+from dwsc.signals.histograms.model import BandModel
+from dwsc.signals.histograms.ridge import indicators, solve_ridge
 
 _TASKS = 32
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwsc.signals.bands import Band
-from dwsc.signals.features import PRIOR, BandFeatures
-from dwsc.signals.octaves import spread_over_octaves
+from dwsc.signals.histograms.bands import Band
+from dwsc.signals.histograms.features import PRIOR, BandFeatures
+from dwsc.signals.histograms.octaves import spread_over_octaves
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from dwsc.base.lanes import (
     store,
     where_above,
 )
-from dwsc.signals.bands import DIRECTIONS, Step
+from dwsc.signals.histograms.bands import DIRECTIONS, Step
 
 EDGES, PARTS = 8, 3
 #: After a count for each edge: the sums of v^2, |v|, v^3, squared steps, zero crossings and ages of positive runs.
