@@ -224,8 +224,8 @@ def test_a_large_stream_is_unpacked_once_and_leaves_nothing(tmp_path, voxels, ob
     with_simpleitk(path := tmp_path / "scan.nii.gz", voxels, oblique)
     volume = as_volume(path)
     dwsc.write_volume(volume, tmp_path / "scan.zarr")
-    path.unlink()
     np.testing.assert_array_equal(volume.read(volume.box), voxels)
+    path.unlink()
     assert [entry.name for entry in tmp_path.iterdir()] == ["scan.zarr"]
 
 

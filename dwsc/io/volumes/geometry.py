@@ -2,163 +2,260 @@
 
 import itertools
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
+from dwsc.io.volumes.units import UNITS, length_unit
 
-#: Columns are the standard z, y and x axes in RAS space: to the head, the back and the patient's left.
+#: The standard z, y and x axes as columns in RAS space: to the head, the back and the left.
 STANDARD_AXES = np.array([[0.0, 0, -1], [0, -1, 0], [1, 0, 0]])
 #: Turns the LPS coordinates of DICOM and ITK into RAS, and back.
 LPS = np.diag([-1.0, -1, 1])
-
-_MILLIMETRES = {
-    "m": 1e3,
-    "cm": 10.0,
-    "mm": 1.0,
-    "um": 1e-3,
-    "nm": 1e-6,
-    "angstrom": 1e-7,
-    "inch": 25.4,
-}
-_UNIT_NAMES = {
-    "meter": "m",
-    "centimeter": "cm",
-    "millimeter": "mm",
-    "micrometer": "um",
-    "nanometer": "nm",
-}
-_UNIT_NAMES |= {"micron": "um", "\N{MICRO SIGN}m": "um", "\N{GREEK SMALL LETTER MU}m": "um"}
-_UNIT_NAMES |= {"\N{LATIN SMALL LETTER A WITH RING ABOVE}": "angstrom", "in": "inch"}
+#: NIfTI's code for a transform to the scanner's own coordinates.
+SCANNER_CODE = 1
 
 
 def millimetres(unit: str) -> float:
-    name = unit.lower().replace("metre", "meter").removesuffix("s")
-    try:
-        return _MILLIMETRES[_UNIT_NAMES.get(name, name)]
-    except KeyError:
-        raise InputError(
-            f"{unit!r} is not a known length; use one of {', '.join(_MILLIMETRES)}."
-        ) from None
+    return UNITS[length_unit(unit) or unit].millimetres
 
 
-def parse_spacing(given: Any, option: str) -> tuple[float, ...]:
+def parse_spacing(given: ArrayLike, option: str) -> tuple[float, ...]:
     """One length, or three (z, y, x), as three in mm. Text may end in a unit.
 
-    >>> parse_spacing("5um", "--voxel-size"), parse_spacing("3,0.7,0.7", "--spacing")
+    >>> parse_spacing("5um", "`voxel_size`"), parse_spacing("3,0.7,0.7", "`spacing`")
     ((0.005, 0.005, 0.005), (3.0, 0.7, 0.7))
     """
+    return _parse_lengths(given, option)[0]
+
+
+def _parse_lengths(given: ArrayLike, option: str) -> tuple[tuple[float, ...], str]:
+    """Three lengths in mm, and the unit in which they were given."""
+    refusal = InputError(
+        f"{option} needs one positive length or three (z,y,x), as 1.5, 5um or 3,0.7,0.7mm."
+    )
+    unit: str | None = "mm"
+    if isinstance(given, str):
+        numbers, ending = re.split(r"(?=[^\d.]*$)", given.strip(), maxsplit=1)
+        given = numbers.split(",")
+        unit = length_unit(ending or "mm")
     try:
-        if isinstance(given, str):
-            numbers, unit = re.split(r"(?=[^\d.]*$)", given.strip(), maxsplit=1)
-            given = np.array(numbers.split(","), float) * millimetres(unit.strip() or "mm")
         lengths = np.broadcast_to(np.asarray(given, float), 3)
-    except ValueError:
-        lengths = np.zeros(3)
-    if not (np.isfinite(lengths) & (lengths > 0)).all():
-        raise InputError(
-            f"{option} needs one positive length or three (z,y,x), as 1.5, 5um or 3,0.7,0.7mm."
-        )
-    return tuple(lengths.tolist())
+    except (TypeError, ValueError):
+        raise refusal from None
+    if unit is None or not (np.isfinite(lengths) & (lengths > 0)).all():
+        raise refusal
+    return tuple((lengths * UNITS[unit].millimetres).tolist()), unit
+
+
+class NiftiForms(NamedTuple):
+    """What a NIfTI header says of its place beside the affine that dwsc takes from it.
+
+    The header has two transforms, the sform and the qform, each with a code that is 0 if it is
+    unset. Programs choose between them differently, so a result needs both to lie on its scan in
+    all of them. `to_qform` is the 4 x 4 matrix that turns a grid's affine into the qform, which
+    stays true when the grid is cropped or flipped.
+    """
+
+    qform_code: int
+    sform_code: int
+    to_qform: list[list[float]]
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A (z, y, x) `shape`, and the `affine` from an index (z, y, x, 1) to RAS millimetres (R, A, S, 1).
+    """The voxels of a volume, and where they lie.
 
-    A grid is not `measured` if its file stores no spacing. Its affine then counts voxels.
+    Attributes
+    ----------
+    shape
+        The number of voxels along z, y and x.
+    affine
+        The 4 x 4 matrix from an index (z, y, x, 1) to RAS millimetres (R, A, S, 1).
+    measured
+        False if the file stores no spacing. The affine then counts voxels.
+    unit
+        The key in `units.UNITS` of the unit that the file uses, in which results are written.
+        The affine is in millimetres all the same.
+    nifti
+        The transforms of the NIfTI file that the grid comes from, if it does.
     """
 
     shape: Shape
     affine: np.ndarray
     measured: bool = True
+    unit: str = "mm"
+    nifti: NiftiForms | None = None
 
     @classmethod
     def from_axes(
-        cls, shape: Shape, axes: np.ndarray, origin: Any = 0.0, measured: bool = True
+        cls, shape: Shape, axes: np.ndarray, origin: ArrayLike = 0.0, measured: bool = True
     ) -> "Grid":
-        """`axes` has the steps along z, y and x as columns; `origin` is the centre of the first voxel."""
+        """`axes` has the steps along z, y and x as columns. `origin` is the first voxel's place."""
         affine = np.eye(4)
-        affine[:3, :3], affine[:3, 3] = axes, origin
+        affine[:3, :3] = axes
+        affine[:3, 3] = origin
         return cls(tuple(map(int, shape)), affine, measured)
 
     @classmethod
     def bare(cls, shape: Shape) -> "Grid":
+        """The grid of an array that has no geometry."""
         return cls.from_axes(shape, STANDARD_AXES, measured=False)
 
     @classmethod
-    def spaced(cls, shape: Shape, spacing: Any) -> "Grid":
-        """In the standard orientation, or bare unless every length in `spacing` (z, y, x) is positive."""
-        known = all(length is not None and length > 0 for length in spacing)
-        return cls.from_axes(shape, STANDARD_AXES * spacing) if known else cls.bare(shape)
+    def spaced(
+        cls,
+        shape: Shape,
+        lengths: Sequence[float | None],
+        units: Sequence[str] = ("mm", "mm", "mm"),
+        directions: np.ndarray = STANDARD_AXES,
+    ) -> "Grid":
+        """The grid of a file that states a voxel's `lengths` (z, y, x) in `units`, and no place.
+
+        It is not measured if a length is missing or 0, or a unit is no length. A lone plane
+        needs no thickness: it is then as thick as its pixels are wide.
+
+        >>> grid = Grid.spaced((1, 9, 9), (None, 500, 0.5), ("", "nm", "micron"))
+        >>> grid.spacing.tolist(), grid.unit
+        ([0.0005, 0.0005, 0.0005], 'um')
+        """
+        symbols = [length_unit(unit) for unit in units]
+        steps = [
+            length * UNITS[symbol].millimetres if length and symbol else np.nan
+            for length, symbol in zip(lengths, symbols, strict=True)
+        ]
+        if shape[0] == 1 and np.isnan(steps[0]):
+            steps[0] = steps[2]
+        if not np.isfinite(steps).all():
+            return cls.from_axes(shape, directions, measured=False)
+        return replace(cls.from_axes(shape, directions * steps), unit=str(symbols[2]))
 
     @classmethod
     def from_steps(
-        cls, shape: Shape, steps: np.ndarray, origin: Any, to_ras: np.ndarray = LPS
+        cls, shape: Shape, steps: np.ndarray, origin: ArrayLike, to_ras: np.ndarray = LPS
     ) -> "Grid":
-        """`steps` has a row for x, y and perhaps z. A lone plane is as thick as its pixels are wide."""
+        """`steps` has a row for x, y and perhaps z, in the space that `to_ras` converts from.
+
+        A lone plane is as thick as its pixels are wide.
+        """
         if len(steps) == 2:
-            steps = np.vstack([steps, np.cross(*steps) / np.linalg.norm(steps[1])])
+            normal = np.cross(*steps) / np.linalg.norm(steps[1])
+            steps = np.vstack([steps, normal])
         return cls.from_axes(shape, to_ras @ steps[::-1].T, to_ras @ origin)
 
-    def indices(self, points: np.ndarray) -> np.ndarray:
-        """The fractional (z, y, x) index of each row of LPS `points`."""
-        return (points @ LPS - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+    @property
+    def identity(self) -> tuple[Shape, np.ndarray, bool]:
+        """What a fingerprint covers. How a file words its geometry changes no voxel."""
+        return self.shape, self.affine, self.measured
+
+    @property
+    def conventions(self) -> dict[str, Any]:
+        """`unit` and `nifti` as JSON data, for whatever carries a grid from a scan to a result."""
+        unit = {} if self.unit == "mm" else {"unit": self.unit}
+        return unit | ({"nifti": list(self.nifti)} if self.nifti else {})
+
+    def with_conventions(self, stored: Mapping[str, Any]) -> "Grid":
+        """This grid with the `conventions` among the `stored` entries."""
+        nifti = NiftiForms(*stored["nifti"]) if "nifti" in stored else None
+        return replace(self, unit=length_unit(stored.get("unit", "")) or self.unit, nifti=nifti)
 
     @property
     def spacing(self) -> np.ndarray:
+        """The distance between voxels along z, y and x, in mm."""
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
     @property
     def directions(self) -> np.ndarray:
+        """The unit vectors along z, y and x, as columns."""
         return self.affine[:3, :3] / self.spacing
 
     @property
     def voxel_volume(self) -> float:
+        """In cubic millimetres."""
         return abs(float(np.linalg.det(self.affine[:3, :3])))
 
-    def with_spacing(self, spacing: tuple[float, ...]) -> "Grid":
-        return Grid.from_axes(self.shape, self.directions * spacing, self.affine[:3, 3])
+    @property
+    def is_sheared(self) -> bool:
+        """Whether the axes are not at right angles, as in a scan with a tilted gantry."""
+        return not np.allclose(self.directions.T @ self.directions, np.eye(3), atol=1e-4)
+
+    @property
+    def to_itk(self) -> np.ndarray:
+        """The 4 x 4 matrix that moves this grid to where ITK and 3D Slicer show its file.
+
+        It is the identity, except for a NIfTI file of which they take the qform.
+        """
+        if self.nifti is None:
+            return np.eye(4)
+        qform_code, sform_code, to_qform = self.nifti
+        has_only_sform = sform_code and not qform_code
+        prefers_sform = sform_code == SCANNER_CODE and not self.is_sheared
+        return np.eye(4) if has_only_sform or prefers_sform else np.array(to_qform)
+
+    def indices(self, points: np.ndarray) -> np.ndarray:
+        """The fractional (z, y, x) index of each row of LPS `points`."""
+        from_origin = points @ LPS - self.affine[:3, 3]
+        return from_origin @ np.linalg.inv(self.affine[:3, :3]).T
+
+    def with_spacing(self, spacing: ArrayLike) -> "Grid":
+        """This grid with another spacing (z, y, x) in mm, and its first voxel where it was."""
+        grid = Grid.from_axes(self.shape, self.directions * spacing, self.affine[:3, 3])
+        return replace(grid, unit=self.unit)
+
+    def with_voxel_size(self, voxel_size: ArrayLike) -> "Grid":
+        """This grid with the spacing and the unit that a user gives, such as "5um"."""
+        spacing, unit = _parse_lengths(voxel_size, "`voxel_size`")
+        return replace(self.with_spacing(spacing), unit=unit)
 
     def orientation(self) -> "Orientation":
+        """The order and flips that bring the stored axes closest to the standard ones."""
         # A slight generic skew settles exact diagonals alike in every storage order.
-        cosines = (
-            np.eye(3) + 1e-4 * np.sqrt([[0, 2, 3], [5, 0, 7], [11, 13, 0]])
-        ) @ STANDARD_AXES.T
-        cosines = cosines @ self.directions
-        axes = max(
-            itertools.permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum()
-        )
+        skew = np.eye(3) + 1e-4 * np.sqrt([[0, 2, 3], [5, 0, 7], [11, 13, 0]])
+        cosines = skew @ STANDARD_AXES.T @ self.directions
+
+        def agreement(order: tuple[int, ...]) -> float:
+            return np.abs(cosines[range(3), order]).sum()
+
+        axes = max(itertools.permutations(range(3)), key=agreement)
         flips = tuple((cosines[range(3), axes] < 0).tolist())
         return Orientation(axes, flips, tuple(self.shape[axis] for axis in axes))
 
     def axis_codes(self) -> str:
         """Where the stored x, y and z axes point, as in "RAS"."""
         orientation = self.orientation()
+        letters = ("SI", "PA", "LR")  # of each standard axis, and of its reverse
         places = [orientation.axes.index(axis) for axis in (2, 1, 0)]
-        return "".join(("SI", "PA", "LR")[place][orientation.flips[place]] for place in places)
+        return "".join(letters[place][orientation.flips[place]] for place in places)
 
 
 @dataclass(frozen=True)
 class Orientation:
-    """Standard axis i is stored axis `axes[i]`, reversed if `flips[i]`. `shape` is in standard order."""
+    """Converts arrays and boxes between a volume's stored axes and the standard ones.
+
+    Standard axis i is stored axis `axes[i]`, reversed if `flips[i]`. `shape` is in standard order.
+    """
 
     axes: tuple[int, ...]
     flips: tuple[bool, ...]
     shape: Shape
 
     def standard(self, stored: np.ndarray) -> np.ndarray:
-        return stored.transpose(self.axes)[self._steps]
+        """A view in standard order. Axes before the last three, such as channels, stay first."""
+        spatial = [axis - 3 for axis in self.axes]
+        return np.moveaxis(stored, spatial, (-3, -2, -1))[(..., *self._steps)]
 
     def stored(self, standard: np.ndarray) -> np.ndarray:
-        """Axes after the first three stay last."""
+        """A view in stored order. Axes after the first three, such as classes, stay last."""
         return np.moveaxis(standard[self._steps], (0, 1, 2), self.axes)
 
     def standard_box(self, stored: Box) -> Box:
-        return self._flipped(Box.of((stored.start[axis], stored.stop[axis]) for axis in self.axes))
+        ranges = list(stored.ranges)
+        return self._flipped(Box.of(ranges[axis] for axis in self.axes))
 
     def stored_box(self, standard: Box) -> Box:
         ranges = list(self._flipped(standard).ranges)

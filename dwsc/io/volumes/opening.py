@@ -22,7 +22,6 @@ from dwsc.io.volumes import folders
 from dwsc.io.volumes.channels import Channels, check_is_scan, choose_channels, join_channels
 from dwsc.io.volumes.decoding import MEMORY_BYTES
 from dwsc.io.volumes.endings import kind_of, module_of
-from dwsc.io.volumes.geometry import parse_spacing
 from dwsc.io.volumes.volume import CHANNEL_AXIS, Volume
 
 if TYPE_CHECKING:
@@ -280,7 +279,7 @@ def _with_spacing(volume: Volume, voxel_size: VoxelSize) -> Volume:
     """The volume with this spacing, unless it has one of its own."""
     if voxel_size is None or volume.grid.measured:
         return volume
-    grid = volume.grid.with_spacing(parse_spacing(voxel_size, "`voxel_size`"))
+    grid = volume.grid.with_voxel_size(voxel_size)
     layout = replace(volume.layout, grid=grid)
     return replace(
         volume,

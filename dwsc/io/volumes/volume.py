@@ -13,6 +13,7 @@ import numpy as np
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
+from dwsc.io.volumes.changes import GuardedRead
 from dwsc.io.volumes.geometry import Grid
 
 if TYPE_CHECKING:
@@ -149,13 +150,18 @@ def volume_in_files(
     read: Callable[[Box], np.ndarray],
     path: Path,
     files: Sequence[Path] = (),
+    *,
+    file_per_plane: bool = False,
     **details: Any,
 ) -> Volume:
-    """The volume that a user calls `path`. It is held in `files`, or else in `path` alone."""
+    """The volume that a user calls `path`, which is refused once its files change.
+
+    It is held in `files`, or else in `path` alone. With `file_per_plane`, plane z is `files[z]`.
+    """
     paths = tuple(files) or (path,)
-    return Volume(
-        layout, read, fingerprint(layout, fingerprint_files(*paths)), str(path), paths, **details
-    )
+    guarded = GuardedRead(read, paths, file_per_plane)
+    identity = fingerprint(layout, fingerprint_files(*paths))
+    return Volume(layout, guarded, identity, str(path), paths, **details)
 
 
 def channel_stack(source: object, count: int, names: Sequence[str | None] = ()) -> dict[str, list]:
