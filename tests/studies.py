@@ -4,16 +4,18 @@ import numpy as np
 import pydicom
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
-from dwsc.io.volumes.formats.dicom.writing import item
+from dwsc.io.volumes.formats.dicom.attributes import item
 
 PATIENT = {
     "PatientName": "Quillfeather^Odalys",
     "PatientID": "MRN8675309",
     "PatientBirthDate": "19570314",
+    "StudyDate": "20190823",
+    "SeriesDate": "20190823",
 }
-PATIENT |= {"StudyDate": "20190823", "SeriesDate": "20190823"}
 SECRETS = ["Quillfeather", "Odalys", "MRN8675309", "19570314", "20190823"]
-STUDY, SPACE = generate_uid(entropy_srcs=["study"]), generate_uid(entropy_srcs=["space"])
+STUDY = generate_uid(entropy_srcs=["study"])
+SPACE = generate_uid(entropy_srcs=["space"])
 AXIAL = np.diag([0.8, 0.6, 2.5])
 
 
@@ -40,8 +42,12 @@ def write_series(
     kind=CTImageStorage,
     **attributes,
 ):
-    """`steps` has the LPS step along x, y and z as rows. Files have no ending, and names unlike their order."""
-    spacing, uid = np.linalg.norm(steps[:2], axis=1), generate_uid()
+    """Write a CT and give its UID. `steps` has the LPS step along x, y and z as rows.
+
+    The files have no ending, and their names are not in the order of the slices.
+    """
+    spacing = np.linalg.norm(steps[:2], axis=1)
+    uid = generate_uid()
     names = np.random.default_rng(0).permutation(len(voxels))
     for name, plane, height in zip(names, voxels, heights or range(len(voxels)), strict=True):
         image = {
@@ -66,9 +72,20 @@ def write_series(
     return uid
 
 
-def write_rtstruct(path, series_uid, structures, space=SPACE):
-    """`structures` gives each name its contours, as rows of LPS points."""
-    series = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=series_uid)])
+def slices_in(folder):
+    """The datasets of an axial series, from the feet up."""
+    images = map(pydicom.dcmread, folder.iterdir())
+    return sorted(images, key=lambda image: image.ImagePositionPatient[2])
+
+
+def write_rtstruct(path, series_uid, structures, space=SPACE, depth=0):
+    """`structures` gives each name its contours, as rows of LPS points.
+
+    The file lists `depth` images of its series.
+    """
+    images = [item(ReferencedSOPInstanceUID=generate_uid()) for _ in range(depth)]
+    series = item(SeriesInstanceUID=series_uid, ContourImageSequence=images)
+    study = item(RTReferencedSeriesSequence=[series])
     contours = [
         [
             item(
@@ -84,7 +101,7 @@ def write_rtstruct(path, series_uid, structures, space=SPACE):
         Modality="RTSTRUCT",
         FrameOfReferenceUID=space,
         ReferencedFrameOfReferenceSequence=[
-            item(FrameOfReferenceUID=space, RTReferencedStudySequence=[series])
+            item(FrameOfReferenceUID=space, RTReferencedStudySequence=[study])
         ],
         StructureSetROISequence=[
             item(ROINumber=number, ROIName=name) for number, name in enumerate(structures, 1)

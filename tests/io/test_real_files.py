@@ -19,7 +19,7 @@ EXPECTED = json.loads(LISTING.read_text()) if LISTING.exists() else {}
 REFUSED = {
     "nifti/functional.nii": "fourth axis",
     "nifti/example_nifti2.nii.gz": "fourth axis",
-    "nrrd/SegmentationOverlapping.seg.nrrd": "overlap.*--classes",
+    "nrrd/SegmentationOverlapping.seg.nrrd": "overlap.*`classes`",
 }
 
 

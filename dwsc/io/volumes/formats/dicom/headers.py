@@ -1,221 +1,147 @@
 """What dwsc needs of a DICOM file's header. Nothing here keeps a patient's details."""
 
-import re
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pydicom
-from pydicom.datadict import keyword_for_tag, tag_for_keyword
-from pydicom.pixels import as_pixel_options
-from pydicom.tag import Tag
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from dwsc.base.errors import reading
-
-LABEL_KINDS = ("RTSTRUCT", "SEG")
-_PERSONAL = (
-    "PatientName",
-    "PatientID",
-    "PatientBirthDate",
-    "StudyDate",
-    "SeriesDate",
-    "AccessionNumber",
+from dwsc.base.errors import DamageError
+from dwsc.io.volumes.formats.dicom.attributes import (
+    MALFORMED,
+    functional_group,
+    numbers_of,
+    opened,
+    text_of,
 )
-_PIXEL_TAGS = [Tag(kind + "PixelData") for kind in ("", "Float", "DoubleFloat")]
+from dwsc.io.volumes.formats.dicom.pixels import PIXEL_TAGS, Pixels, describe_pixels
 
-_warnings_lock = threading.RLock()
-
-
-class Pixels(NamedTuple):
-    """How frames are stored from `offset` on. `encoding` is what pydicom needs to decode any that are not bare."""
-
-    shape: tuple[int, int]
-    stored: np.dtype
-    bits: int
-    offset: int
-    encoding: dict[str, Any]
+LABEL_MODALITIES = ("RTSTRUCT", "SEG")
+_NO_SLICES = {"LOCALIZER", "SCOUT", "TOPOGRAM", "MOSAIC"}  # values of ImageType
 
 
 class Frame(NamedTuple):
-    """One slice of a file. `position` is its first pixel, and `steps` lead to the next column and row, in LPS mm."""
+    """One slice: the frame `number` of the file at `path`.
+
+    `position` is the centre of its first pixel, and `steps` lead to the next column and the next
+    row, in LPS millimetres. `thickness` is the stated distance to the next slice, or 0. Of a frame
+    that is not `placed` in the patient, only the lengths of the steps are known, and may be 0.
+    """
 
     path: Path
     number: int
     pixels: Pixels
+    placed: bool
     position: np.ndarray
     steps: np.ndarray
     thickness: float
     slope: float
     intercept: float
 
+    @property
+    def normal(self) -> np.ndarray:
+        normal = np.cross(*self.steps)
+        return normal / np.linalg.norm(normal)
+
+    @property
+    def pixel_size(self) -> float:
+        """The shorter side of a pixel, in mm."""
+        return float(np.linalg.norm(self.steps, axis=1).min())
+
+    def is_like(self, other: "Frame") -> bool:
+        """Whether two frames have the same size, colours, spacing and orientation."""
+        return (
+            self.placed == other.placed
+            and self.pixels.shape == other.pixels.shape
+            and self.pixels.is_colour == other.pixels.is_colour
+            and np.abs(self.steps - other.steps).max() <= 1e-3 * np.abs(self.steps).max()
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    """`frames` is empty unless the file holds grey slices of a scan. `damage` says why they cannot be read."""
+    """`frames` is empty unless the file is an image of a scan. `damage` says why it is unusable."""
 
     path: Path
     modality: str
     series_uid: str
     instance_uid: str
+    instance_number: str
     frames: list[Frame]
-    damage: str = ""
+    damage: Exception | None
 
-
-@contextmanager
-def silenced() -> Iterator[None]:
-    """Hold back the libraries' warnings, which quote names and dates. Threads take turns, as they share the filter."""
-    with _warnings_lock, warnings.catch_warnings(action="ignore"):
-        yield
-
-
-@contextmanager
-def opened(path: Path, pixels: bool = True) -> Iterator[pydicom.Dataset]:
-    """A file's dataset, with `pixels` read on demand or not at all."""
-    with reading(path, "DICOM"), silenced():
-        dataset = pydicom.dcmread(
-            path, force=True, defer_size=1024 if pixels else None, stop_before_pixels=not pixels
-        )
-        if "TransferSyntaxUID" not in dataset.file_meta:
-            implicit, _ = dataset.original_encoding
-            dataset.file_meta.TransferSyntaxUID = (
-                ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
-            )
-        yield dataset
-
-
-def text_of(dataset: pydicom.Dataset, keyword: str) -> str:
-    """An ASCII attribute, read many times faster than through pydicom's own value types."""
-    element: Any = dataset.get_item(tag_for_keyword(keyword) or 0)
-    value = b"" if element is None or element.value is None else element.value
-    if isinstance(value, pydicom.multival.MultiValue):
-        return "\\".join(map(str, value))
-    return value.decode("latin-1").strip(" \0") if isinstance(value, bytes) else str(value)
-
-
-def numbers_of(dataset: pydicom.Dataset, keyword: str) -> np.ndarray:
-    text = text_of(dataset, keyword)
-    return np.array(text.split("\\") if text else [], float)
-
-
-def without_patient(text: str, dataset: pydicom.Dataset) -> str:
-    """Free text from a header, less any name, number or date of the patient's that was typed into it."""
-    words = {
-        word
-        for keyword in _PERSONAL
-        for word in re.split(r"[\^= ]", str(dataset.get(keyword) or ""))
-    }
-    for word in sorted(words, key=len, reverse=True):
-        text = re.sub(re.escape(word), "*", text, flags=re.IGNORECASE) if len(word) > 2 else text
-    return text
+    @property
+    def has_placed_frames(self) -> bool:
+        return bool(self.frames) and self.frames[0].placed
 
 
 def read_header(path: Path) -> Header:
+    """Damage is only noted, as the file may belong to a series that nobody asks for."""
     with opened(path) as dataset:
-        names = "Modality", "SeriesInstanceUID", "SOPInstanceUID"
-        modality, series, instance = (text_of(dataset, keyword) for keyword in names)
-        frames, damage = [], ""
-        if modality not in (*LABEL_KINDS, "RTDOSE") and not _is_scout(dataset):
-            try:
-                frames = frames_of(dataset, path) if _holds_grey_slices(dataset) else []
-            except EOFError as error:
-                damage = str(error)
-        return Header(path, modality, series, instance, frames, damage)
+        damage = None
+        try:
+            frames = frames_of(dataset, path) if _is_scan_image(dataset) else []
+        except (ValueError, *MALFORMED) as error:
+            frames = []
+            damage = error
+        return Header(
+            path,
+            modality=text_of(dataset, "Modality"),
+            series_uid=text_of(dataset, "SeriesInstanceUID"),
+            instance_uid=text_of(dataset, "SOPInstanceUID"),
+            instance_number=text_of(dataset, "InstanceNumber"),
+            frames=frames,
+            damage=damage,
+        )
 
 
-def _is_scout(dataset: pydicom.Dataset) -> bool:
-    return bool(
-        {"LOCALIZER", "SCOUT", "TOPOGRAM", "MOSAIC"}
-        & set(text_of(dataset, "ImageType").split("\\"))
-    )
-
-
-def _holds_grey_slices(dataset: pydicom.Dataset) -> bool:
-    if not any(tag in dataset for tag in _PIXEL_TAGS):
-        kind = dataset.file_meta.get("MediaStorageSOPClassUID")
-        if (not kind and not len(dataset)) or (kind and "Image Storage" in kind.name):
-            raise EOFError("it ends before its pixels")
+def _is_scan_image(dataset: pydicom.Dataset) -> bool:
+    """Whether it has pixels, and is no scout, mosaic, dose or segmentation."""
+    if text_of(dataset, "Modality") in (*LABEL_MODALITIES, "RTDOSE"):
         return False
-    placed = (
-        text_of(dataset, "ImagePositionPatient") or "PerFrameFunctionalGroupsSequence" in dataset
-    )
-    return bool(placed) and text_of(dataset, "PhotometricInterpretation").startswith("MONOCHROME")
-
-
-def frame_attribute(dataset: pydicom.Dataset, number: int, group: str) -> pydicom.Dataset:
-    """Where a frame's attributes of one functional group are: with the frame, shared, or in the dataset itself."""
-    if "PerFrameFunctionalGroupsSequence" not in dataset:
-        return dataset
-    holders = [
-        dataset.PerFrameFunctionalGroupsSequence[number],
-        *dataset.get("SharedFunctionalGroupsSequence", []),
-    ]
-    return next((holder[group][0] for holder in holders if holder.get(group)), dataset)
+    if _NO_SLICES & set(text_of(dataset, "ImageType").split("\\")):
+        return False
+    if any(tag in dataset for tag in PIXEL_TAGS):
+        return True
+    sop_class = dataset.file_meta.get("MediaStorageSOPClassUID")
+    needs_pixels = "Image Storage" in sop_class.name if sop_class else not len(dataset)
+    if needs_pixels:
+        raise DamageError("it ends before its pixels")
+    return False
 
 
 def frames_of(dataset: pydicom.Dataset, path: Path) -> list[Frame]:
-    """Empty if they are not placed in the patient."""
-    count = int(text_of(dataset, "NumberOfFrames") or 1)
-    pixels, frames = _pixels(dataset, path, count), []
-    if count > 1 and "PerFrameFunctionalGroupsSequence" not in dataset:
-        return []
-    for number in range(count):
-        groups = "PlanePosition", "PlaneOrientation", "PixelMeasures", "PixelValueTransformation"
-        place, plane, measures, values = (
-            frame_attribute(dataset, number, group + "Sequence") for group in groups
-        )
-        position, cosines = (
-            numbers_of(place, "ImagePositionPatient"),
-            numbers_of(plane, "ImageOrientationPatient"),
-        )
-        spacing = numbers_of(measures, "PixelSpacing")
-        if (len(position), len(cosines), len(spacing)) != (3, 6, 2):
-            return []
-        thickness = (
-            text_of(measures, "SpacingBetweenSlices") or text_of(measures, "SliceThickness") or 0
-        )
-        scale = (
-            float(text_of(values, "RescaleSlope") or 1),
-            float(text_of(values, "RescaleIntercept") or 0),
-        )
-        steps = cosines.reshape(2, 3) * spacing[::-1, None]
-        frames.append(
-            Frame(path.absolute(), number, pixels, position, steps, abs(float(thickness)), *scale)
-        )
-    return frames
+    """Every frame of a dataset that has pixels."""
+    pixels = describe_pixels(dataset, path)
+    return [_frame(dataset, path.absolute(), pixels, number) for number in range(pixels.count)]
 
 
-def _pixels(dataset: pydicom.Dataset, path: Path, count: int) -> Pixels:
-    tag = next(tag for tag in _PIXEL_TAGS if tag in dataset)
-    element: Any = dataset.get_item(tag, keep_deferred=True)
-    shape, allocated = (dataset.Rows, dataset.Columns), dataset.BitsAllocated
-    syntax = dataset.file_meta.TransferSyntaxUID
-    kind = "f" if tag != _PIXEL_TAGS[0] else "i" if dataset.PixelRepresentation else "u"
-    promised, encoding = shape[0] * shape[1] * count * allocated // 8, {}
-    if not syntax.is_compressed and promised > min(
-        element.length, bytes_from(element, dataset, path)
-    ):
-        raise EOFError(f"its header promises {promised:,} bytes of pixels, more than it holds")
-    if syntax not in (ImplicitVRLittleEndian, ExplicitVRLittleEndian) or allocated < 8:
-        encoding = as_pixel_options(
-            dataset,
-            transfer_syntax_uid=syntax,
-            pixel_keyword=keyword_for_tag(tag),
-            pixel_vr=element.VR,
-        )
-    stored = np.dtype(f"<{kind}{max(allocated // 8, 1)}")
-    return Pixels(shape, stored, dataset.get("BitsStored", allocated), element.value_tell, encoding)
+def _frame(dataset: pydicom.Dataset, path: Path, pixels: Pixels, number: int) -> Frame:
+    place = functional_group(dataset, number, "PlanePositionSequence")
+    plane = functional_group(dataset, number, "PlaneOrientationSequence")
+    measures = functional_group(dataset, number, "PixelMeasuresSequence")
+    rescale = functional_group(dataset, number, "PixelValueTransformationSequence")
+    position = numbers_of(place, "ImagePositionPatient")
+    cosines = numbers_of(plane, "ImageOrientationPatient")
+    spacing = numbers_of(measures, "PixelSpacing")
+    thickness = text_of(measures, "SpacingBetweenSlices")
 
+    has_own_position = pixels.count == 1 or place is not dataset
+    placed = has_own_position and (len(position), len(cosines), len(spacing)) == (3, 6, 2)
+    if placed:
+        # Slices may overlap or lie apart, so this will do only beside their positions.
+        thickness = thickness or text_of(measures, "SliceThickness")
+    else:
+        position = np.zeros(3)
+        cosines = np.eye(3)[:2]
+        spacing = spacing if len(spacing) == 2 else np.zeros(2)
+    steps = cosines.reshape(2, 3) * spacing[::-1, None]
 
-def bytes_from(element: Any, dataset: pydicom.Dataset, path: Path) -> float:
-    """How much of the file is left where a raw element's value begins. pydicom does not mind if that is too little."""
-    return (
-        np.inf
-        if dataset.file_meta.TransferSyntaxUID.is_deflated
-        else path.stat().st_size - element.value_tell
-    )
+    slope = 1.0
+    intercept = 0.0
+    if not pixels.lookup and not pixels.is_colour:
+        slope = float(text_of(rescale, "RescaleSlope") or slope)
+        intercept = float(text_of(rescale, "RescaleIntercept") or intercept)
+    distance = abs(float(thickness or 0))
+    return Frame(path, number, pixels, placed, position, steps, distance, slope, intercept)
