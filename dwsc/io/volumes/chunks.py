@@ -1,9 +1,9 @@
 """Reading and writing plainly compressed zarr chunks in the calling thread.
 
 zarr copies every chunk on one event-loop thread, which all workers then wait for.
+`benchmarks/format_speed.py` measures what this gains.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,54 +12,53 @@ from typing import Any, Self
 import numcodecs
 import numpy as np
 import zarr
+from numcodecs.abc import Codec
+from zarr.storage import LocalStore
 
 from dwsc.base.boxes import Box
+from dwsc.io.stores import write_whole
 
+#: The codecs of zarr 3 that numcodecs has under the same names, and decodes without settings.
 _BYTE_CODECS = {"zstd", "blosc", "gzip", "crc32c"}
 
 
 @dataclass(frozen=True, eq=False)
 class Chunks:
-    """`folder` is None for an array that only zarr itself can read: a remote, sharded, filtered or transposed one."""
+    """The chunks of an array. Boxes have all of its axes.
+
+    `folder` holds their files, and `decoders` unpack one in turn. There is no `folder` for an array
+    that only zarr itself can read: a remote, sharded, filtered or transposed one.
+    """
 
     array: zarr.Array
     folder: Path | None = None
-    decoders: Sequence[Any] = ()
+    decoders: Sequence[Codec] = ()
 
     @classmethod
     def of(cls, array: zarr.Array) -> Self:
-        about: Any = array.metadata.to_dict()
-        if not isinstance(array.store, zarr.storage.LocalStore) or array.filters:
-            return cls(array)
-        if about["zarr_format"] == 2:
-            plain, decoders = about["order"] == "C", list(array.compressors)
-        else:
-            first, *names = (codec["name"] for codec in about["codecs"])
-            little = about["codecs"][0].get("configuration", {}).get("endian", "little") == "little"
-            plain = first == "bytes" and little and set(names) <= _BYTE_CODECS
-            decoders = [numcodecs.get_codec({"id": name}) for name in reversed(names) if plain]
-        return cls(array, array.store.root / array.path, decoders) if plain else cls(array)
+        if isinstance(array.store, LocalStore) and (decoders := _decoders(array)) is not None:
+            return cls(array, array.store.root / array.path, decoders)
+        return cls(array)
 
     def read(self, box: Box) -> np.ndarray:
-        """`box` has all the array's axes."""
         if not self.folder:
             return np.asarray(self.array[box.slices])
-        shape, values = self.array.chunks, np.empty(box.shape, self.array.dtype)
-        for cell in box.cells(shape):
+        values = np.empty(box.shape, self.array.dtype)
+        for cell in box.cells(self.array.chunks):
             part = cell.clip(box)
             try:
                 content = (self.folder / self.key_of(cell)).read_bytes()
             except FileNotFoundError:
                 values[part.within(box)] = self.array.fill_value or 0
                 continue
-            for decoder in self.decoders:
-                content = decoder.decode(content)
-            chunk = np.frombuffer(content, values.dtype).reshape(shape)
+            for codec in self.decoders:
+                content = codec.decode(content)
+            chunk = np.frombuffer(content, values.dtype).reshape(cell.shape)
             values[part.within(box)] = chunk[part.within(cell)]
         return values
 
     def write(self, box: Box, values: np.ndarray) -> None:
-        """Whole chunks of one of our own arrays, whose blosc settings and checksum are those of numcodecs."""
+        """Whole chunks of an array that dwsc made, whose codecs have numcodecs' own settings."""
         if not self.folder:
             self.array[box.slices] = values
             return
@@ -72,14 +71,25 @@ class Chunks:
             content: Any = chunk
             for codec in reversed(self.decoders):
                 content = codec.encode(content)
-            file = self.folder / self.key_of(cell)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            unfinished = file.with_suffix(f".{os.urandom(8).hex()}.partial")
-            unfinished.write_bytes(content)
-            unfinished.replace(file)
+            write_whole(self.folder / self.key_of(cell), content)
 
     def key_of(self, cell: Box) -> str:
-        place = tuple(
-            start // side for start, side in zip(cell.start, self.array.chunks, strict=True)
-        )
+        """The name of the file that holds a chunk, within the array's folder."""
+        sides = self.array.shards or self.array.chunks
+        place = tuple(start // side for start, side in zip(cell.start, sides, strict=True))
         return self.array.metadata.encode_chunk_key(place)
+
+
+def _decoders(array: zarr.Array) -> list[Codec] | None:
+    """None unless a chunk is its voxels in C order, packed by plain codecs."""
+    about: dict[str, Any] = array.metadata.to_dict()
+    if array.filters:
+        return None
+    if about["zarr_format"] == 2:
+        return list(array.compressors) if about["order"] == "C" else None
+    serializer, *compressors = about["codecs"]
+    byte_order = serializer.get("configuration", {}).get("endian", "little")
+    names = [codec["name"] for codec in compressors]
+    if serializer["name"] != "bytes" or byte_order != "little" or not set(names) <= _BYTE_CODECS:
+        return None
+    return [numcodecs.get_codec({"id": name}) for name in reversed(names)]

@@ -2,17 +2,19 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 from dwsc.base.errors import InputError
 
 ZARR = ".zarr"
-#: The kind of file that each ending names, the longest endings first.
+#: The module in `formats` for each ending. An ending comes before any that it ends in.
 KINDS = {
     **dict.fromkeys([".nii.gz", ".nii"], "nifti"),
     **dict.fromkeys([".seg.nrrd", ".nrrd", ".nhdr"], "nrrd"),
     **dict.fromkeys([".mha", ".mhd"], "metaimage"),
     **dict.fromkeys([".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf"], "tiff"),
+    **dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp"], "pictures"),
+    **dict.fromkeys([".mrc", ".mrc.gz", ".rec", ".map", ".map.gz"], "mrc"),
     **dict.fromkeys([".h5", ".hdf5", ".hdf"], "hdf5"),
     ".npy": "npy",
     **dict.fromkeys([".rtstruct.dcm", ".seg.dcm", ".dcm"], "dicom"),
@@ -21,11 +23,14 @@ KINDS = {
 
 
 def ending_of(path: Path) -> str:
-    """The known ending of `path` in lower case, or "". The name "rtstruct.dcm" counts as that ending."""
+    """The known ending of `path` in lower case, or "".
+
+    >>> [ending_of(Path(name)) for name in ("CT.NII.GZ", "rtstruct.dcm", "zarr", "notes.txt")]
+    ['.nii.gz', '.rtstruct.dcm', '', '']
+    """
     name = path.name.lower()
-    return next(
-        (end for end in KINDS if name.endswith(end) or ("." in name and name == end[1:])), ""
-    )
+    dotted = f".{name}" if "." in name else name  # a name may be nothing but its ending
+    return next((ending for ending in KINDS if dotted.endswith(ending)), "")
 
 
 def suffix_of(path: Path) -> str:
@@ -42,10 +47,12 @@ def is_named_as_volume(path: Path) -> bool:
 
 
 def kind_of(path: Path) -> str | None:
+    """The format that the ending of `path` names, if any."""
     return KINDS.get(ending_of(path))
 
 
-def module_of(name: str) -> Any:
+def module_of(name: str) -> ModuleType:
+    """A module in `formats`. Each is imported only when a file needs it, to start quickly."""
     return import_module(f"dwsc.io.volumes.formats.{name}")
 
 
@@ -56,4 +63,6 @@ def stem_of(path: Path) -> str:
     ['ct', 'ct', 'seg', '1.2.840']
     """
     ending = ending_of(path)
-    return (path.name[: -len(ending)].removesuffix(".ome") or path.stem) if ending else path.name
+    if not ending:
+        return path.name
+    return path.name[: -len(ending)].removesuffix(".ome") or path.stem

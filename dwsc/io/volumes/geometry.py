@@ -21,10 +21,6 @@ LPS = np.diag([-1.0, -1, 1])
 SCANNER_CODE = 1
 
 
-def millimetres(unit: str) -> float:
-    return UNITS[length_unit(unit) or unit].millimetres
-
-
 def parse_spacing(given: ArrayLike, option: str) -> tuple[float, ...]:
     """One length, or three (z, y, x), as three in mm. Text may end in a unit.
 

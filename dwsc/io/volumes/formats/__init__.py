@@ -1,1 +1,1 @@
-"""A module for each format of volumes. `opening` and `writing` choose among them."""
+"""A module for each format of volumes. `endings` says which one a name calls for."""

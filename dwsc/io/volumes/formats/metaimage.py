@@ -1,60 +1,51 @@
-"""MetaImage. SimpleITK interprets the header."""
+"""MetaImage. SimpleITK interprets the header, and the voxels are read here a box at a time."""
 
-import math
-from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dwsc.base.boxes import Box, Shape
+from dwsc.base.boxes import Shape
 from dwsc.base.errors import InputError, import_extra, reading
-from dwsc.io.volumes.formats.raw import RawVoxels
-from dwsc.io.volumes.geometry import Grid
-from dwsc.io.volumes.volume import Layout, Volume, fourth_axis, volume_in_files
+from dwsc.io.volumes.formats.common.axes import Axes
+from dwsc.io.volumes.formats.common.raw import RawVoxels
+from dwsc.io.volumes.geometry import LPS, Grid
+from dwsc.io.volumes.units import UNITS, length_unit
+from dwsc.io.volumes.volume import Layout, Volume, channel_stack, volume_in_files
 
-_MOST_LINES = 10_000
+if TYPE_CHECKING:
+    from SimpleITK import ImageFileReader
+
+_MAX_HEADER_LINES = 10_000
 
 
 def open_file(path: Path) -> Volume:
     itk = import_extra("SimpleITK", "metaimage", path)
     with reading(path, "MetaImage"):
-        fields, end = _fields(path)
+        fields, header_end = _read_fields(path)
         header = itk.ImageFileReader()
         header.SetImageIO("MetaImageIO")
         header.SetFileName(str(path))
         header.ReadImageInformation()
-        sizes, count = header.GetSize(), header.GetDimension()
-        if header.GetNumberOfComponents() * math.prod(sizes[3:]) > 1:
-            raise fourth_axis(path, (*sizes, header.GetNumberOfComponents()))
-        shape = (*sizes, 1)[2::-1]
-        steps = np.reshape(header.GetDirection(), (count, count)) * header.GetSpacing()
-        grid = Grid.from_steps(
-            shape, np.pad(steps.T, ((0, 0), (0, 1)))[:3, :3], (*header.GetOrigin(), 0)[:3]
-        )
+        # As in NIfTI, a fourth axis holds channels. So do the components of a voxel.
+        sizes = (*reversed(header.GetSize()), header.GetNumberOfComponents())
+        axes = Axes.named(path, sizes, "tczyxc"[-len(sizes) :])
         dtype = itk.GetArrayViewFromImage(itk.Image(1, 1, header.GetPixelID())).dtype
-        source = fields["ElementDataFile"]
-        if (
-            source.startswith("LIST")
-            or "%" in source
-            or not _is_true(fields.get("BinaryData", "True"))
-        ):
-            raise InputError(
-                f"{path} keeps its voxels as text or in several files. Save it as one binary .mha file."
-            )
-        data = path if source.upper() == "LOCAL" else path.parent / source
-        read = _reader(fields, data, end * (data == path), shape, dtype)
-        layout = Layout(
-            grid if fields.keys() & {"ElementSpacing", "ElementSize"} else Grid.bare(shape), dtype
-        )
-        return volume_in_files(layout, read, path, tuple({path: None, data: None}))
+        voxels = _voxels(path, fields, header_end, sizes, dtype)
+        read = axes.reader(voxels.reader())
+        stack = channel_stack(path, axes.channel_count)
+        layout = Layout(_grid(header, fields, axes.shape), dtype, stack=stack)
+    files = [path] if voxels.path == path.absolute() else [path, voxels.path]
+    return volume_in_files(layout, read, path, files)
 
 
-def _fields(path: Path) -> tuple[dict[str, str], int]:
+def _read_fields(path: Path) -> tuple[dict[str, str], int]:
     """The header's text, for what SimpleITK does not tell, and where it ends."""
     fields = {}
     with path.open("rb") as file:
-        for line in islice(file, _MOST_LINES):
+        for line in islice(file, _MAX_HEADER_LINES):
             key, _, value = map(str.strip, line.decode(errors="replace").partition("="))
             fields[key] = value
             if key == "ElementDataFile":
@@ -66,14 +57,37 @@ def _is_true(text: str) -> bool:
     return text.startswith(("T", "t", "1"))
 
 
-def _reader(
-    fields: dict[str, str], data: Path, start: int, shape: Shape, dtype: np.dtype
-) -> Callable[[Box], np.ndarray]:
-    big = _is_true(fields.get("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", "")))
-    codec = "zlib" if _is_true(fields.get("CompressedData", "")) else None
-    offset = int(fields.get("HeaderSize", 0)) or start
-    if offset == -1:  # the voxels end the file
-        offset = start if codec else data.stat().st_size - math.prod(shape) * dtype.itemsize
-    return RawVoxels(
-        data.absolute(), "MetaImage", shape, dtype.newbyteorder(">" if big else "<"), offset, codec
-    ).reader()
+def _grid(header: "ImageFileReader", fields: dict[str, str], shape: Shape) -> Grid:
+    if not fields.keys() & {"ElementSpacing", "ElementSize"}:
+        return Grid.bare(shape)
+    count = header.GetDimension()
+    columns = np.reshape(header.GetDirection(), (count, count)) * header.GetSpacing()
+    steps = np.pad(columns.T, ((0, 0), (0, 1)))[:3, :3]  # a plane's steps get a third coordinate
+    origin = (*header.GetOrigin(), 0)[:3]
+    unit = length_unit(fields.get("DistanceUnits", "")) or "mm"
+    return replace(Grid.from_steps(shape, steps, origin, LPS * UNITS[unit].millimetres), unit=unit)
+
+
+def _voxels(
+    path: Path, fields: dict[str, str], header_end: int, sizes: Shape, dtype: np.dtype
+) -> RawVoxels:
+    source = fields["ElementDataFile"]
+    if source.startswith("LIST") or "%" in source or not _is_true(fields.get("BinaryData", "T")):
+        raise InputError(
+            f"{path} keeps its voxels as text or in several files. Save it as one binary .mha file."
+        )
+    is_attached = source.upper() == "LOCAL"
+    data = path if is_attached else path.parent / source
+    big_endian = fields.get("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", ""))
+    voxels = RawVoxels(
+        data.absolute(),
+        "MetaImage",
+        sizes,
+        dtype.newbyteorder(">" if _is_true(big_endian) else "<"),
+        offset=header_end if is_attached else 0,
+        codec="deflate" if _is_true(fields.get("CompressedData", "")) else None,
+    )
+    header_size = int(fields.get("HeaderSize", 0))
+    if header_size == -1 and not voxels.codec:  # the voxels end the file
+        return replace(voxels, offset=data.stat().st_size - voxels.nbytes)
+    return replace(voxels, offset=header_size) if header_size > 0 else voxels

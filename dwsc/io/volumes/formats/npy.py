@@ -1,4 +1,4 @@
-"""NumPy's .npy files, with axes (z, y, x)."""
+"""NumPy's .npy files, which hold no geometry."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,28 +8,27 @@ import numpy as np
 
 from dwsc.base.boxes import Box
 from dwsc.base.errors import reading
-from dwsc.io.volumes.formats.raw import RawVoxels
+from dwsc.io.volumes.formats.common.axes import Axes
+from dwsc.io.volumes.formats.common.raw import RawVoxels
 from dwsc.io.volumes.geometry import Grid
-from dwsc.io.volumes.volume import Layout, Volume, spatial_axes, volume_in_files
+from dwsc.io.volumes.volume import Layout, Volume, channel_stack, volume_in_files
+
+_KIND = "a NumPy array"
 
 
 def open_file(path: Path) -> Volume:
-    with reading(path, "a NumPy array"):
+    with reading(path, _KIND):
         array = np.lib.format.open_memmap(path, "r")
-        shape = (1, *(array.shape[axis] for axis in spatial_axes(path, array.shape)))[-3:]
-        in_order = array.flags.c_contiguous
-        voxels = RawVoxels(
-            path.absolute(),
-            "a NumPy array",
-            shape if in_order else shape[::-1],
-            array.dtype,
-            array.offset,
-        )
-        read = voxels.reader() if in_order else partial(_read_reversed, voxels.reader())
-        return volume_in_files(
-            Layout(Grid.bare(shape), array.dtype.newbyteorder("=")), read, path, placed=False
-        )
+        axes = Axes.unnamed(path, array.shape)
+        in_c_order = array.flags.c_contiguous
+        stored_shape = array.shape if in_c_order else array.shape[::-1]
+        read = RawVoxels(path.absolute(), _KIND, stored_shape, array.dtype, array.offset).reader()
+    if not in_c_order:
+        read = partial(_read_transposed, read)
+    stack = channel_stack(path, axes.channel_count)
+    layout = Layout(Grid.bare(axes.shape), array.dtype.newbyteorder("="), stack=stack)
+    return volume_in_files(layout, axes.reader(read), path, placed=False)
 
 
-def _read_reversed(read: Callable[[Box], np.ndarray], box: Box) -> np.ndarray:
+def _read_transposed(read: Callable[[Box], np.ndarray], box: Box) -> np.ndarray:
     return read(Box(box.start[::-1], box.stop[::-1])).T

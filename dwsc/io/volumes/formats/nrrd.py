@@ -1,8 +1,6 @@
-"""NRRD, and 3D Slicer's segmentations in it. pynrrd handles the header."""
+"""NRRD. pynrrd parses the header, which lists its axes fastest first: the reverse of C order."""
 
 import json
-import math
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,171 +10,228 @@ from typing import Any
 import nrrd
 import numpy as np
 
-from dwsc.base.boxes import Box, Shape
-from dwsc.base.errors import reading
+from dwsc.base.boxes import Box
+from dwsc.base.errors import InputError, reading
 from dwsc.base.fingerprints import fingerprint_files
-from dwsc.io.labels.structures import Structure, Structures, distinct_values, pieces_of
+from dwsc.io.labels.structures import Structures
+from dwsc.io.volumes.changes import GuardedRead
 from dwsc.io.volumes.decoding import DecodedWhole, Scratch
-from dwsc.io.volumes.formats.raw import RawVoxels, gzipped, write_slabs
-from dwsc.io.volumes.geometry import LPS, Grid, millimetres
-from dwsc.io.volumes.volume import Layout, Volume, by_value, fourth_axis, volume_in_files
+from dwsc.io.volumes.formats import slicer
+from dwsc.io.volumes.formats.common import notes
+from dwsc.io.volumes.formats.common.axes import Axes
+from dwsc.io.volumes.formats.common.raw import (
+    Codec,
+    RawVoxels,
+    gzipped,
+    slabs_of_all_channels,
+    write_slabs,
+)
+from dwsc.io.volumes.geometry import LPS, Grid
+from dwsc.io.volumes.units import UNITS, length_unit
+from dwsc.io.volumes.volume import RGB, Volume, volume_in_files
 
-_CODECS = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
+#: The fields by name, without the spaces that the format allows in a name.
+Header = dict[str, Any]
+
+_CODECS: dict[str, Codec | None] = {
+    "raw": None,
+    "gzip": "deflate",
+    "gz": "deflate",
+    "bzip2": "bzip2",
+    "bz2": "bzip2",
+}
+#: Where NumPy's names of types differ from those of NRRD.
 _C_TYPES = {"char": "int8", "uchar": "uint8", "int": "int32", "uint": "uint32", "float": "float32"}
+_FLOAT_TYPES = {"float32": "float", "float64": "double"}
 _SPATIAL_KINDS = {"domain", "space", "???", "none"}
+_COLOUR_KINDS = {"rgb-color": RGB, "rgba-color": (*RGB, "alpha")}
+_TO_RAS = {"ras": np.eye(3), "las": np.diag([-1.0, 1, 1])}
+_NOTE_PREFIX = "dwsc_"
+_STAMP = "dwsc_stamp"
 
 
 def open_file(path: Path) -> Volume:
     with reading(path, "NRRD"):
-        with path.open("rb") as file:
-            lines = nrrd.read_header(line.decode(errors="replace") for line in file)
-            header, offset = (
-                {key.replace(" ", ""): value for key, value in lines.items()},
-                file.tell(),
-            )
-        sizes, axes = header["sizes"].tolist(), _spatial_axes(header)
-        segments = [
-            key.removesuffix("Name") for key in header if re.fullmatch(r"Segment\d+_Name", key)
-        ]
-        layers = math.prod(size for axis, size in enumerate(sizes) if axis not in axes)
-        if len(axes) not in (2, 3) or (layers > 1 and not (segments and axes == [1, 2, 3])):
-            raise fourth_axis(path, sizes)
-        grid = _grid(header, axes, (1, *(sizes[axis] for axis in reversed(axes)))[-3:])
-        data = path.parent / header["datafile"] if "datafile" in header else path
-        stored = _stored_type(header)
-        shape = (*grid.shape[:2], grid.shape[2] * layers)
-        read = _reader(
-            header, path, RawVoxels(data.absolute(), "NRRD", shape, stored, offset * (data == path))
-        )
-        paths, stamp = tuple({path: None, data: None}), header.get("dwsc_stamp", "")
-        if segments:
-            members = _segments(header, segments, partial(_segment_mask, read, layers), grid)
-            return replace(Structures(members, grid, str(path), paths).painted(), stamp=stamp)
-        layout = Layout(
-            grid,
-            stored.newbyteorder("="),
-            by_value(json.loads(header.get("dwsc_names", "{}")), str),
-        )
-        return volume_in_files(
-            layout, read, path, paths, stamp=stamp, placed="spacedirections" in header
-        )
+        header, header_end = _read_header(path)
+        axes = _axes(path, header)
+        note = {
+            key.removeprefix(_NOTE_PREFIX): json.loads(text)
+            for key, text in header.items()
+            if key.startswith(_NOTE_PREFIX) and key != _STAMP
+        }
+        grid = _grid(header, axes, note)
+        voxels = _voxels(path, header, header_end, axes)
+        read = axes.reader(_reader(path, header, voxels))
+        files = (path, voxels.path) if "datafile" in header else (path,)
+        stamp = header.get(_STAMP, "")
+        if segments := slicer.read_segments(header, GuardedRead(read, files), grid):
+            return replace(Structures(segments, grid, str(path), files).painted(), stamp=stamp)
+        colours = next((_COLOUR_KINDS[k] for k in _kinds(header) if k in _COLOUR_KINDS), ())
+        layout = notes.noted_layout(path, note, grid, voxels.stored, axes.channel_count, colours)
+    placed = "spacedirections" in header and grid.measured
+    return volume_in_files(layout, read, path, files, stamp=stamp, placed=placed)
 
 
-def _stored_type(header: dict) -> np.dtype:
+def _read_header(path: Path) -> tuple[Header, int]:
+    """The header and where it ends. pynrrd itself would drop the letters beyond ASCII."""
+    with path.open("rb") as file:
+        fields = nrrd.read_header(line.decode(errors="replace") for line in file)
+        header = {key.replace(" ", ""): value for key, value in fields.items()}
+        header_end = file.tell()
+    count = len(header["sizes"])
+    for field in ("kinds", "spacings", "units", "spacedirections"):
+        if field in header and len(header[field]) != count:
+            raise ValueError(f"it has {count} axes, but {len(header[field])} {field}")
+    return header, header_end
+
+
+def _kinds(header: Header) -> list[str]:
+    return [kind.lower() for kind in header.get("kinds", ["domain"] * len(header["sizes"]))]
+
+
+def _axes(path: Path, header: Header) -> Axes:
+    kinds = _kinds(header)
+    spatial = np.array([kind in _SPATIAL_KINDS for kind in kinds])
+    if "spacedirections" in header:
+        spatial = np.isfinite(header["spacedirections"]).all(axis=1)
+    elif "spacings" in header and spatial.sum() > 3:
+        spatial &= np.isfinite(header["spacings"])
+    sizes = header["sizes"][::-1].tolist()
+    if spatial.all() and not header.keys() & {"spacedirections", "spacings"}:
+        return Axes.unnamed(path, sizes)
+    # As in NIfTI, a fourth axis in space holds channels, unless the space says that it is time.
+    has_time = header.get("space", "").lower().endswith(("time", "st"))
+    roles = []
+    for kind, is_spatial in zip(kinds, spatial, strict=True):
+        is_fourth = is_spatial and roles.count("space") == 3
+        if kind == "time" or (is_fourth and has_time):
+            roles.append("time")
+        else:
+            roles.append("space" if is_spatial and not is_fourth else "channel")
+    return Axes.of(path, sizes, roles[::-1])
+
+
+def _grid(header: Header, axes: Axes, note: notes.Note) -> Grid:
+    listed = [len(axes.sizes) - 1 - axis for axis in axes.space]  # (z, y, x) in the header's order
+    if "spacedirections" in header:
+        grid = _grid_in_space(header, axes, listed[::-1]).with_conventions(note)
+        return (
+            replace(grid, affine=np.linalg.solve(grid.to_itk, grid.affine)) if grid.nifti else grid
+        )
+    if "spacings" not in header:
+        return Grid.bare(axes.shape)
+    all_units = header.get("units", [""] * len(axes.sizes))
+    lengths = [None, *(header["spacings"][axis] for axis in listed)][-3:]
+    units = ["mm", *(all_units[axis] or "mm" for axis in listed)][-3:]
+    return Grid.spaced(axes.shape, lengths, units)
+
+
+def _grid_in_space(header: Header, axes: Axes, xyz: list[int]) -> Grid:
+    """A space of two dimensions gets a third. One without a name is ITK's, which is LPS."""
+    steps = np.pad(header["spacedirections"][xyz], ((0, 0), (0, 1)))[:, :3]
+    origin = np.r_[header.get("spaceorigin", np.zeros(3)), 0][:3]
+    space = header.get("space", "").lower()
+    initials = "".join(word[:1] for word in space.split("-")) if "anterior" in space else space
+    to_ras = _TO_RAS.get(initials[:3], LPS)
+    stated = header.get("spaceunits") or [""]
+    units = [length_unit(unit or "mm") for unit in (*stated, *stated[-1:] * 2)[:3]]
+    if None in units:
+        directions = Grid.from_steps(axes.shape, steps, origin, to_ras).directions
+        return Grid.from_axes(axes.shape, directions, measured=False)
+    millimetres = [UNITS[str(unit)].millimetres for unit in units]
+    grid = Grid.from_steps(axes.shape, steps, origin, to_ras * millimetres)
+    return replace(grid, unit=str(units[0]))
+
+
+def _voxels(path: Path, header: Header, header_end: int, axes: Axes) -> RawVoxels:
+    source = header.get("datafile", "")
+    if source.startswith("LIST") or "%" in source:
+        raise InputError(f"{path} keeps its voxels in several files. Save it as one .nrrd file.")
+    data = path.parent / source if source else path
+    offset = 0 if source else header_end
+    codec = _CODECS.get(header["encoding"].lower())
+    return RawVoxels(data.absolute(), "NRRD", axes.sizes, _stored_type(header), offset, codec)
+
+
+def _stored_type(header: Header) -> np.dtype:
     """The type of the voxels, which the format spells as C does: "unsigned short", "uint16_t"."""
     words = header["type"].lower().removesuffix("_t").replace("unsigned ", "u")
     name = words.removeprefix("signed ").removesuffix(" int").replace(" ", "")
-    order = ">" if header.get("endian") == "big" else "<"
-    return np.dtype(_C_TYPES.get(name, name)).newbyteorder(order)
+    name = _C_TYPES.get(name, name)
+    if name not in np.sctypeDict:
+        raise ValueError(f"its type {header['type']!r} is no kind of number")
+    return np.dtype(name).newbyteorder(">" if header.get("endian", "").lower() == "big" else "<")
 
 
-def _spatial_axes(header: dict) -> list[int]:
-    if "spacedirections" in header:
-        return np.flatnonzero(np.isfinite(header["spacedirections"]).all(axis=1)).tolist()
-    kinds = header.get("kinds", ["domain"] * header["dimension"])
-    return [axis for axis, kind in enumerate(kinds) if kind.lower() in _SPATIAL_KINDS]
-
-
-def _grid(header: dict, axes: list[int], shape: Shape) -> Grid:
-    if "spacedirections" not in header:
-        if "spacings" not in header:
-            return Grid.bare(shape)
-        units = header.get("units", [""] * header["dimension"])
-        lengths = [header["spacings"][axis] * millimetres(units[axis] or "mm") for axis in axes]
-        return Grid.spaced(shape, [*lengths, lengths[0]][2::-1])
-    steps = np.pad(header["spacedirections"][axes], ((0, 0), (0, 1)))[:, :3]
-    origin = np.r_[header.get("spaceorigin", np.zeros(3)), 0][:3]
-    units = [millimetres(unit or "mm") for unit in (*header.get("spaceunits", []), "", "", "")[:3]]
-    space = header.get("space", "").lower()
-    towards = "".join(word[:1] for word in space.split("-")) if "anterior" in space else space
-    to_ras = {"ras": np.eye(3), "las": np.diag([-1.0, 1, 1])}.get(towards[:3], LPS)
-    return Grid.from_steps(shape, steps, origin, to_ras * units)
-
-
-def _reader(header: dict, path: Path, voxels: RawVoxels) -> Callable[[Box], np.ndarray]:
-    encoding, skip = header["encoding"].lower(), header.get("byteskip", 0)
+def _reader(path: Path, header: Header, voxels: RawVoxels) -> Callable[[Box], np.ndarray]:
+    encoding = header["encoding"].lower()
+    skip = header.get("byteskip", 0)
     if encoding == "raw" and skip == -1:  # the voxels end the file
-        size = math.prod(voxels.shape) * voxels.stored.itemsize
-        return replace(voxels, offset=voxels.path.stat().st_size - size).reader()
+        return replace(voxels, offset=voxels.path.stat().st_size - voxels.nbytes).reader()
     if encoding in _CODECS and skip >= 0 and not header.get("lineskip"):
-        return replace(voxels, codec=_CODECS[encoding], skip=skip).reader()
-    replace(
-        voxels, stored=np.dtype(np.uint8), codec=_CODECS.get(encoding)
-    ).reader()  # refuses a file that is too short
-    dtype, fill = voxels.stored.newbyteorder("="), partial(_read_whole, path.absolute())
-    return DecodedWhole(
-        fingerprint_files(path, voxels.path), str(path), voxels.shape, dtype, fill
-    ).read
+        return replace(voxels, skip=skip).reader()
+    # The rare layouts, such as text, are left to pynrrd. A voxel takes a byte at least.
+    replace(voxels, stored=np.dtype(np.uint8)).check_size()
+    identity = fingerprint_files(path, voxels.path)
+    fill = partial(_read_whole, path.absolute())
+    dtype = voxels.stored.newbyteorder("=")
+    return DecodedWhole(identity, str(path), voxels.shape, dtype, fill).read
 
 
 def _read_whole(path: Path, scratch: Scratch) -> None:
     with reading(path, "NRRD"):
-        scratch.view(Box.whole(scratch.shape))[:] = nrrd.read(str(path), index_order="C")[
-            0
-        ].reshape(scratch.shape)
-
-
-def _segments(header: dict, prefixes: list[str], mask_of: Callable, grid: Grid) -> list[Structure]:
-    """Segments that overlap lie in different layers. Early versions of Slicer gave each a layer, and no value."""
-    values = [int(header.get(prefix + "LabelValue", 1)) for prefix in prefixes]
-    members = []
-    for place, (prefix, stored, value) in enumerate(
-        zip(prefixes, values, distinct_values(values), strict=True)
-    ):
-        mask = partial(mask_of, int(header.get(prefix + "Layer", place)), stored)
-        colour = tuple(
-            round(255 * float(part)) for part in header.get(prefix + "Color", "").split()
-        )
-        members.append(
-            Structure(header[prefix + "Name"], value, partial(pieces_of, mask, grid), colour)
-        )
-    return members
-
-
-def _segment_mask(read: Callable, layers: int, layer: int, value: int, box: Box) -> np.ndarray:
-    interleaved = read(box.along(2, box.start[2] * layers, box.stop[2] * layers))
-    return interleaved[..., min(layer, layers - 1) :: layers] == value
+        values, _ = nrrd.read(str(path), index_order="C")
+    scratch.view(Box.whole(scratch.shape))[...] = values
 
 
 def write_file(volume: Volume, path: Path, stamp: str) -> None:
-    _write(volume, path, {"dwsc_stamp": stamp, "dwsc_names": json.dumps(volume.layout.names)})
+    _write(volume, path, {_STAMP: stamp, **_note_fields(notes.note_on_values(volume.layout))})
 
 
 def write_segmentation(volume: Volume, path: Path, stamp: str) -> None:
-    layout = volume.layout
-    fields = {"dwsc_stamp": stamp, "Segmentation_MasterRepresentation": "Binary labelmap"}
-    for place, (value, name) in enumerate(layout.names.items()):
-        segment = {
-            "ID": f"Segment_{value}",
-            "Name": " ".join(name.split()),
-            "Color": " ".join(f"{part / 255:.6g}" for part in layout.colour_of(value)),
-            "LabelValue": str(value),
-            "Layer": "0",
-            "Extent": " ".join(f"0 {size - 1}" for size in reversed(volume.grid.shape)),
-        }
-        fields |= {f"Segment{place}_{key}": text for key, text in segment.items()}
-    _write(volume, path, fields)
+    _write(volume, path, {_STAMP: stamp, **slicer.segment_fields(volume.layout)})
+
+
+def _note_fields(note: notes.Note) -> dict[str, str]:
+    return {_NOTE_PREFIX + key: json.dumps(value) for key, value in note.items()}
 
 
 def _write(volume: Volume, path: Path, custom: dict[str, str]) -> None:
     """pynrrd's own writer needs the whole volume in memory, and names in ASCII."""
-    grid, dtype = volume.grid, volume.layout.dtype
-    fields: dict[str, Any] = {
-        "type": {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name),
-        "dimension": 3,
-        "sizes": nrrd.format_number_list(np.array(grid.shape[::-1])),
-        "kinds": "domain domain domain",
+    layout = volume.layout
+    sizes = [*layout.leading, *reversed(layout.grid.shape)]
+    kinds = ["domain"] * 3
+    if layout.stack:
+        kinds.insert(0, "RGB-color" if layout.channels == RGB else "vector")
+    fields = {
+        "type": _FLOAT_TYPES.get(layout.dtype.name, layout.dtype.name),
+        "dimension": str(len(sizes)),
+        "sizes": nrrd.format_number_list(np.array(sizes)),
+        "kinds": " ".join(kinds),
         "endian": "little",
         "encoding": "gzip",
     }
-    if grid.measured:
-        fields["space"] = "left-posterior-superior"
-        fields["space directions"] = nrrd.format_matrix((LPS @ grid.affine[:3, :3]).T[::-1])
-        fields["space origin"] = nrrd.format_vector(LPS @ grid.affine[:3, 3])
-    lines = [f"{key}: {value}" for key, value in fields.items()] + [
-        f"{key}:={text}" for key, text in custom.items()
-    ]
+    if layout.grid.measured:
+        fields |= _space_fields(layout.grid, has_channels=bool(layout.stack))
+        custom = custom | _note_fields(layout.grid.conventions)
+    lines = [f"{key}: {value}" for key, value in fields.items()]
+    lines += [f"{key}:={text}" for key, text in custom.items()]
+    interleaved = (np.moveaxis(slab, 0, -1) for slab in slabs_of_all_channels(volume))
     with path.open("wb") as file:
         file.write("\n".join(["NRRD0004", *lines, "\n"]).encode())
         with gzipped(file) as stream:
-            write_slabs(stream, volume.slabs(), dtype.newbyteorder("<"))
+            write_slabs(stream, interleaved, layout.dtype.newbyteorder("<"))
+
+
+def _space_fields(grid: Grid, has_channels: bool) -> dict[str, str]:
+    """The place at which ITK and Slicer show the scan, since they are what opens NRRD."""
+    # ITK converts the unit of a NIfTI scan to mm, but takes the numbers in NRRD as they are.
+    unit = "mm" if grid.nifti else grid.unit
+    affine = LPS @ (grid.to_itk @ grid.affine)[:3] / UNITS[unit].millimetres
+    directions = nrrd.format_matrix(affine[:, 2::-1].T)
+    return {
+        "space": "left-posterior-superior",
+        "space directions": f"none {directions}" if has_channels else directions,
+        "space units": " ".join([f'"{unit}"'] * 3),
+        "space origin": nrrd.format_vector(affine[:, 3]),
+    }

@@ -1,0 +1,1 @@
+"""What the formats share: axes, bare or compressed runs of voxels, and dwsc's own metadata."""
