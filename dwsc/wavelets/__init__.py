@@ -2,7 +2,7 @@
 
 A transform acts on the last `ndim` axes of an array, and any others are a batch. Boundaries are
 periodic.
-A wavelet is a sequence of lattice angles in radians, or a name: see `filters.stage_of`.
+A wavelet is a sequence of lattice angles in radians, or a name: see `dwt`.
 """
 
 from dwsc.wavelets.dualtrees import dualtree, idualtree

@@ -1,6 +1,10 @@
-"""The dual-tree complex transform, whose band norms hardly change when the signal shifts (thesis chapter 3)."""
+"""The dual-tree complex transform, whose band norms hardly change when the signal shifts.
+
+It follows chapter 3 of the thesis. Two real transforms, trees a and b, run along each axis.
+"""
 
 import itertools
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -16,96 +20,144 @@ from dwsc.wavelets.transforms import (
     Decomposition,
     Tree,
     analyse,
+    as_level,
+    bands_first,
     checked,
-    inward,
-    outward,
     synthesise,
 )
+
+_BLOCK = 512  # coefficients that stay in the fastest cache while every tree is added to them
 
 
 def dualtree(
     x: ArrayLike, wavelet: Wavelet = "db3", levels: int | None = None, *, ndim: int = 1
 ) -> Decomposition:
-    """The complex transform of the last `ndim` axes, with 1, 6 or 28 bands a level. Lengths are treated as by `dwt`.
+    """The dual-tree complex transform of the last `ndim` axes, with 1, 6 or 28 bands a level.
 
-    Any orthogonal `wavelet` gets its second tree in the frequency domain, and the energy is 2^ndim times that of x.
-    `kingsbury6` and `kingsbury14` are the time-domain trees, which do not conserve energy.
+    In 1-D a coefficient is tree a + i tree b. In more dimensions, each band of `dwt` becomes
+    2^(ndim - 1) neighbouring bands, one for each pair of opposite orthants of frequencies.
+    Boundaries and odd lengths are treated as by `dwt`.
 
-    In 1-D a coefficient is tree a + i tree b. In more dimensions, each band of `dwt` becomes 2^(ndim - 1)
-    neighbouring bands, one for each pair of opposite orthants of frequencies. `lowpass` is (2^ndim, ..., *samples).
+    Parameters
+    ----------
+    x : array_like
+        Real values. Axes before the last `ndim` are a batch.
+    wavelet : str or sequence of float, default "db3"
+        Any wavelet of `dwt` gets its second tree in the frequency domain, and the energy is then
+        2^ndim times that of `x`. "kingsbury6" and "kingsbury14" are Kingsbury's time-domain trees,
+        which do not conserve energy.
+    levels : int, optional
+        By default the shortest axis is halved until 1 or 3 samples are left.
+    ndim : {1, 2, 3}, default 1
+        How many axes are transformed.
 
+    Returns
+    -------
+    Decomposition
+        Its `details` are complex. Its `lowpass` is (2^ndim, ..., *samples), with one real band for
+        each combination of trees.
+
+    Examples
+    --------
     >>> [level.shape for level in dualtree(np.zeros((16, 16)), levels=2, ndim=2).details]
     [(6, 8, 8), (6, 4, 4)]
     """
     values, levels = checked(x, levels, ndim)
-    trees = [
-        analyse(values, choice, levels)
-        for choice in itertools.product(trees_of(wavelet), repeat=ndim)
-    ]
-    mixing, details = _mixing(ndim), []
-    for real in zip(*trees, strict=True):
-        bands = np.empty((2**ndim - 1, len(mixing), real[0][0].size), np.complex128)
-        _combine(
-            tuple(np.ascontiguousarray(tree[1:]).reshape(len(bands), -1) for tree in real),
-            mixing,
-            bands,
-        )
-        details.append(outward(bands.reshape(len(bands) * len(mixing), *real[0].shape[1:]), ndim))
-    return Decomposition(
-        np.array([tree[0] for tree in real]), details, values.shape[-ndim:], wavelet, "dual-tree"
-    )
+    transforms = [analyse(values, trees, levels) for trees in _combinations(wavelet, ndim)]
+    mixing = _mixing(ndim)
+    n_real_bands = 2**ndim - 1
+    details = []
+    for level in zip(*transforms, strict=True):
+        real = tuple(np.ascontiguousarray(bands[1:]).reshape(n_real_bands, -1) for bands in level)
+        mixed = np.empty((n_real_bands, len(mixing), real[0].shape[1]), np.complex128)
+        _combine(real, mixing, mixed)
+        band_shape = level[0].shape[1:]
+        details.append(as_level(mixed.reshape(n_real_bands * len(mixing), *band_shape), ndim))
+    lowpass = np.array([bands[0] for bands in level])
+    return Decomposition(lowpass, details, values.shape[-ndim:], wavelet, "dual-tree")
 
 
 def idualtree(decomposition: Decomposition) -> np.ndarray:
-    """The array that `dualtree` decomposed: the mean of what its real trees reconstruct."""
-    lowpasses, details, shape, wavelet, form = vars(decomposition).values()
-    if form != "dual-tree":
+    """The array that `dualtree` decomposed: the mean of what its real trees reconstruct.
+
+    Parameters
+    ----------
+    decomposition : Decomposition
+        What `dualtree` returned. Its coefficients may have been changed.
+
+    Returns
+    -------
+    ndarray
+        Real values in float64, in the shape of the original.
+
+    Examples
+    --------
+    >>> idualtree(dualtree([1, 2, 3, 4, 5], "haar")).round(9)
+    array([1., 2., 3., 4., 5.])
+    """
+    if decomposition.form != "dual-tree":
         raise InputError("This is a real decomposition. Invert it with idwt.")
-    ndim, mixing = len(shape), _mixing(len(shape))
-    levels = [inward(level, ndim) for level in details]
+    ndim = len(decomposition.shape)
+    mixing = _mixing(ndim)
+    levels = [bands_first(level, ndim) for level in decomposition.details]
     levels = [level.reshape(2**ndim - 1, len(mixing), *level.shape[1:]) for level in levels]
-    choices = itertools.product(trees_of(wavelet), repeat=ndim)
-    arrays = (
-        synthesise(
-            lowpass, [np.tensordot(weights, level, (0, 1)).real for level in levels], choice, shape
-        )
-        for lowpass, weights, choice in zip(lowpasses, mixing.T.conj(), choices, strict=True)
-    )
-    return np.asarray(sum(arrays)) / 2**ndim
+
+    total = np.zeros(())
+    combinations = _combinations(decomposition.wavelet, ndim)
+    unmixing = mixing.T.conj()
+    for lowpass, weights, trees in zip(decomposition.lowpass, unmixing, combinations, strict=True):
+        details = [np.tensordot(weights, level, (0, 1)).real for level in levels]
+        total = total + synthesise(lowpass, details, trees, decomposition.shape)
+    return total / 2**ndim
 
 
 def trees_of(wavelet: Wavelet) -> tuple[Tree, Tree]:
-    """Tree b lags tree a by one sample on the first level, and its low-pass by half a sample on the others."""
+    """Trees a and b.
+
+    Tree b lags by one sample on the first level, and its low-pass by half a sample on the others.
+    """
     if isinstance(wavelet, str) and wavelet.lower() in KINGSBURY:
         return kingsbury_trees(wavelet.lower())
     stage = stage_of(wavelet)
-    return Tree(stage, stage), Tree(stage.delayed(), SpectralStage(partial(_half_delayed, stage)))
+    half_delayed = SpectralStage(partial(_half_delayed, stage))
+    return Tree(stage, stage), Tree(stage.delayed(), half_delayed)
+
+
+def _combinations(wavelet: Wavelet, ndim: int) -> Iterator[tuple[Tree, ...]]:
+    """Every choice of a tree for each axis."""
+    return itertools.product(trees_of(wavelet), repeat=ndim)
 
 
 def _half_delayed(stage: Stage, n: int) -> np.ndarray:
-    """Each phase jumps only where its filter vanishes, so the filters stay real and orthogonal."""
-    w = fftfreq(n)
-    low = np.exp(-1j * np.pi * w)
-    return stage.response(n) * np.array(
-        [low * (np.arange(n) * 2 != n), -1j * np.sign(w) * low.conj()]
-    )
+    """The responses of tree b after the first level.
+
+    Each phase jumps only where its filter vanishes, so the filters stay real and orthogonal.
+    """
+    frequencies = fftfreq(n)
+    delay = np.exp(-1j * np.pi * frequencies)
+    below_nyquist = 2 * np.arange(n) != n
+    phases = [delay * below_nyquist, -1j * np.sign(frequencies) * delay.conj()]
+    return stage.response(n) * np.array(phases)
 
 
 def _mixing(ndim: int) -> np.ndarray:
-    """The weight (complex bands, real trees) of each tree in each band."""
+    """The weights (orthants, combinations of trees) that make complex bands of real ones."""
     in_tree_b = np.array(list(itertools.product((False, True), repeat=ndim)))
-    signs = np.array([(*others, 1) for others in itertools.product((1, -1), repeat=ndim - 1)])
-    return np.where(in_tree_b, 1j * signs[:, None], 1).prod(axis=2) * 2 ** ((1 - ndim) / 2)
+    orthants = np.array([(*signs, 1) for signs in itertools.product((1, -1), repeat=ndim - 1)])
+    by_axis = np.where(in_tree_b, 1j * orthants[:, None], 1)
+    return by_axis.prod(axis=2) * 2 ** ((1 - ndim) / 2)
 
 
 @kernel
-def _combine(trees: tuple[np.ndarray, ...], mixing: np.ndarray, bands: np.ndarray) -> None:
-    for band in range(len(bands)):
-        for first in range(0, bands.shape[2], 512):
-            for signs in range(len(mixing)):
-                out = bands[band, signs, first : first + 512]
+def _combine(trees: tuple[np.ndarray, ...], mixing: np.ndarray, mixed: np.ndarray) -> None:
+    """mixed[band, orthant] = the sum over trees of mixing[orthant, tree] * trees[tree][band]."""
+    for band in range(len(mixed)):
+        for first in range(0, mixed.shape[2], _BLOCK):
+            for orthant in range(len(mixing)):
+                out = mixed[band, orthant, first : first + _BLOCK]
                 out[:] = 0
                 for tree in range(len(trees)):
-                    weight, real = mixing[signs, tree], trees[tree][band, first:]
+                    weight = mixing[orthant, tree]
+                    real = trees[tree][band, first:]
                     for i in range(len(out)):
                         out[i] += complex(weight.real * real[i], weight.imag * real[i])

@@ -1,7 +1,6 @@
 """One norm for each band of a transform: the thesis's features (2.15 to 2.18)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from dwsc.base.checks import check_choice
 from dwsc.base.errors import InputError
 from dwsc.wavelets.decimated import decimated_energies
 from dwsc.wavelets.dualtrees import dualtree
-from dwsc.wavelets.filters import Wavelet, stage_of
+from dwsc.wavelets.filters import Wavelet, Wavelets, stage_of
 from dwsc.wavelets.lattice import lattice_filters
 from dwsc.wavelets.stages import FiniteStage
 from dwsc.wavelets.transforms import checked, checked_levels, dwt, halved
@@ -30,11 +29,32 @@ def band_energies(
     norm: str | float = "weighted-l2",
     pooled: bool = True,
 ) -> np.ndarray:
-    """The norm of each detail level of the last `ndim` axes, from fine to coarse: (..., levels).
+    """The norm of each detail level of the last `ndim` axes, from fine to coarse.
 
-    `norm` is `l2`, `weighted-l2` (the root mean square), or lp for a number p, as 1 or "l1". The bands of a level of
-    an image count as one, unless `pooled` is False: then the result is (..., levels * bands).
+    Parameters
+    ----------
+    x : array_like
+        Real values. Axes before the last `ndim` are a batch.
+    wavelet : str or sequence of float, default "db3"
+        A name or lattice angles, as for `dwt`, or as for `dualtree` in that form.
+    levels : int, optional
+        By default the shortest axis is halved until 1 or 3 samples are left.
+    ndim : {1, 2, 3}, default 1
+        How many axes are transformed.
+    form : {"decimated", "undecimated", "dual-tree"}, default "decimated"
+        The transform. Norms of the last two depend little or not at all on a signal's position.
+    norm : str or float, default "weighted-l2"
+        "weighted-l2" (the root mean square), "l2", or lp for a positive p, as 1 or "l1".
+    pooled : bool, default True
+        Whether all bands of a level of an image or a volume count as one.
 
+    Returns
+    -------
+    ndarray
+        (..., levels), or (..., levels * bands) if not `pooled`.
+
+    Examples
+    --------
     >>> band_energies([1, -1, 1, -1], "haar", norm="l2").round(6)
     array([2., 0.])
     """
@@ -56,14 +76,15 @@ class BandNorms:
 
     def __post_init__(self) -> None:
         checked_levels(self.shape, self.levels)
-        check_choice("form", self.form, NORM_FORMS)
+        check_choice("`form`", self.form, NORM_FORMS)
         if not 0 < self.power < np.inf:
             raise InputError(
-                f"norm is {self.norm!r}; choose weighted-l2, l2, or lp for a positive p, as l1."
+                f"`norm` is {self.norm!r}; choose weighted-l2, l2, or lp for a positive p, as l1."
             )
 
     @property
     def power(self) -> float:
+        """The p of the lp norm, or NaN if `norm` names none."""
         try:
             return 2.0 if self.norm == "weighted-l2" else float(str(self.norm).removeprefix("l"))
         except ValueError:
@@ -71,7 +92,7 @@ class BandNorms:
 
     @property
     def bands(self) -> int:
-        """On one level."""
+        """How many bands a level has."""
         ndim = len(self.shape)
         return (2**ndim - 1) * (2 ** (ndim - 1) if self.form == "dual-tree" else 1)
 
@@ -80,11 +101,11 @@ class BandNorms:
         """The level of each norm, from 1."""
         return np.arange(1, self.levels + 1).repeat(1 if self.pooled else self.bands)
 
-    def of(self, signals: np.ndarray, wavelets: Sequence[Wavelet] | np.ndarray) -> np.ndarray:
-        """(wavelets, norms, signals). An array of `wavelets` has lattice angles in its rows."""
+    def of(self, signals: np.ndarray, wavelets: Wavelets) -> np.ndarray:
+        """The norms, as (wavelets, norms, signals)."""
         return self.powers(signals, wavelets) ** (1 / self.power)
 
-    def powers(self, signals: np.ndarray, wavelets: Sequence[Wavelet] | np.ndarray) -> np.ndarray:
+    def powers(self, signals: np.ndarray, wavelets: Wavelets) -> np.ndarray:
         """The norms before their root is taken."""
         sums = self._sums(signals, wavelets)
         if self.norm != "weighted-l2":
@@ -93,48 +114,52 @@ class BandNorms:
         sizes = np.array([math.prod(halved(self.shape, int(times))) for times in halvings])
         return sums / (sizes[:, None] * (self.bands if self.pooled else 1))
 
-    def _sums(self, signals: np.ndarray, wavelets: Sequence[Wavelet] | np.ndarray) -> np.ndarray:
+    def _sums(self, signals: np.ndarray, wavelets: Wavelets) -> np.ndarray:
+        """The sums of |coefficient|^p, by the quickest way that applies."""
         if self.power == 2 and self.form == "undecimated" and (self.pooled or self.bands == 1):
             return self._from_spectra(signals, wavelets)
-        finite = self.power == 2 and self.form == "decimated" and self.bands == 1
-        if finite and (taps := _common_taps(wavelets)) is not None:
-            return decimated_energies(signals, taps, self.levels)
+        if self.power == 2 and self.form == "decimated" and self.bands == 1:
+            taps = _common_taps(wavelets)
+            if taps is not None:
+                return decimated_energies(signals, taps, self.levels)
         return np.array([self._from_coefficients(signals, wavelet) for wavelet in wavelets])
 
     def _from_coefficients(self, signals: np.ndarray, wavelet: Wavelet) -> np.ndarray:
+        ndim = len(self.shape)
         if self.form == "dual-tree":
-            details = dualtree(signals, wavelet, self.levels, ndim=len(self.shape)).details
+            decomposition = dualtree(signals, wavelet, self.levels, ndim=ndim)
         else:
-            details = dwt(
-                signals, wavelet, self.levels, ndim=len(self.shape), form=self.form
-            ).details
-        shape = len(signals), self.bands, -1
-        sums = np.array(
-            [(np.abs(level) ** self.power).reshape(shape).sum(axis=2).T for level in details]
-        )
-        return sums.sum(axis=1) if self.pooled else np.concatenate(sums)
+            decomposition = dwt(signals, wavelet, self.levels, ndim=ndim, form=self.form)
+        sums = []
+        for level in decomposition.details:
+            powers = np.abs(level) ** self.power
+            sums.append(powers.reshape(len(signals), self.bands, -1).sum(axis=2).T)
+        return np.sum(sums, axis=1) if self.pooled else np.concatenate(sums)
 
-    def _from_spectra(
-        self, signals: np.ndarray, wavelets: Sequence[Wavelet] | np.ndarray
-    ) -> np.ndarray:
-        """By Parseval, a level holds the power that passes its input's low-pass filters and not its own."""
-        ndim, length = len(self.shape), self.shape[-1]
+    def _from_spectra(self, signals: np.ndarray, wavelets: Wavelets) -> np.ndarray:
+        """Undecimated energies by Parseval's theorem.
+
+        A level holds the power that passes all earlier low-pass filters, and not its own.
+        """
+        ndim = len(self.shape)
         spectra = np.abs(fft.rfftn(signals, axes=range(-ndim, 0))) ** 2 / math.prod(self.shape)
-        spectra[..., 1 : (length + 1) // 2] *= 2
+        spectra[..., 1 : (self.shape[-1] + 1) // 2] *= 2  # for the negative frequencies
         gains = {n: _lowpass_gains(wavelets, n) for n in set(self.shape)}
-        passed, sums = np.ones((len(wavelets), 1)), []
+        passed = np.ones((len(wavelets), 1))
+        sums = []
         for level in range(self.levels):
-            low = np.ones((len(wavelets), 1))
+            lowpass = np.ones((len(wavelets), 1))
             for n, kept in zip(self.shape, spectra.shape[1:], strict=True):
-                low = (low[:, :, None] * gains[n][:, None, (np.arange(kept) << level) % n]).reshape(
-                    len(low), -1
-                )
-            sums.append(passed * np.maximum(2**ndim - low, 0) @ spectra.reshape(len(signals), -1).T)
-            passed = passed * low
+                dilated = gains[n][:, None, (np.arange(kept) << level) % n]
+                lowpass = (lowpass[:, :, None] * dilated).reshape(len(wavelets), -1)
+            details = passed * np.maximum(2**ndim - lowpass, 0)
+            sums.append(details @ spectra.reshape(len(signals), -1).T)
+            passed = passed * lowpass
         return np.stack(sums, axis=1)
 
 
-def _lowpass_gains(wavelets: Sequence[Wavelet] | np.ndarray, n: int) -> np.ndarray:
+def _lowpass_gains(wavelets: Wavelets, n: int) -> np.ndarray:
+    """The squared magnitudes (wavelets, n) of the low-pass filters at the frequencies k / n."""
     taps = _common_taps(wavelets)
     if taps is None or taps.shape[2] > n:
         gains = np.abs([stage_of(wavelet).response(n)[0] for wavelet in wavelets]) ** 2
@@ -144,13 +169,11 @@ def _lowpass_gains(wavelets: Sequence[Wavelet] | np.ndarray, n: int) -> np.ndarr
     return gains
 
 
-def _common_taps(wavelets: Sequence[Wavelet] | np.ndarray) -> np.ndarray | None:
-    """(wavelets, 2, length), if they are finite and of one length."""
+def _common_taps(wavelets: Wavelets) -> np.ndarray | None:
+    """The taps (wavelets, 2, length), if all filters are finite and of one length."""
     if isinstance(wavelets, np.ndarray):
         return np.stack(lattice_filters(wavelets), axis=1)
     taps = [stage.taps for stage in map(stage_of, wavelets) if isinstance(stage, FiniteStage)]
-    return (
-        np.array(taps)
-        if len(taps) == len(wavelets) and len({pair.shape for pair in taps}) == 1
-        else None
-    )
+    if len(taps) < len(wavelets) or len({pair.shape for pair in taps}) != 1:
+        return None
+    return np.array(taps)

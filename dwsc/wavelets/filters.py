@@ -12,33 +12,34 @@ from dwsc.wavelets.lattice import highpass_of, lattice_filters
 from dwsc.wavelets.stages import FiniteStage, SpectralStage, Stage
 
 Wavelet = str | Sequence[float] | np.ndarray
+#: Several wavelets. An array has the lattice angles of one in each row.
+Wavelets = Sequence[Wavelet] | np.ndarray
+
 _MAX_ORDER = 20
 
 
 def stage_of(wavelet: Wavelet) -> Stage:
-    """A wavelet is lattice angles, an orthogonal PyWavelets name (haar, db3, sym4, coif2), or an infinite filter.
-
-    Those are butterworthM (M vanishing moments), battle-lemarieM (spline degree M) and ideal.
-    """
+    """The filter bank of lattice angles, or of a name that `dwt` lists."""
     if not isinstance(wavelet, str):
         if np.ndim(wavelet) > 1:
             raise InputError(
-                f"A wavelet is one row of lattice angles, not an array of shape {np.shape(wavelet)}."
+                "A wavelet is one row of lattice angles, "
+                f"not an array of shape {np.shape(wavelet)}."
             )
         return FiniteStage(np.array(lattice_filters(wavelet)))
     name = wavelet.lower()
     if name == "ideal":
-        return SpectralStage(partial(_pair, _ideal))
-    if (match := re.fullmatch(r"(butterworth|battle-lemarie)(\d+)", name)) and 1 <= int(
-        match[2]
-    ) <= _MAX_ORDER:
-        family = _butterworth if match[1] == "butterworth" else _battle_lemarie
-        return SpectralStage(partial(_pair, partial(family, int(match[2]))))
+        return SpectralStage(partial(_orthogonal_pair, _ideal))
+    infinite = re.fullmatch(r"(?P<family>butterworth|battle-lemarie)(?P<order>\d+)", name)
+    if infinite and 1 <= int(infinite["order"]) <= _MAX_ORDER:
+        family = _butterworth if infinite["family"] == "butterworth" else _battle_lemarie
+        lowpass = partial(family, int(infinite["order"]))
+        return SpectralStage(partial(_orthogonal_pair, lowpass))
     if name in pywt.wavelist(kind="discrete") and name.startswith(("haar", "db", "sym", "coif")):
         return orthogonal_stage(np.array(pywt.Wavelet(name).dec_lo))
     raise InputError(
-        f"{wavelet!r} is not an orthogonal wavelet. Give lattice angles, or a name such as haar, db3, sym4, coif2, "
-        f"butterworth3 or battle-lemarie3 (both up to {_MAX_ORDER}), or ideal. "
+        f"{wavelet!r} is not an orthogonal wavelet. Give lattice angles, or a name such as haar, "
+        f"db3, sym4, coif2, butterworth3 or battle-lemarie3 (both up to {_MAX_ORDER}), or ideal. "
         "kingsbury6 and kingsbury14 exist only as dual trees."
     )
 
@@ -57,28 +58,39 @@ def finite_taps(wavelet: Wavelet) -> np.ndarray:
     return stage.taps
 
 
-def _pair(lowpass: Callable[[np.ndarray], np.ndarray], n: int) -> np.ndarray:
-    w = np.arange(n) / n
+def _orthogonal_pair(lowpass: Callable[[np.ndarray], np.ndarray], n: int) -> np.ndarray:
+    """Both responses at k / n, from that of a `lowpass` at frequencies in cycles a sample."""
+    frequencies = np.arange(n) / n
     opposite = (2 * np.arange(n) + n) % (2 * n) / (2 * n)  # one division, so a quarter is exact
-    return np.array([lowpass(w), np.exp(-2j * np.pi * w) * lowpass(opposite).conj()])
+    highpass = _delay(frequencies) * lowpass(opposite).conj()
+    return np.array([lowpass(frequencies), highpass])
 
 
-def _ideal(w: np.ndarray) -> np.ndarray:
-    return np.sqrt(1 + np.sign(np.abs(w - 0.5) - 0.25))
+def _delay(frequencies: np.ndarray) -> np.ndarray:
+    """The response of a delay by one sample."""
+    return np.exp(-2j * np.pi * frequencies)
 
 
-def _butterworth(moments: int, w: np.ndarray) -> np.ndarray:
+def _ideal(frequencies: np.ndarray) -> np.ndarray:
+    return np.sqrt(1 + np.sign(np.abs(frequencies - 0.5) - 0.25))
+
+
+def _butterworth(moments: int, frequencies: np.ndarray) -> np.ndarray:
     """The causal half-band filter."""
-    u = np.exp(-2j * np.pi * w)
-    q = np.tan(np.pi * np.arange(moments - 1, 0, -2)[:, None] / (4 * moments)) ** 2
-    return np.sqrt(2) * ((1 + u) / 2) ** moments * np.prod((1 + q) / (1 + q * u**2), axis=0)
+    delay = _delay(frequencies)
+    squared_poles = np.tan(np.pi * np.arange(moments - 1, 0, -2)[:, None] / (4 * moments)) ** 2
+    recursive = np.prod((1 + squared_poles) / (1 + squared_poles * delay**2), axis=0)
+    return np.sqrt(2) * ((1 + delay) / 2) ** moments * recursive
 
 
-def _battle_lemarie(degree: int, w: np.ndarray) -> np.ndarray:
+def _battle_lemarie(degree: int, frequencies: np.ndarray) -> np.ndarray:
+    """A B-spline's refinement filter, orthogonalised by the spectrum of its autocorrelation."""
     from scipy.interpolate import BSpline
 
     lags = np.arange(-degree, degree + 1)
-    overlaps = BSpline.basis_element(np.arange(-degree - 1, degree + 2))(lags)
-    fine, coarse = (np.cos(2 * np.pi * np.outer(scale * w, lags)) @ overlaps for scale in (1, 2))
-    u = np.exp(-2j * np.pi * w)
-    return np.sqrt(2 * fine / coarse) * ((1 + u) / 2) ** (degree + 1) / u ** ((degree + 1) // 2)
+    autocorrelation = BSpline.basis_element(np.arange(-degree - 1, degree + 2))(lags)
+    fine = np.cos(2 * np.pi * np.outer(frequencies, lags)) @ autocorrelation
+    coarse = np.cos(2 * np.pi * np.outer(2 * frequencies, lags)) @ autocorrelation
+    delay = _delay(frequencies)
+    causal = np.sqrt(2 * fine / coarse) * ((1 + delay) / 2) ** (degree + 1)
+    return causal / delay ** ((degree + 1) // 2)

@@ -9,10 +9,22 @@ _TOLERANCE = 1e-6
 
 
 def lattice_filters(angles: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """The low-pass and high-pass taps (..., 2L + 2) of the free `angles` (..., L), in radians.
+    """The orthonormal low-pass and high-pass filters that lattice angles stand for.
 
-    Every choice of angles gives an orthonormal pair with one vanishing moment, and each angle has period pi.
+    Every choice of angles gives a pair with one vanishing moment, and each angle has period pi.
 
+    Parameters
+    ----------
+    angles : array_like
+        (..., L) free angles, in radians. One more follows from the vanishing moment.
+
+    Returns
+    -------
+    lowpass, highpass : ndarray
+        (..., 2 L + 2) taps each. Those of the low-pass sum to sqrt(2).
+
+    Examples
+    --------
     >>> lattice_filters([11 * np.pi / 12])[0].round(4)  # Daubechies 2
     array([ 0.483 ,  0.8365,  0.2241, -0.1294])
     """
@@ -20,15 +32,11 @@ def lattice_filters(angles: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     if not np.isfinite(free).all():
         raise InputError("Lattice angles must be finite numbers, in radians.")
     last = np.pi / 4 - free.sum(axis=-1, keepdims=True)
-    low, gap = (
-        np.concatenate([np.cos(last), np.sin(last)], axis=-1),
-        np.zeros((*free.shape[:-1], 2)),
-    )
+    low = np.concatenate([np.cos(last), np.sin(last)], axis=-1)
+    gap = np.zeros_like(low)
     for angle in np.moveaxis(free, -1, 0)[::-1, ..., None]:
-        early, late = (
-            np.concatenate([low, gap], axis=-1),
-            np.concatenate([gap, highpass_of(low)], axis=-1),
-        )
+        early = np.concatenate([low, gap], axis=-1)
+        late = np.concatenate([gap, highpass_of(low)], axis=-1)
         low = np.cos(angle) * early + np.sin(angle) * late
     return low, highpass_of(low)
 
@@ -39,8 +47,20 @@ def highpass_of(lowpass: np.ndarray) -> np.ndarray:
 
 
 def lattice_angles(lowpass: ArrayLike) -> np.ndarray:
-    """Angles in [0, pi) whose filter is the orthonormal `lowpass`. Some filters have several.
+    """The lattice angles of an orthonormal filter: the inverse of `lattice_filters`.
 
+    Parameters
+    ----------
+    lowpass : array_like
+        2 L + 2 taps that sum to sqrt(2), and are orthonormal to six digits.
+
+    Returns
+    -------
+    ndarray
+        L angles in [0, pi). Where several sets give this filter, it is one of them.
+
+    Examples
+    --------
     >>> lattice_angles(lattice_filters([1, 2])[0]).round(9)
     array([1., 2.])
     """
@@ -51,19 +71,23 @@ def lattice_angles(lowpass: ArrayLike) -> np.ndarray:
         )
     angles = []
     while len(low) > 2:
+        # Undo the rotation that clears the last two taps. The larger column fixes it best.
         high = highpass_of(low)
-        surer = np.hypot(low[:2], high[:2]).argmax()
-        angles.append(np.arctan2(-high[surer], low[surer]) % np.pi)
-        low = (np.cos(angles[-1]) * low - np.sin(angles[-1]) * high)[:-2]
-    if (error := np.abs(lattice_filters(angles)[0] - taps).max()) > _TOLERANCE:
+        column = np.hypot(low[:2], high[:2]).argmax()
+        angle = np.arctan2(-high[column], low[column]) % np.pi
+        low = (np.cos(angle) * low - np.sin(angle) * high)[:-2]
+        angles.append(angle)
+    error = np.abs(lattice_filters(angles)[0] - taps).max()
+    if error > _TOLERANCE:
         raise InputError(
-            f"These taps are not orthonormal to enough digits: their lattice filter is {error:.1g} away."
+            "These taps are not orthonormal to enough digits: "
+            f"their lattice filter is {error:.1g} away."
         )
     return np.array(angles)
 
 
 def angle_grid(axes: list[np.ndarray]) -> np.ndarray:
-    """Every combination of one angle from each of the `axes`, the last varying fastest: (points, angles)."""
+    """The points (points, angles) of the grid with these `axes`. The last varies fastest."""
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
