@@ -16,6 +16,8 @@ CRITERIA = (
 
 @dataclass
 class NormSettings:
+    """Which band norms the thesis's method takes."""
+
     levels: int | None = option(
         None, "Levels of the transform.  [default: by the signals' length]", between=(1, 20)
     )
@@ -35,6 +37,8 @@ class NormSettings:
 
 @dataclass
 class CriterionSettings(NormSettings):
+    """How the thesis's method judges a wavelet, and among which it looks."""
+
     criterion: str = option(
         "centre-distance", "How the separation of the classes is judged.", choices=CRITERIA
     )

@@ -12,7 +12,7 @@ from dwsc.signals.thesis.criteria import (
     kernel_width,
     squared_radius,
 )
-from dwsc.signals.thesis.refinement import grid_search
+from dwsc.signals.thesis.refinement import refine_grid
 from dwsc.wavelets import band_energies
 
 
@@ -73,7 +73,7 @@ def test_texture_rows(pair, haar, top, place, searches):
         )
 
     for tolerance, (value, evaluations) in zip((4, 1), searches, strict=True):
-        found = grid_search(distances, 2, tol_value=tolerance, follow_best=False)
+        found = refine_grid(distances, 2, tol_value=tolerance, follow_best=False)
         assert (found.value, found.evaluations) == (pytest.approx(value, abs=1e-6), evaluations)
 
 
@@ -81,12 +81,12 @@ def test_following_the_best_point_leaves_a_corner():
     def bump(points):
         return np.cos(2 * points - 0.06).sum(axis=1)
 
-    stuck = grid_search(bump, 2, follow_best=False)
+    stuck = refine_grid(bump, 2, follow_best=False)
     assert (stuck.value, stuck.evaluations) == (pytest.approx(1.996401, abs=1e-6), 256)
-    following = grid_search(bump, 2)
+    following = refine_grid(bump, 2)
     assert (following.value, following.evaluations) == (pytest.approx(1.999998, abs=1e-6), 484)
-    assert_allclose(grid_search(bump, 3, start=8).angles, 0.03, atol=0.005)
-    assert grid_search(lambda points: np.zeros(len(points)), 2).evaluations == 256
+    assert_allclose(refine_grid(bump, 3, start=8).angles, 0.03, atol=0.005)
+    assert refine_grid(lambda points: np.zeros(len(points)), 2).evaluations == 256
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -139,7 +139,7 @@ def test_grouped_fsv_keeps_few_wavelets_that_suffice(tones):
 
 
 def test_limits_are_refused_at_once(tones):
-    with pytest.raises(InputError, match="Lower --resolution"):
+    with pytest.raises(InputError, match="Lower `resolution`"):
         criterion_landscape(*tones(), n_angles=4)
     with pytest.raises(InputError, match="centre-distance"):
         criterion_landscape(*tones(2001, 8), "margin")

@@ -1,7 +1,7 @@
-"""Running chains of filters over 16 signals at a time, and summing up each band while it is in the cache.
+"""Running chains of filters over 16 signals at a time, and summing each band while it is cached.
 
-Signals are mirrored at their ends. Every lane takes the same instructions, so a signal's sums never depend on the
-signals beside it.
+Signals are mirrored at their ends. Every lane takes the same instructions, so a signal's sums never
+depend on the signals beside it. A 1-D signal is an image of one row.
 """
 
 from collections.abc import Sequence
@@ -20,85 +20,94 @@ from dwsc.base.lanes import (
     store,
     where_above,
 )
-from dwsc.signals.histograms.bands import DIRECTIONS, Step
+from dwsc.signals.histograms.bands import DIRECTIONS, Chain, Step
 
-EDGES, PARTS = 8, 3
-#: After a count for each edge: the sums of v^2, |v|, v^3, squared steps, zero crossings and ages of positive runs.
+#: Of each band's histogram.
+EDGES = 8
+#: A signal is summed in this many consecutive parts.
+PARTS = 3
+#: A count above each edge, and then the sums of v^2, |v|, v^3, squared differences, zero crossings,
+#: and the length of the positive run so far.
 SUMS = EDGES + 6
+
 _ZERO = 1e-5  # of the signals' spread: the rounding of a flat stretch must not count as crossings
+
+# The columns of Program.steps.
+_SOURCE, _TARGET, _N_TAPS, _LAG, _DILATION, _DY, _DX, _MODULUS, _BAND = range(9)
 
 
 class Program(NamedTuple):
-    """Each row of `steps` has its source and target buffer, taps, lag, dilation, dy, dx, modulus and band (or -1)."""
+    """Chains of filters as arrays for the kernels.
+
+    A row of `steps` filters a source buffer into a target buffer, by that row of `taps`. Its band
+    is the number of the distinct chain that ends there, or -1. Buffer 0 starts with the signals.
+    """
 
     steps: np.ndarray
     taps: np.ndarray
     band_of_chain: np.ndarray
 
     @classmethod
-    def of(cls, chains: Sequence[tuple[Step, ...]]) -> "Program":
-        """Chains share the work of a common start, and a buffer is used again once nothing needs it."""
+    def of(cls, chains: Sequence[Chain]) -> "Program":
+        """Chains share the work of a common prefix, and a buffer is reused once it is free."""
         band_of = {chain: band for band, chain in enumerate(dict.fromkeys(chains))}
-        nodes = list(
-            dict.fromkeys(chain[:end] for chain in chains for end in range(1, len(chain) + 1))
-        )
-        last_use = {node[:-1]: place for place, node in enumerate(nodes)}
-        live: dict[tuple[Step, ...], int] = {(): 0}
-        rows, taps = (
-            [],
-            np.zeros((len(nodes), max(len(node[-1].taps) for node in nodes)), np.float32),
-        )
-        for place, node in enumerate(nodes):
-            step, weights = node[-1], np.array(node[-1].taps[::-1])
-            live[node] = min(set(range(len(live) + 1)) - set(live.values()))
-            lag = int(
-                np.arange(len(weights)) @ weights**2 / (weights @ weights) * step.dilation + 1e-6
-            )
-            filtering = len(weights), lag, step.dilation, *DIRECTIONS[step.direction], step.modulus
-            rows.append((live[node[:-1]], live[node], *filtering, band_of.get(node, -1)))
-            taps[place, : len(weights)] = weights
-            live = {held: buffer for held, buffer in live.items() if last_use.get(held, -1) > place}
+        repeated = (chain[:end] for chain in chains for end in range(1, len(chain) + 1))
+        prefixes = list(dict.fromkeys(repeated))
+        last_use = {prefix[:-1]: index for index, prefix in enumerate(prefixes)}
+        most_taps = max(len(prefix[-1].taps) for prefix in prefixes)
+        taps = np.zeros((len(prefixes), most_taps), np.float32)
+        buffer_of: dict[Chain, int] = {(): 0}
+        rows = []
+        for index, prefix in enumerate(prefixes):
+            step = prefix[-1]
+            free = set(range(len(buffer_of) + 1)) - set(buffer_of.values())
+            buffer_of[prefix] = min(free)
+            buffers = buffer_of[prefix[:-1]], buffer_of[prefix]
+            geometry = len(step.taps), _lag(step), step.dilation, *DIRECTIONS[step.direction]
+            rows.append((*buffers, *geometry, step.modulus, band_of.get(prefix, -1)))
+            taps[index, : len(step.taps)] = step.taps[::-1]
+            buffer_of = {
+                held: buffer for held, buffer in buffer_of.items() if last_use.get(held, -1) > index
+            }
         return cls(np.array(rows), taps, np.array([band_of[chain] for chain in chains]))
 
     def sums(self, signals: np.ndarray, edges: np.ndarray) -> np.ndarray:
-        """Over each third of each band: (bands, PARTS, SUMS, signals). `edges` is (bands, EDGES)."""
-        distinct = edges[np.unique(self.band_of_chain, return_index=True)[1]].astype(np.float32)
-        return self._run(signals, distinct, np.empty(0, np.int64), PARTS * SUMS).reshape(
-            len(edges), PARTS, SUMS, -1
-        )
+        """The sums (bands, PARTS, SUMS, signals), for `edges` (bands, EDGES)."""
+        _, first_chains = np.unique(self.band_of_chain, return_index=True)
+        distinct = edges[first_chains].astype(np.float32)
+        sums = self._run(signals, distinct, np.empty(0, np.int64), PARTS * SUMS)
+        return sums.reshape(len(edges), PARTS, SUMS, -1)
 
     def responses(self, signals: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        """The values at `positions` of the flattened signals: (bands, positions, signals)."""
+        """The values (bands, positions, signals) at `positions` of the flattened signals."""
         return self._run(signals, np.empty((0, EDGES), np.float32), positions, len(positions))
 
     def _run(
-        self, signals: np.ndarray, edges: np.ndarray, positions: np.ndarray, width: int
+        self, signals: np.ndarray, edges: np.ndarray, positions: np.ndarray, n_results: int
     ) -> np.ndarray:
-        shape = (1, *signals.shape[1:])[-2:]
-        reach = int((self.steps[:, 2] * self.steps[:, 4]).max())
-        rows, columns = (np.pad(np.arange(side), reach, "symmetric") for side in shape)
-        buffers = aligned_empty(self.steps[:, 1].max() + 1, signals[0].size, LANES)
-        out = aligned_empty(
-            self.steps[:, -1].max() + 1, width, len(signals) + -len(signals) % LANES
-        )
-        flat = np.ascontiguousarray(signals, np.float32).reshape(len(signals), -1)
-        _execute(
-            flat,
-            self.steps,
-            self.taps,
-            rows * shape[1],
-            columns,
-            reach,
-            buffers,
-            edges,
-            positions,
-            out,
-        )
-        return out[self.band_of_chain, :, : len(signals)]
+        """Either `edges` or `positions` is empty, and the other says what to keep of a band."""
+        count = len(signals)
+        height, width = (1, *signals.shape[1:])[-2:]
+        reach = int((self.steps[:, _N_TAPS] * self.steps[:, _DILATION]).max())
+        rows = np.pad(np.arange(height), reach, "symmetric") * width
+        columns = np.pad(np.arange(width), reach, "symmetric")
+        buffers = aligned_empty(self.steps[:, _TARGET].max() + 1, height * width, LANES)
+        out = aligned_empty(self.steps[:, _BAND].max() + 1, n_results, count + -count % LANES)
+        flat = np.ascontiguousarray(signals, np.float32).reshape(count, -1)
+        _execute(flat, self.steps, self.taps, rows, columns, reach, buffers, edges, positions, out)
+        return out[self.band_of_chain, :, :count]
 
 
 def part_sizes(size: int) -> np.ndarray:
+    """How many of `size` samples each part has."""
     return np.diff(size * np.arange(PARTS + 1) // PARTS)
+
+
+def _lag(step: Step) -> int:
+    """The shift that centres a filter on its energy, so that bands stay aligned with the signal."""
+    taps = np.array(step.taps[::-1])
+    centre = np.arange(len(taps)) @ taps**2 / (taps @ taps)
+    return int(centre * step.dilation + 1e-6)
 
 
 @kernel
@@ -114,21 +123,23 @@ def _execute(
     positions: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    size, stride = signals.shape[1], out.shape[2]
+    size = signals.shape[1]
+    _, n_results, stride = out.shape
     for first in range(0, len(signals), LANES):
         into_lanes(signals, first, buffers[0])
-        for place in range(len(steps)):
-            values, band = buffers[steps[place, 1]], steps[place, 8]
-            _convolve(
-                buffers[steps[place, 0]], steps[place], taps[place], rows, columns, reach, values
-            )
+        for index in range(len(steps)):
+            step = steps[index]
+            values = buffers[step[_TARGET]]
+            _convolve(buffers[step[_SOURCE]], step, taps[index], rows, columns, reach, values)
+            band = step[_BAND]
             if band < 0:
                 continue
-            at = band * out.shape[1] * stride + first
+            at = band * n_results * stride + first
             for i in range(len(positions)):
                 store(out, at + i * stride, load(values, positions[i] * LANES))
             for part in range(PARTS if len(edges) else 0):
-                start, stop = size * part // PARTS, size * (part + 1) // PARTS
+                start = size * part // PARTS
+                stop = size * (part + 1) // PARTS
                 _sum_up(values, start, stop, edges[band], out, at + part * SUMS * stride, stride)
 
 
@@ -142,30 +153,36 @@ def _convolve(
     reach: int,
     target: np.ndarray,
 ) -> None:
-    """`rows` and `columns` give the mirrored place of each index, from -`reach` on."""
-    count, lag, dilation, dy, dx, modulus = step[2], step[3], step[4], step[5], step[6], step[7]
-    height, width, zero = len(rows) - 2 * reach, len(columns) - 2 * reach, splat(0)
+    """`rows` and `columns` give the mirrored offset of each index, from -`reach` on."""
+    n_taps = step[_N_TAPS]
+    lag = step[_LAG]
+    dilation = step[_DILATION]
+    dy, dx = step[_DY], step[_DX]
+    modulus = step[_MODULUS]
+    height = len(rows) - 2 * reach
+    width = len(columns) - 2 * reach
+    zero = splat(0)
     for y in range(height):
         # Four sums at once hide each other's latency. The last four may overlap those before them.
         for start in range(0, width, 4):
             x = max(min(start, width - 4), 0)
             a = b = c = d = zero
-            for tap in range(count):
-                move, weight = tap * dilation - lag, splat(taps[tap])
-                row, at = rows[np.uintp(reach + y + move * dy)], reach + x + move * dx
-                a = multiply_add(weight, load(source, (row + columns[np.uintp(at)]) * LANES), a)
+            for tap in range(n_taps):
+                move = tap * dilation - lag
+                weight = splat(taps[tap])
+                row = rows[np.uintp(reach + y + move * dy)]
+                at = reach + x + move * dx
+                sample = load(source, (row + columns[np.uintp(at)]) * LANES)
+                a = multiply_add(weight, sample, a)
                 if width > 1:
-                    b = multiply_add(
-                        weight, load(source, (row + columns[np.uintp(at + 1)]) * LANES), b
-                    )
+                    sample = load(source, (row + columns[np.uintp(at + 1)]) * LANES)
+                    b = multiply_add(weight, sample, b)
                 if width > 2:
-                    c = multiply_add(
-                        weight, load(source, (row + columns[np.uintp(at + 2)]) * LANES), c
-                    )
+                    sample = load(source, (row + columns[np.uintp(at + 2)]) * LANES)
+                    c = multiply_add(weight, sample, c)
                 if width > 3:
-                    d = multiply_add(
-                        weight, load(source, (row + columns[np.uintp(at + 3)]) * LANES), d
-                    )
+                    sample = load(source, (row + columns[np.uintp(at + 3)]) * LANES)
+                    d = multiply_add(weight, sample, d)
             for i, value in enumerate((a, b, c, d)):
                 if i < width:
                     kept = where_above(zero, value, zero - value, value) if modulus else value
@@ -182,40 +199,35 @@ def _sum_up(
     at: int,
     stride: int,
 ) -> None:
-    """Eight counters with names of their own stay in registers."""
-    zero, one, tiny = splat(0), splat(1), splat(_ZERO)
-    n0 = n1 = n2 = n3 = n4 = n5 = n6 = n7 = squares = sizes = cubes = steps = crossings = run = (
-        ages
-    ) = zero
+    """Write the SUMS of the samples from `start` to `stop` into `out`, `stride` apart."""
+    zero = splat(0)
+    one = splat(1)
+    tiny = splat(_ZERO)
+    n0 = n1 = n2 = n3 = n4 = n5 = n6 = n7 = zero  # unlike an array, names stay in registers
+    squares = magnitudes = cubes = differences = crossings = run = runs = zero
     previous = load(values, max(start - 1, 0) * LANES)
     was_positive = where_above(previous, tiny, one, zero)
     for i in range(start, stop):
         v = load(values, i * LANES)
-        n0, n1 = (
-            where_above(v, splat(edges[0]), n0 + one, n0),
-            where_above(v, splat(edges[1]), n1 + one, n1),
-        )
-        n2, n3 = (
-            where_above(v, splat(edges[2]), n2 + one, n2),
-            where_above(v, splat(edges[3]), n3 + one, n3),
-        )
-        n4, n5 = (
-            where_above(v, splat(edges[4]), n4 + one, n4),
-            where_above(v, splat(edges[5]), n5 + one, n5),
-        )
-        n6, n7 = (
-            where_above(v, splat(edges[6]), n6 + one, n6),
-            where_above(v, splat(edges[7]), n7 + one, n7),
-        )
+        n0 = where_above(v, splat(edges[0]), n0 + one, n0)
+        n1 = where_above(v, splat(edges[1]), n1 + one, n1)
+        n2 = where_above(v, splat(edges[2]), n2 + one, n2)
+        n3 = where_above(v, splat(edges[3]), n3 + one, n3)
+        n4 = where_above(v, splat(edges[4]), n4 + one, n4)
+        n5 = where_above(v, splat(edges[5]), n5 + one, n5)
+        n6 = where_above(v, splat(edges[6]), n6 + one, n6)
+        n7 = where_above(v, splat(edges[7]), n7 + one, n7)
         positive = where_above(v, tiny, one, zero)
-        squares, cubes = squares + v * v, multiply_add(v * v, v, cubes)
-        sizes = where_above(v, tiny, sizes + v, sizes - v)
-        steps = multiply_add(v - previous, v - previous, steps)
+        squares = squares + v * v
+        cubes = multiply_add(v * v, v, cubes)
+        magnitudes = where_above(v, tiny, magnitudes + v, magnitudes - v)
+        differences = multiply_add(v - previous, v - previous, differences)
         crossings = multiply_add(positive - was_positive, positive - was_positive, crossings)
         run = multiply_add(run, positive, positive)
-        ages += run
-        previous, was_positive = v, positive
-    for place, total in enumerate(
-        (n0, n1, n2, n3, n4, n5, n6, n7, squares, sizes, cubes, steps, crossings, ages)
-    ):
-        store(out, at + place * stride, total)
+        runs += run
+        previous = v
+        was_positive = positive
+    counts = (n0, n1, n2, n3, n4, n5, n6, n7)
+    totals = (*counts, squares, magnitudes, cubes, differences, crossings, runs)
+    for index, total in enumerate(totals):
+        store(out, at + index * stride, total)

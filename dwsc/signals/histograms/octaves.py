@@ -1,16 +1,16 @@
 """Which octaves a model rests on.
 
-Short wavelets pass much from outside their own octave, so a band's nominal frequencies would mislead. Its share goes
-instead to the octaves whose power it passes and in which the classes differ. Images count by their rows.
+Short wavelets pass much from outside their own octave, so a band's nominal frequencies would
+mislead. Its share goes instead to the octaves whose power it passes and in which the classes
+differ. Images count by their rows.
 """
 
-from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
 from scipy import fft
 
-from dwsc.signals.histograms.bands import Step
+from dwsc.signals.histograms.bands import Chain
 
 _POINTS = 32  # at which a band's gain is averaged over an octave
 
@@ -28,21 +28,26 @@ def class_contrasts(values: np.ndarray, classes: np.ndarray, levels: int) -> np.
     """How much the classes' mean power varies in each octave: (channels, levels + 1)."""
     rows = values.reshape(*values.shape[:2], -1, values.shape[-1])
     rows = np.nan_to_num(rows - np.nanmean(rows, axis=(0, 2, 3), keepdims=True))
-    tapered = (
-        rows / (np.abs(rows).max() or 1) * np.hanning(rows.shape[-1] + 2)[1:-1].astype(rows.dtype)
-    )
+    taper = np.hanning(rows.shape[-1] + 2)[1:-1].astype(rows.dtype)
+    tapered = rows / (np.abs(rows).max() or 1) * taper
     power = (np.abs(fft.rfft(tapered)) ** 2).mean(axis=2)
     octaves = np.searchsorted(-octave_edges(levels)[1:-1], -fft.rfftfreq(rows.shape[-1]))
     means = np.array([power[classes == label].mean(axis=0) for label in np.unique(classes)])
     return (means @ (octaves[:, None] == np.arange(levels + 1))).std(axis=0)
 
 
-def spread_over_octaves(chain: Sequence[Step], contrasts: np.ndarray) -> np.ndarray:
-    """Fractions, for a band's 1-D `chain` and its channel's `contrasts`. An envelope has those of its carrier."""
+def spread_over_octaves(chain: Chain, contrasts: np.ndarray) -> np.ndarray:
+    """The fraction of a band's share that goes to each octave.
+
+    `chain` is the band's in 1-D, and `contrasts` are its channel's. An envelope has the fractions
+    of the detail band that it follows.
+    """
     edges = octave_edges(len(contrasts) - 1)
-    w = edges[1:, None] - np.outer(np.diff(edges), (np.arange(_POINTS) + 0.5) / _POINTS)
-    gain = np.ones_like(w)
+    midpoints = (np.arange(_POINTS) + 0.5) / _POINTS
+    frequencies = edges[1:, None] - np.outer(np.diff(edges), midpoints)
+    gain = np.ones_like(frequencies)
     for step in takewhile(lambda step: not step.modulus, chain):
-        gain *= np.abs(np.polyval(step.taps, np.exp(2j * np.pi * step.dilation * w))) ** 2
+        response = np.polyval(step.taps, np.exp(2j * np.pi * step.dilation * frequencies))
+        gain *= np.abs(response) ** 2
     passed = gain.mean(axis=1) * (contrasts + 1e-30)
     return passed / passed.sum()

@@ -1,6 +1,7 @@
 """How well features separate classes, judged without cross-validation (thesis 4.2).
 
-With more than two classes, a criterion is its mean over the pairs of classes; the Fisher ratio takes them all at once.
+With more than two classes, a criterion is its mean over the pairs of classes. Only the Fisher ratio
+takes them all at once.
 """
 
 import itertools
@@ -18,7 +19,11 @@ MINIMISED = ("radius-margin", "soft-radius-margin")
 
 @dataclass(frozen=True)
 class ClassSums:
-    """Of several feature sets at once: `sums` (features, sets, classes), `squares` (sets,) and `counts` (classes,)."""
+    """Sums over the records of each class, for several sets of features at once.
+
+    `sums` is (features, sets, classes) and `counts` is (classes,). `squares` (sets,) is the sum of
+    all squared features.
+    """
 
     sums: np.ndarray
     squares: np.ndarray
@@ -28,20 +33,19 @@ class ClassSums:
     def of(cls, features: np.ndarray, classes: np.ndarray, n_classes: int) -> "ClassSums":
         """`features` is (features, sets, records)."""
         members = (classes[:, None] == np.arange(n_classes)).astype(np.float64)
-        return cls(
-            features @ members, np.vecdot(features, features).sum(axis=0), members.sum(axis=0)
-        )
+        squares = np.vecdot(features, features).sum(axis=0)
+        return cls(features @ members, squares, members.sum(axis=0))
 
     def centre_distance(self) -> np.ndarray:
-        pairs = list(itertools.combinations(np.moveaxis(self.sums / self.counts, -1, 0), 2))
+        """The distance between the class centres."""
+        centres = np.moveaxis(self.sums / self.counts, -1, 0)
+        pairs = itertools.combinations(centres, 2)
         return np.mean([np.linalg.norm(first - second, axis=0) for first, second in pairs], axis=0)
 
     def fisher(self) -> np.ndarray:
         """The scatter of the class centres over the scatter around them."""
-        centres, mean = (
-            self.sums / self.counts,
-            self.sums.sum(axis=-1, keepdims=True) / self.counts.sum(),
-        )
+        centres = self.sums / self.counts
+        mean = self.sums.sum(axis=-1, keepdims=True) / self.counts.sum()
         between = ((centres - mean) ** 2).sum(axis=0) @ self.counts
         within = self.squares - (centres**2).sum(axis=0) @ self.counts
         return between / np.maximum(within, 1e-14 * self.squares + np.finfo(float).tiny)
@@ -55,9 +59,10 @@ def kernel_width(features: np.ndarray) -> float:
 def kernel_criterion(
     name: str, features: np.ndarray, classes: np.ndarray, sigma: float | None, C: float
 ) -> float:
-    """`alignment`, `margin`, `radius-margin` or `soft-radius-margin` of (records, features), by a Gaussian kernel.
+    """A criterion of (records, features) that needs a Gaussian kernel of width `sigma`.
 
-    Where no hard margin exists, it is 0 and the radius-margin bound is infinite.
+    `name` is alignment, margin, radius-margin or soft-radius-margin. Where no hard margin exists,
+    it counts as 0, and the radius-margin bound is infinite.
     """
     weights = np.full(features.shape[1], 0.5 / (sigma or kernel_width(features)) ** 2)
     values = []
@@ -69,7 +74,7 @@ def kernel_criterion(
 
 
 def squared_radius(gram: np.ndarray) -> float:
-    """Of the smallest ball around the records in the feature space (the thesis's theorem 4)."""
+    """The squared radius of the smallest ball around the records (the thesis's theorem 4)."""
     return max(1 - 1 / _alphas(gram, np.ones(len(gram)), np.inf).sum(), 0.0)
 
 
@@ -87,6 +92,7 @@ def _of_pair(name: str, gram: np.ndarray, signs: np.ndarray, C: float) -> float:
 
 
 def _alphas(gram: np.ndarray, signs: np.ndarray, C: float) -> np.ndarray:
+    """The dual solution of an SVM without a bias. It is infinite where there is none."""
     alphas = np.zeros(len(signs))
     _, error = solve_dual(gram, signs, float(C), alphas, DEFAULT_TOL)
     return alphas if error < np.inf else np.full(len(signs), np.inf)

@@ -1,4 +1,4 @@
-"""The thesis's classifier: the band norms of an adapted wavelet, and a Gaussian SVM without a bias."""
+"""The thesis's estimators: band norms of an adapted wavelet, and a Gaussian SVM on them."""
 
 from functools import partial
 from typing import Any, Self
@@ -25,11 +25,33 @@ from dwsc.wavelets.filters import Wavelet
 
 
 class WaveletFeatures(TransformerMixin, SignalEstimator):
-    """The band norms of each channel, from fine to coarse, as `dwsc.wavelets.band_energies` takes them.
+    """Turns each signal into the band norms of its channels, from fine to coarse.
 
-    With `normalise`, each signal first gets zero mean and unit norm. The wavelet "adapted" is the lattice filter of
-    six taps that puts the centres of the classes `y` furthest apart. Fitting sets `wavelet_`.
+    Parameters
+    ----------
+    wavelet : str or sequence of float, default "db3"
+        A name or lattice angles, as for `dwsc.wavelets.band_energies`. "adapted" is the lattice
+        filter of six taps that puts the centres of the classes furthest apart.
+    levels : int, optional
+        By default the shortest axis is halved until 1 or 3 samples are left.
+    form : {"decimated", "undecimated", "dual-tree"}, default "decimated"
+        The transform whose band norms are taken.
+    norm : str or float, default "weighted-l2"
+        "weighted-l2" (the root mean square), "l2", or lp for a positive p, as 1 or "l1".
+    normalise : bool, default True
+        Whether each signal first gets zero mean and unit norm.
+    pooled : bool, default True
+        Whether all bands of a level of an image count as one.
+    ndim : {1, 2}, optional
+        Whether X of three axes holds signals with channels (1) or images (2).
 
+    Attributes
+    ----------
+    wavelet_ : str or sequence of float
+        The wavelet in use: its angles, if it was adapted.
+
+    Examples
+    --------
     >>> WaveletFeatures("haar", norm="l2").fit_transform([[1, -1, 1, -1]]).round(6)
     array([[1., 0.]])
     """
@@ -53,53 +75,108 @@ class WaveletFeatures(TransformerMixin, SignalEstimator):
         self.pooled = pooled
         self.ndim = ndim
 
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
-        signals, settings = as_signals(X, self.ndim), NormSettings(**values_of(NormSettings, self))
+    def fit(self, X: ArrayLike | Signals, y: ArrayLike | None = None) -> Self:
+        """Check the signals, and adapt the wavelet if that was asked for.
+
+        Parameters
+        ----------
+        X : array_like or Signals
+            Signals or images of one shape, one a record, or what `dwsc.open_signals` gives.
+        y : array_like, optional
+            The label of each record. Only the wavelet "adapted" needs it.
+        """
+        signals = as_signals(X, self.ndim)
+        settings = NormSettings(**values_of(NormSettings, self))
         self.norms_ = _norms_of(signals, settings, self.pooled)
         self.wavelet_ = self.wavelet
         if _is_adapted(self.wavelet):
             self.wavelet_ = adapt_wavelet(signals, y, **values_of(NormSettings, settings)).angles
-        _features(
-            self.norms_, self.wavelet_, signals.take(signals.chunks()[0])
-        )  # refuse bad input now
+        first_chunk = signals.take(signals.chunks()[0])
+        _features(self.norms_, self.wavelet_, first_chunk)  # to refuse bad input now
         self._remember(X, signals)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: ArrayLike | Signals) -> np.ndarray:
+        """The norms, as (records, features).
+
+        Parameters
+        ----------
+        X : array_like or Signals
+            Signals like those of `fit`.
+        """
         signals = self._like_training(X)
         return _features(self.norms_, self.wavelet_, signals)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """The names of the columns of `transform`, such as channel2_level3_band1.
+
+        Parameters
+        ----------
+        input_features : array_like, optional
+            Has no effect.
+        """
         check_is_fitted(self, "shape_")
         bands = self.norms_.bands
-        within = (
-            [""]
-            if bands.pooled or bands.bands == 1
-            else [f"_band{band + 1}" for band in range(bands.bands)]
-        )
-        channels = (
-            [""]
-            if self.channels_ == 1
-            else [f"channel{channel + 1}_" for channel in range(self.channels_)]
-        )
-        names = [
-            f"{channel}level{level + 1}{band}"
-            for channel in channels
-            for level in range(bands.levels)
-            for band in within
-        ]
+        names = [f"level{level + 1}" for level in range(bands.levels)]
+        if not bands.pooled and bands.bands > 1:
+            names = [f"{name}_band{band + 1}" for name in names for band in range(bands.bands)]
+        if self.channels_ > 1:
+            channels = range(1, self.channels_ + 1)
+            names = [f"channel{channel}_{name}" for channel in channels for name in names]
         return np.array(names, object)
 
 
 class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
-    """Adapts a lattice wavelet to the classes by `adapt_wavelet`, then fits a `KernelSVC` to its band norms.
+    """Adapts a lattice wavelet to the classes, then fits a Gaussian SVM to its band norms.
 
-    A `wavelet` other than "adapted" is used as it is. `C` is the SVM's: None chooses it by held-out error, and infinity
-    is the thesis's hard margin. `sigma` defaults to the root of the features' summed variances. The other parameters
-    are those of `WaveletFeatures` and `adapt_wavelet`. Fitting sets `wavelet_` (the angles, if adapted) and `svm_`.
+    This is the thesis's classifier. `WaveletHistogramClassifier` is far more accurate.
 
+    Parameters
+    ----------
+    wavelet : str or sequence of float, default "adapted"
+        "adapted" is found by `adapt_wavelet`. A name or lattice angles are used as they are.
+    criterion : str, default "centre-distance"
+        How the separation of the classes is judged, as for `criterion_landscape`.
+    n_angles : int, default 2
+        Free lattice angles, from 1 to 5. The filters have 2 n_angles + 2 taps.
+    resolution : int, default 128
+        Points of the landscape along each angle.
+    search : {"auto", "landscape", "adaptive"}, default "auto"
+        How the angles are searched, as for `adapt_wavelet`.
+    polish : str, optional
+        A method of `scipy.optimize.minimize` that goes on from the search's best point.
+    levels : int, optional
+        By default the shortest axis is halved until 1 or 3 samples are left.
+    form : {"decimated", "undecimated", "dual-tree"}, default "decimated"
+        The transform whose band norms are taken.
+    norm : str or float, default "weighted-l2"
+        "weighted-l2" (the root mean square), "l2", or lp for a positive p, as 1 or "l1".
+    normalise : bool, default True
+        Whether each signal first gets zero mean and unit norm.
+    C : float, optional
+        The SVM's weight of the loss. Infinity is the thesis's hard margin. By default it is chosen
+        by held-out error.
+    sigma : float, optional
+        Width of the Gaussian kernel. By default the root of the features' summed variances.
+    ndim : {1, 2}, optional
+        Whether X of three axes holds signals with channels (1) or images (2).
+    random_state : int or None, default 0
+        Seed of the folds that choose `C`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels.
+    wavelet_ : str or sequence of float
+        The wavelet in use: its angles, if it was adapted.
+    svm_ : dwsc.svm.KernelSVC
+        The classifier of the band norms, which gives indices of `classes_`.
+
+    Examples
+    --------
     >>> X = np.cos(np.outer([0.5, 0.6, 2.0, 2.1], np.arange(32)))
-    >>> AdaptiveWaveletSVC(C=np.inf).fit(X, [0, 0, 1, 1]).predict([np.sin(1.9 * np.arange(32))]).tolist()
+    >>> model = AdaptiveWaveletSVC(C=np.inf).fit(X, [0, 0, 1, 1])
+    >>> model.predict([np.sin(1.9 * np.arange(32))]).tolist()
     [1]
     """
 
@@ -136,36 +213,58 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
         self.ndim = ndim
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike | Signals, y: ArrayLike) -> Self:
+        """Adapt the wavelet and learn the classes.
+
+        Parameters
+        ----------
+        X : array_like or Signals
+            Signals or images of one shape, one a record, or what `dwsc.open_signals` gives.
+        y : array_like
+            The label of each record.
+        """
         signals, self.classes_, classes = labelled(X, y, self.ndim)
-        check_size(
-            "The thesis's classifier", len(signals), MAX_ROWS, "signals", "Use the histogram method"
-        )
-        settings = NormSettings(**values_of(NormSettings, self))
-        self.norms_, self.wavelet_ = _norms_of(signals, settings), self.wavelet
+        remedy = "Use the histogram method"
+        check_size("The thesis's classifier", len(signals), MAX_ROWS, "signals", remedy)
+        self.norms_ = _norms_of(signals, NormSettings(**values_of(NormSettings, self)))
+        self.wavelet_ = self.wavelet
         if _is_adapted(self.wavelet):
-            soft = 1.0 if self.C in (None, np.inf) else self.C  # for the soft radius-margin bound
-            options: dict[str, Any] = values_of(CriterionSettings, self) | {"C": soft}
-            self.wavelet_ = adapt_wavelet(
-                signals, classes, search=self.search, polish=self.polish, **options
-            ).angles
+            options = values_of(CriterionSettings, self)
+            options |= {"search": self.search, "polish": self.polish}
+            if self.C not in (None, np.inf):  # the soft radius-margin bound needs a finite one
+                options["C"] = self.C
+            self.wavelet_ = adapt_wavelet(signals, classes, **options).angles
         features = _features(self.norms_, self.wavelet_, signals)
-        svm = KernelSVC(
-            self.C, sigma=self.sigma or kernel_width(features), random_state=self.random_state
-        )
+        sigma = self.sigma or kernel_width(features)
+        svm = KernelSVC(self.C, sigma=sigma, random_state=self.random_state)
         self.svm_ = svm.fit(features, classes)
         self._remember(X, signals)
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: ArrayLike | Signals) -> np.ndarray:
+        """Scores (records, classes). For two classes they are (records,), positive for the second.
+
+        Parameters
+        ----------
+        X : array_like or Signals
+            Signals like those of `fit`.
+        """
         signals = self._like_training(X)
         return self.svm_.decision_function(_features(self.norms_, self.wavelet_, signals))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike | Signals) -> np.ndarray:
+        """The label of each record.
+
+        Parameters
+        ----------
+        X : array_like or Signals
+            Signals like those of `fit`.
+        """
         signals = self._like_training(X)
         return self.classes_[self.svm_.predict(_features(self.norms_, self.wavelet_, signals))]
 
     def describe(self) -> dict[str, Any]:
+        """The classes, the signals' layout, the wavelet and `C`, as plain data."""
         return {
             **self._described(),
             "wavelet": np.asarray(self.wavelet_).tolist(),
@@ -174,9 +273,8 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = (
-            True  # band norms are blind to what tells the columns of a table apart
-        )
+        # Band norms are blind to what tells the columns of a table apart.
+        tags.classifier_tags.poor_score = True
         return tags
 
 
@@ -187,12 +285,12 @@ def _is_adapted(wavelet: Wavelet) -> bool:
 def _norms_of(signals: Signals, settings: NormSettings, pooled: bool = True) -> SignalNorms:
     if signals.shape == (1,):
         raise InputError(
-            f"{signals.source} has 1 feature(s), but a wavelet needs signals of at least 2 samples."
+            f"{signals.source} has 1 feature(s), "  # scikit-learn's checks ask for these words
+            "but a wavelet needs signals of at least 2 samples."
         )
     return SignalNorms.of(signals.shape, settings, pooled)
 
 
 def _features(norms: SignalNorms, wavelet: Wavelet, signals: Signals) -> np.ndarray:
-    return np.concatenate(
-        run_tasks("Taking band norms", partial(norms, signals, [wavelet]), signals.chunks())
-    )[:, 0]
+    chunks = run_tasks("Taking band norms", partial(norms, signals, [wavelet]), signals.chunks())
+    return np.concatenate(chunks)[:, 0]

@@ -1,4 +1,4 @@
-"""The thesis's adaptive grid search (algorithm 4.5.1), for a function of period pi in any number of angles."""
+"""The thesis's adaptive grid search (algorithm 4.5.1), for a function of angles of period pi."""
 
 import itertools
 from collections.abc import Callable
@@ -8,6 +8,8 @@ import numpy as np
 
 
 class Optimum(NamedTuple):
+    """The best `angles` that a search found, and the criterion's `value` there."""
+
     angles: np.ndarray
     value: float
     points: np.ndarray  # (evaluations, angles): where the criterion was evaluated
@@ -17,7 +19,7 @@ class Optimum(NamedTuple):
         return len(self.points)
 
 
-def grid_search(
+def refine_grid(
     function: Callable[[np.ndarray], np.ndarray],
     n_angles: int,
     *,
@@ -26,51 +28,49 @@ def grid_search(
     tol_angle: float = 0.01,
     follow_best: bool = True,
 ) -> Optimum:
-    """Maximise `function`, which takes (points, angles), from a grid of `start` (even) points an angle.
+    """Maximise `function`, which takes (points, angles), by refining a grid where it is promising.
 
-    A cell of 3^n points is halved where one of them exceeds the interpolant of the corners by more than `tol_value`
-    times its distance from the best value, until the spacing is `tol_angle`. That never tests a corner, so it can stop
-    beside the maximum; `follow_best` also halves the cells that hold the best point. It remains a heuristic.
+    The first grid has an even number of points, `start`, along each angle. A cell of 3^n points is
+    halved where one of them exceeds the interpolant of the corners by more than `tol_value` times
+    its distance from the best value, until the spacing is `tol_angle`. That never tests a corner,
+    so it can stop beside the maximum: `follow_best` also halves the cells that hold the best point.
+    It remains a heuristic.
 
-    >>> grid_search(lambda t: np.cos(2 * t - 1).sum(axis=1), 2).angles.round(2)
+    >>> refine_grid(lambda t: np.cos(2 * t - 1).sum(axis=1), 2).angles.round(2)
     array([0.5, 0.5])
     """
-    spacing = 2 ** max(
-        int(np.ceil(np.log2(np.pi / start / tol_angle))), 0
-    )  # in steps of the finest grid
-    period, known = start * spacing, dict[tuple[int, ...], float]()
-    points = _lattice(range(3), n_angles)
-    corners = (points != 1).all(axis=1)
-    interpolation = np.prod(1 - np.abs(points[:, None] - points[corners]) / 2, axis=2)
-    cells = _lattice(range(0, period, 2 * spacing), n_angles)
+    # Positions are whole steps of the finest grid, so that a point is recognised when it recurs.
+    halvings = max(int(np.ceil(np.log2(np.pi / start / tol_angle))), 0)
+    spacing = 2**halvings
+    period = start * spacing
+    radians = np.pi / period
+    offsets = _grid(range(3), n_angles)  # of a cell's points
+    is_corner = (offsets != 1).all(axis=1)
+    from_corners = np.prod(1 - np.abs(offsets[:, None] - offsets[is_corner]) / 2, axis=2)
+
+    known: dict[tuple[int, ...], float] = {}
+    cells = _grid(range(0, period, 2 * spacing), n_angles)
     while len(cells):
-        keys = list(
-            map(
-                tuple, ((cells[:, None] + spacing * points) % period).reshape(-1, n_angles).tolist()
-            )
-        )
-        new = [key for key in dict.fromkeys(keys) if key not in known]
-        known.update(zip(new, function(np.pi / period * np.array(new)).tolist(), strict=True))
+        positions = (cells[:, None] + spacing * offsets) % period
+        points = list(map(tuple, positions.reshape(-1, n_angles).tolist()))
+        new = [point for point in dict.fromkeys(points) if point not in known]
+        known.update(zip(new, function(radians * np.array(new)).tolist(), strict=True))
         if spacing == 1:
             break
-        values, top = (
-            np.reshape([known[key] for key in keys], (len(cells), -1)),
-            max(known.values()),
-        )
+        values = np.reshape([known[point] for point in points], (len(cells), -1))
+        top = max(known.values())
         with np.errstate(invalid="ignore"):  # the function may be -inf in places
-            surprising = values - values[:, corners] @ interpolation.T > tol_value * (top - values)
-        refined = surprising[:, ~corners].any(axis=1)
+            excess = values - values[:, is_corner] @ from_corners.T
+            promising = excess > tol_value * (top - values)
+        refined = promising[:, ~is_corner].any(axis=1)
         if follow_best and values.min() < top:  # a flat function has no best point
             refined |= (values == top).any(axis=1)
-        cells = (cells[refined, None] + spacing * _lattice(range(2), n_angles)).reshape(
-            -1, n_angles
-        )
+        halves = cells[refined, None] + spacing * _grid(range(2), n_angles)
+        cells = halves.reshape(-1, n_angles)
         spacing //= 2
     best = max(known, key=known.__getitem__)
-    return Optimum(
-        np.pi / period * np.array(best), known[best], np.pi / period * np.array(list(known))
-    )
+    return Optimum(radians * np.array(best), known[best], radians * np.array(list(known)))
 
 
-def _lattice(steps: range, ndim: int) -> np.ndarray:
+def _grid(steps: range, ndim: int) -> np.ndarray:
     return np.array(list(itertools.product(steps, repeat=ndim)))
