@@ -6,7 +6,7 @@ from .io.signals.opening import open_signals
 from .io.volumes.opening import open_volume
 from .models.file import load_model, save_model
 from .segmentation.features import texture_features
-from .segmentation.scoring import score
+from .segmentation.scoring.workflow import score
 from .segmentation.segmenter import Segmenter
 from .signals.storing import write_signals
 

@@ -1,13 +1,44 @@
-"""Values, lists and tables as plain text, for logs, messages and terminals."""
+"""Values, units, lists and tables as plain text, for logs, messages and terminals."""
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from statistics import median
+from typing import NamedTuple
 
-_NAMED = 5
+_MOST_LISTED = 5
 
 
-def format_value(value: Any) -> str:
+class Unit(NamedTuple):
+    """A unit to show values in. `size` and the `least` value that suits it are in the base unit."""
+
+    symbol: str
+    size: float
+    least: float = 0.0
+
+
+#: From large to small. Results hold lengths in mm, areas in square mm and volumes in ml.
+LENGTHS = (Unit("m", 1e3, 1e4), Unit("mm", 1, 0.1), Unit("um", 1e-3, 1e-4), Unit("nm", 1e-6))
+AREAS = (Unit("mm^2", 1, 0.01), Unit("um^2", 1e-6, 1e-8), Unit("nm^2", 1e-12))
+VOLUMES = (
+    Unit("ml", 1, 0.01),
+    Unit("mm^3", 1e-3, 1e-5),
+    Unit("um^3", 1e-12, 1e-14),
+    Unit("nm^3", 1e-21),
+)
+
+
+def suitable_unit(values: Iterable[float], units: Sequence[Unit]) -> Unit:
+    """The one of `units` in which typical `values` are easy to read.
+
+    >>> suitable_unit([3, 0.7], LENGTHS).symbol, suitable_unit([0, 4e-7], VOLUMES).symbol
+    ('mm', 'um^3')
+    """
+    typical = median([abs(value) for value in values if value] or [1])
+    return next(unit for unit in units if typical >= unit.least)
+
+
+def format_value(value: object) -> str:
+    """A number to about three digits, "-" for None, and anything else as printable text."""
     if value is None:
         return "-"
     if isinstance(value, float):
@@ -20,7 +51,7 @@ def format_value(value: Any) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in str(value))
 
 
-def format_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def format_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Numbers are aligned right, and text left.
 
     >>> print(format_table(["class", "Dice"], [["liver", 0.96], ["spleen", None]]))
@@ -44,6 +75,6 @@ def listed(names: Iterable[object]) -> str:
     ('a, b', '0, 1, 2, ..., 7, 8 (9 in all)')
     """
     words = list(map(str, names))
-    if len(words) <= _NAMED:
+    if len(words) <= _MOST_LISTED:
         return ", ".join(words)
     return f"{', '.join([*words[:3], '...', *words[-2:]])} ({len(words):,} in all)"

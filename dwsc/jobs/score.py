@@ -11,28 +11,28 @@ from dwsc.jobs.shared import Reads
 
 @dataclass
 class Score(Reads, Matching):
-    """Compare labels with the truth: two volumes, or two folders of volumes with matching names."""
+    """Compare labels with the truth: two volumes, or two folders of files with matching names."""
 
     prediction: Path = argument("PREDICTION")
     truth: Path = argument("TRUTH")
     classes: str | None = option(
         None, "Values or names to score.  [default: the prediction's]", metavar="LIST"
     )
-    tolerance: float = option(
-        2.0, "Distance within which surfaces agree.", metavar="MM", between=(0, 1e6)
+    tolerance: str | float | None = option(
+        None,
+        "Distance within which surfaces agree, as 1.5 (mm) or 10um.  "
+        "[default: 2 mm for clinical scans, else 2 voxels]",
+        metavar="LENGTH",
     )
+    only_predicted: bool = option(
+        False, "Leave out truths that have no prediction. Otherwise they count as missed."
+    )
+    stack: bool = option(False, "Take a folder of 2-D images as the slices of one volume.")
 
     def run(self) -> dict:
-        from dwsc.segmentation.scoring import score
+        from dwsc.segmentation.scoring.workflow import score
 
-        if self.channels is not None:
+        options = values_of(Score, self)
+        if options.pop("channels") is not None:
             raise InputError("Labels have no channels, so `channels` does not apply. Leave it out.")
-        return score(
-            self.prediction,
-            self.truth,
-            self.classes,
-            self.tolerance,
-            voxel_size=self.voxel_size,
-            series=self.series,
-            **values_of(Matching, self),
-        )
+        return score(**options)

@@ -119,5 +119,5 @@ def test_scores_follow_names_and_skip_what_the_truth_lacks(tmp_path):
     mask_folder(tmp_path, body=BODY, Leber=LIVER)
     rows = dwsc.score(prediction, tmp_path, alias=["liver=leber"])["classes"]
     assert [(row["name"], row["value"], row["dice"]) for row in rows] == [("liver", 7, 1)]
-    with pytest.raises(dwsc.InputError, match="--alias"):
+    with pytest.raises(dwsc.InputError, match="`alias`"):
         dwsc.score(prediction, tmp_path)

@@ -131,7 +131,7 @@ def as_volume(source: Source, voxel_size: VoxelSize = None, series: str | None =
     return volume
 
 
-def open_labels(source: Source, scan: Volume, voxel_size: VoxelSize = None) -> Volume:
+def open_labels(source: Source, scan: Volume | None, voxel_size: VoxelSize = None) -> Volume:
     """The labels of `scan`, which may need its grid to be drawn on. They are not yet aligned."""
     match _parts(source):
         case [path] if _kind_of(path) == "dicom":

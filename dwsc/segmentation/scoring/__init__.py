@@ -1,0 +1,1 @@
+"""Comparing labels with the truth: overlap, sizes and surface distances."""
