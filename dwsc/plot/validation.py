@@ -1,67 +1,88 @@
-"""What `cross_validate` found: how the parameters did, and how steadily features were selected."""
+"""What cross-validation found: how the parameters did, and how steadily features were selected."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from dwsc.base.errors import InputError
-from dwsc.plot.drawing import class_colour, literal, new_axes
+from dwsc.plot.drawing import class_colour, literal, new_axes, write_in_cell
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+_LONGEST_NAME = 40
 
 
-def validation_grid(result: Any, axes: Axes | None = None) -> Axes:
-    """The inner error over one or two chosen parameters, with the mean number of features, and the folds' choices."""
+def validation_grid(result: "Dataset", axes: Axes | None = None) -> Axes:
+    """The inner error over the one or two parameters that cross-validation chose.
+
+    Each cell also has the mean number of selected features, and a ring if a fold chose it.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        What `dwsc.validation.cross_validate` returns.
+    axes : matplotlib Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
     if "inner_error" not in result:
         raise InputError("No parameter was chosen, so there is no grid to draw. Leave one as None.")
-    names = result["inner_error"].dims[1:]
-    mean = result[["inner_error", "inner_n_selected"]].mean("fold").sortby(list(names))
-    errors, counts = (
-        100 * np.atleast_2d(mean["inner_error"]),
-        np.atleast_2d(mean["inner_n_selected"]),
-    )
     axes = axes or new_axes()
+    parameters = list(result["inner_error"].dims[1:])
+    mean = result[["inner_error", "inner_n_selected"]].mean("fold").sortby(parameters)
+    errors = 100 * np.atleast_2d(mean["inner_error"])
+    feature_counts = np.atleast_2d(mean["inner_n_selected"])
+
     # A few hopeless points would otherwise take up all the shades.
-    top = max(np.quantile(errors, 0.75), errors.min() + 1)
-    image = axes.imshow(errors, cmap="Blues", origin="lower", aspect="auto", vmax=top)
-    for (row, column), count in np.ndenumerate(counts):
-        dark = errors[row, column] > errors.min() + 0.6 * (top - errors.min())
-        axes.text(
-            column,
-            row,
-            f"{count:.0f}",
-            ha="center",
-            va="center",
-            size=7,
-            color="w" if dark else "k",
-        )
-    places = [np.searchsorted(mean[name], result[f"chosen_{name}"]) for name in names]
-    rows = places[0] if len(names) > 1 else np.zeros(len(places[0]))
-    axes.scatter(
-        places[-1], rows, s=300, facecolors="none", edgecolors="tab:orange", linewidths=1.5
-    )
+    darkest = max(np.quantile(errors, 0.75), errors.min() + 1)
+    image = axes.imshow(errors, cmap="Blues", origin="lower", aspect="auto", vmax=darkest)
+    for (row, column), count in np.ndenumerate(feature_counts):
+        on_dark = image.norm(errors[row, column]) > 0.6
+        write_in_cell(axes, row, column, f"{count:.0f}", on_dark)
+
+    chosen = [np.searchsorted(mean[name], result[f"chosen_{name}"]) for name in parameters]
+    columns = chosen[-1]
+    rows = chosen[0] if len(parameters) > 1 else np.zeros(len(columns))
+    axes.scatter(columns, rows, s=300, facecolors="none", edgecolors="tab:orange", linewidths=1.5)
+
     axes.set_yticks([])
-    for axis, name in zip((axes.xaxis, axes.yaxis), names[::-1], strict=False):
-        axis.set_ticks(
-            range(mean.sizes[name]),
-            [f"{value:.2g}" if value < 10 else f"{value:.0f}" for value in mean[name].values],
-            size=8,
-        )
-        axis.set_label_text(name)
+    for axis, name in zip((axes.xaxis, axes.yaxis), reversed(parameters), strict=False):
+        ticks = [f"{value:.2g}" if value < 10 else f"{value:.0f}" for value in mean[name].values]
+        axis.set_ticks(range(len(ticks)), ticks, size=8)
+        axis.set_label_text(str(name))
     axes.set_title("numbers: features; rings: chosen in a fold", size=9)
-    axes.figure.colorbar(
-        image,
-        ax=axes,
-        extend="max",
-        label=f"inner {'balanced ' * result.attrs['balanced']}error (%)",
-    )
+    measure = "balanced error" if result.attrs["balanced"] else "error"
+    axes.figure.colorbar(image, ax=axes, extend="max", label=f"inner {measure} (%)")
     return axes
 
 
-def selection_frequency(result: Any, most: int = 30, axes: Axes | None = None) -> Axes:
-    """The share of folds that selected each feature, for the `most` that were selected most often."""
-    axes, shares = axes or new_axes(), result["selection_frequency"].to_series()
+def selection_frequency(result: "Dataset", most: int = 30, axes: Axes | None = None) -> Axes:
+    """The share of folds that selected each feature.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        What `dwsc.validation.cross_validate` returns.
+    most : int
+        How many features to show, starting with those that were selected most often.
+    axes : matplotlib Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    axes = axes or new_axes()
+    shares = result["selection_frequency"].to_series()
     shares = shares[shares > 0].nlargest(most)
+    names = [literal(name[:_LONGEST_NAME]) for name in shares.index]
     axes.barh(range(len(shares)), shares, color=class_colour(0))
-    axes.set_yticks(range(len(shares)), [literal(name[:40]) for name in shares.index], size=8)
-    axes.set(xlim=(0, 1), ylim=(max(len(shares), 1) - 0.4, -0.6), xlabel="share of folds")
+    axes.set_yticks(range(len(shares)), names, size=8)
+    bottom = max(len(shares), 1) - 0.4
+    axes.set(xlim=(0, 1), ylim=(bottom, -0.6), xlabel="share of folds")
     return axes

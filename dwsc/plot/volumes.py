@@ -1,30 +1,53 @@
-"""Labels drawn over a scan, in true proportions and with the patient's left on the right."""
+"""Scans and their labels, in true proportions and with the patient's left on the right."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from dwsc.base.boxes import Box
+from dwsc.base.errors import InputError
 from dwsc.io.labels.alignment import aligned
-from dwsc.io.volumes.opening import open_labels, open_pair
-from dwsc.io.volumes.volume import SPACE, Volume
-from dwsc.plot.drawing import class_colour, literal, new_axes
-from dwsc.segmentation.intensities import summarise
-from dwsc.segmentation.labels import survey
-from dwsc.segmentation.working import standard_spacing
+from dwsc.io.labels.classes import matched
+from dwsc.io.labels.settings import Matching
+from dwsc.io.labels.values import read_labels
+from dwsc.io.volumes.channels import Channels, channel_numbers, choose_channels
+from dwsc.io.volumes.opening import Source, as_scan, open_labels, open_pair
+from dwsc.io.volumes.volume import RGB, Layout, Volume
+from dwsc.plot.drawing import class_colour, literal, new_panels
+from dwsc.plot.scans import (
+    Window,
+    draw_caption,
+    draw_grey,
+    draw_pixels,
+    draw_scan,
+    is_colour,
+    window_for,
+)
+from dwsc.plot.sections import Section, centre_of, sections_of
 
-_SOFT_TISSUE_WINDOW = (-160.0, 240.0)
-#: Each plane, and the patient's sides at its left and right edges.
-_PLANES = (("axial", "RL"), ("coronal", "RL"), ("sagittal", "AP"))
+
+class _Entry(NamedTuple):
+    """A line of a legend. The colour's parts are from 0 to 1."""
+
+    name: str
+    colour: tuple[float, ...]
+
+
+_MISSED, _ADDED, _WRONG_CLASS = 1, 2, 3
 _MISTAKES = {
-    1: ("missed", (0.2, 0.5, 1.0)),
-    2: ("added", (1.0, 0.2, 0.2)),
-    3: ("wrong class", (1.0, 0.85, 0.1)),
+    _MISSED: _Entry("missed", (0.2, 0.5, 1.0)),
+    _ADDED: _Entry("added", (1.0, 0.2, 0.2)),
+    _WRONG_CLASS: _Entry("wrong class", (1.0, 0.85, 0.1)),
 }
-_MOST_IN_LEGEND, _LONGEST_NAME = 16, 24
+_OPACITY = 0.5
+_MOST_IN_LEGEND = 16
+_LONGEST_NAME = 24
+_CHANNELS_A_ROW = 4
 _LEGEND_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _LEGEND_BELOW: dict[str, Any] = {
     "loc": "upper center",
@@ -33,120 +56,220 @@ _LEGEND_BELOW: dict[str, Any] = {
     "fontsize": 8,
 }
 
-Point = Sequence[int] | None
-Window = tuple[float, float] | None
-
 
 def overlay(
-    scan: Any,
-    labels: Any,
-    at: Point = None,
-    window: Window = None,
+    scan: Source,
+    labels: Source,
+    at: Sequence[int] | None = None,
+    window: Window | None = None,
     axes: Sequence[Axes] | None = None,
+    *,
+    channels: Channels = None,
 ) -> Sequence[Axes]:
-    """Axial, coronal and sagittal planes, or as many of them as there are `axes`.
+    """Labels over a scan: on axial, coronal and sagittal planes, or on the one of a 2-D image.
 
-    They pass through the voxel `at` (z, y, x as stored), or else through the slices with the most labels, which takes
-    a pass over all of them. `window` is the grey range: soft tissue for CT, and the scan's own range otherwise.
+    Parameters
+    ----------
+    scan, labels : path or array
+        As for `dwsc.open_volume`. The labels may lie on another grid.
+    at : three ints, optional
+        The voxel (z, y, x, as stored) in which the planes meet. By default they are the slices
+        with the most labels, which takes a pass over all of them.
+    window : two floats, optional
+        The values to draw black and white. By default soft tissue for CT, and otherwise each
+        channel's own range.
+    axes : list of matplotlib Axes, optional
+        Where to draw. With fewer than three, the later planes are left out.
+    channels : int, str or list, optional
+        The channel to draw in grey, by name or number. Two are drawn in magenta and green, and
+        three in red, green and blue. By default RGB is in colour, and otherwise the first is shown.
+
+    Returns
+    -------
+    list of matplotlib Axes
+        One for each plane that was drawn.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> scan = np.random.default_rng(0).normal(size=(8, 32, 32))
+    >>> axes = overlay(scan, scan > 1, at=(4, 16, 16), axes=Figure().subplots(1, 3))
+    >>> axes[0].get_title()
+    'axial, z = 4'
     """
     image, given = open_pair(scan, labels)
-    classes, axes = aligned(given, image), axes or new_axes(3)
-    at, layout = at or centre_of(classes), classes.layout
-    planes = _planes(classes, at, len(axes))
-    shown = sorted({value for plane in planes for value in np.unique(plane).tolist()} - {0})
-    filling = max([0, *shown], key=lambda value: np.count_nonzero(planes[0] == value))
-    if layout.names.get(int(filling), "").casefold() == "background":  # as a model of scribbles has
-        shown = [value for value in shown if value != filling]
-    order = sorted((layout.names.keys() | shown) - {0})
-    colours = {value: np.divide(colour, 255) for value, colour in layout.colours.items()}
-    key = {
-        v: (layout.names.get(v, str(v)), colours.get(v, class_colour(order.index(v))))
-        for v in shown
-    }
-    return _draw(image, at, window, planes, key, axes)
+    classes = aligned(given, image)
+    sections, panels = _lay_out(classes, at, axes)
+    planes = [_label_plane(section, classes) for section in sections]
+    _draw_background(image, sections, panels, window, channels)
+    _draw_tints(sections, planes, panels, _legend_for(classes.layout, planes))
+    return panels
 
 
 def errors(
-    scan: Any,
-    prediction: Any,
-    truth: Any,
-    at: Point = None,
-    window: Window = None,
+    scan: Source,
+    prediction: Source,
+    truth: Source,
+    at: Sequence[int] | None = None,
+    window: Window | None = None,
     axes: Sequence[Axes] | None = None,
+    *,
+    channels: Channels = None,
 ) -> Sequence[Axes]:
-    """As `overlay`, for the voxels where the prediction differs from the truth, in the classes that it names."""
+    """The voxels that a prediction missed, added or gave the wrong class, over the scan.
+
+    Parameters
+    ----------
+    scan, prediction, truth : path or array
+        As for `dwsc.open_volume`. Classes are matched by name, and if the prediction names any,
+        the truth's others count as background.
+    at : three ints, optional
+        The voxel (z, y, x, as stored) in which the planes meet. By default they are the slices
+        with the most true labels.
+    window : two floats, optional
+        The values to draw black and white, as for `overlay`.
+    axes : list of matplotlib Axes, optional
+        Where to draw. With fewer than three, the later planes are left out.
+    channels : int, str or list, optional
+        The channels to draw, as for `overlay`.
+
+    Returns
+    -------
+    list of matplotlib Axes
+        One for each plane that was drawn.
+    """
     image, given = open_pair(scan, truth)
-    true, predicted, axes = (
-        aligned(given, image),
-        aligned(open_labels(prediction, image), image),
-        axes or new_axes(3),
-    )
-    at, planes = at or centre_of(true), []
-    for ours, theirs in zip(
-        _planes(predicted, at, len(axes)), _planes(true, at, len(axes)), strict=True
-    ):
-        theirs = (
-            theirs * np.isin(theirs, list(predicted.layout.names))
-            if predicted.layout.names
-            else theirs
-        )
-        planes.append(np.select([ours == theirs, ours == 0, theirs == 0], [0, 1, 2], 3))
-    return _draw(image, at, window, planes, _MISTAKES, axes)
+    pair = [open_labels(prediction, image), given]
+    named = [name for value, name in pair[0].layout.names.items() if value]
+    classes = matched(pair, named or None, Matching())
+    predicted, true = (aligned(labels, image) for labels in classes.volumes)
+    sections, panels = _lay_out(true, at, axes)
+    planes = []
+    for section in sections:
+        ours = _label_plane(section, predicted)
+        theirs = _label_plane(section, true)
+        if classes.chosen:
+            theirs = theirs * np.isin(theirs, classes.chosen)
+        cases = [ours == theirs, ours == 0, theirs == 0]
+        planes.append(np.select(cases, [0, _MISSED, _ADDED], _WRONG_CLASS))
+    _draw_background(image, sections, panels, window, channels)
+    _draw_tints(sections, planes, panels, _MISTAKES)
+    return panels
 
 
-def centre_of(labels: Volume) -> Sequence[int]:
-    """The stored voxel where the slices with the most labels meet, or the middle one."""
-    fullest = [
-        int(planes.argmax()) if planes.any() else len(planes) // 2
-        for planes in survey([labels])[0].planes
-    ]
-    return (
-        labels.grid.orientation().stored_box(Box.of((index, index + 1) for index in fullest)).start
-    )
-
-
-def _planes(volume: Volume, at: Sequence[int], count: int) -> list[np.ndarray]:
-    orientation = volume.grid.orientation()
-    cuts = [volume.box.along(axis, at[axis], at[axis] + 1) for axis in orientation.axes[:count]]
-    return [orientation.standard(volume.read(cut)).squeeze(axis) for axis, cut in enumerate(cuts)]
-
-
-def _draw(
-    image: Volume, at: Sequence[int], window: Window, planes: list, key: dict, axes: Sequence[Axes]
+def each_channel(
+    scan: Source, at: Sequence[int] | None = None, axes: Sequence[Axes] | None = None
 ) -> Sequence[Axes]:
-    """`key` gives a name and a colour for the values in `planes`."""
-    if window is None:
-        summary = summarise(image)
-        window = _SOFT_TISSUE_WINDOW if summary.looks_like_ct else (summary.low, summary.high)
-    for axis, (panel, grey, plane) in enumerate(
-        zip(axes, _planes(image, at, len(axes)), planes, strict=True)
-    ):
-        height, width = np.delete(standard_spacing(image), axis)
-        placing: dict[str, Any] = {"aspect": height / width, "origin": "lower" if axis else "upper"}
-        panel.imshow(grey, cmap="gray", vmin=window[0], vmax=window[1], **placing)
-        tint = np.zeros((*plane.shape, 4))
-        for value, (_, colour) in key.items():
-            tint[plane == value] = (*colour, 0.55)
-        panel.imshow(tint, interpolation="nearest", **placing)
-        panel.set(xticks=[], yticks=[], anchor="N")
-        if len(axes) > 1:
-            _caption(panel, image, axis, at)
-    if 0 < len(key) <= _MOST_IN_LEGEND:
-        patches = [Patch(color=tuple(colour)) for _, colour in key.values()]
-        names = [literal(name[:_LONGEST_NAME]) for name, _ in key.values()]
-        axes[-1].legend(
-            patches, names, frameon=False, **(_LEGEND_BESIDE if len(axes) > 1 else _LEGEND_BELOW)
-        )
-    return axes
+    """Every channel of a scan in a panel of its own, on one axial plane.
+
+    Parameters
+    ----------
+    scan : path or array
+        As for `dwsc.open_volume`.
+    at : three ints, optional
+        A voxel (z, y, x, as stored) of the plane. By default the middle one.
+    axes : list of matplotlib Axes, optional
+        Where to draw: one for each channel.
+
+    Returns
+    -------
+    list of matplotlib Axes
+        One for each channel.
+    """
+    image = as_scan(scan)
+    names = image.layout.channels
+    middle = [size // 2 for size in image.grid.shape]
+    section = sections_of(image, middle if at is None else at)[0]
+    panels = _first_panels(new_panels(*grid_for(len(names))) if axes is None else axes, len(names))
+    for name, pixels, panel in zip(names, section.read(image), panels, strict=False):
+        draw_grey(panel, section, pixels, window_for([pixels]))
+        panel.set_title(_channel_title([name]), size=9)
+    return panels
 
 
-def _caption(panel: Axes, image: Volume, axis: int, at: Sequence[int]) -> None:
-    """The plane and its stored index, and the patient's sides if the scan says where it lies."""
-    (name, sides), stored = _PLANES[axis], image.grid.orientation().axes[axis]
-    panel.set_title(f"{name}, {SPACE[stored]} = {at[stored]}")
-    for place, letter in zip(
-        (0.03, 0.97), sides if image.placed and image.grid.measured else "", strict=False
-    ):
-        panel.text(
-            place, 0.5, letter, color="gold", ha="center", va="center", transform=panel.transAxes
-        )
+def grid_for(channel_count: int) -> tuple[int, int]:
+    """The columns and rows of panels that `each_channel` fills."""
+    return min(channel_count, _CHANNELS_A_ROW), math.ceil(channel_count / _CHANNELS_A_ROW)
+
+
+def _lay_out(
+    labels: Volume, at: Sequence[int] | None, axes: Sequence[Axes] | None
+) -> tuple[list[Section], list[Axes]]:
+    """The sections to draw, and a panel for each."""
+    sections = sections_of(labels, centre_of(labels) if at is None else at)
+    panels = _first_panels(new_panels(len(sections)) if axes is None else axes, len(sections))
+    return sections[: len(panels)], panels
+
+
+def _first_panels(axes: Axes | Sequence[Axes], count: int) -> list[Axes]:
+    """At most `count` of the axes. The others are left blank."""
+    panels = list(np.ravel(np.array(axes, object)))
+    for spare in panels[count:]:
+        spare.set_axis_off()
+    return panels[:count]
+
+
+def _label_plane(section: Section, labels: Volume) -> np.ndarray:
+    layout = replace(labels.layout, dtype=np.dtype(np.uint32))
+    return section.read(replace(labels, layout=layout, read=partial(read_labels, labels)))[0]
+
+
+def _draw_background(
+    image: Volume,
+    sections: Sequence[Section],
+    panels: Sequence[Axes],
+    window: Window | None,
+    channels: Channels,
+) -> None:
+    names = image.layout.channels
+    if channels is None:
+        channels = [0, 1, 2] if is_colour(image) or names[:3] == RGB else 0
+    shown = choose_channels(image, channels)
+    if len(shown.layout.channels) > 3:
+        raise InputError("At most three `channels` can be drawn together. Choose fewer.")
+    draw_scan(shown, sections, panels, window)
+    if len(names) > 1 and not is_colour(shown):
+        chosen = [names[number] for number in channel_numbers(image, channels)]
+        panels[0].set_ylabel(_channel_title(chosen), size=9)
+    if len(panels) > 1:
+        for section, panel in zip(sections, panels, strict=True):
+            draw_caption(panel, section, image)
+
+
+def _channel_title(names: Sequence[str]) -> str:
+    titles = [f"channel {name}" if name.isdecimal() else name[:_LONGEST_NAME] for name in names]
+    return literal(", ".join(titles))
+
+
+def _legend_for(layout: Layout, planes: Sequence[np.ndarray]) -> dict[int, _Entry]:
+    """The classes to tint. A model of scribbles has a class for the background, which is not."""
+    values = np.unique(np.concatenate([plane.ravel() for plane in planes])).tolist()
+    shown = {value for value in values if layout.names.get(value, "").casefold() != "background"}
+    legend = {}
+    # Counting among all named classes gives a class the same colour in every picture.
+    for number, value in enumerate(sorted((layout.names.keys() | shown) - {0})):
+        if value in shown:
+            own = layout.colours.get(value)
+            colour = tuple(part / 255 for part in own) if own else class_colour(number)
+            legend[value] = _Entry(layout.names.get(value, str(value)), colour)
+    return legend
+
+
+def _draw_tints(
+    sections: Sequence[Section],
+    planes: Sequence[np.ndarray],
+    panels: Sequence[Axes],
+    legend: Mapping[int, _Entry],
+) -> None:
+    for section, plane, panel in zip(sections, planes, panels, strict=True):
+        values, places = np.unique(plane, return_inverse=True)
+        palette = np.zeros((len(values), 4), np.float32)
+        for place, value in enumerate(values.tolist()):
+            if value in legend:
+                palette[place] = (*legend[value].colour, _OPACITY)
+        draw_pixels(panel, section, palette[places.reshape(plane.shape)], interpolation="nearest")
+    if 0 < len(legend) <= _MOST_IN_LEGEND:
+        patches = [Patch(color=entry.colour) for entry in legend.values()]
+        names = [literal(entry.name[:_LONGEST_NAME]) for entry in legend.values()]
+        placement = _LEGEND_BESIDE if len(panels) > 1 else _LEGEND_BELOW
+        panels[-1].legend(patches, names, frameon=False, **placement)

@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from dwsc import plot
 from dwsc.base.summaries import html_of
-from dwsc.plot.drawing import rendered
 from dwsc.report.page import heading, picture
+from dwsc.signals import AdaptiveWaveletSVC, WaveletHistogramClassifier
 
 
-def signal_parts(model: Any) -> Iterator[str]:
+def signal_parts(model: WaveletHistogramClassifier | AdaptiveWaveletSVC) -> Iterator[str]:
+    """The HTML of the report, piece by piece."""
     yield html_of(model.describe())
-    if hasattr(model, "band_importances"):
+    if isinstance(model, WaveletHistogramClassifier):
         yield heading("Bands that carry the scores")
-        yield picture(
-            rendered(partial(plot.bands, model), (9, 3.6)),
-            "Each band's share of the scores' variance",
-        )
+        draw_bands = partial(plot.bands, model)
+        yield picture("Each band's share of the scores' variance", draw_bands, (9, 3.6))
     else:
         yield heading("The wavelet")
-        yield picture(
-            rendered(partial(plot.wavelet, model.wavelet_), (10, 3.4), 2),
-            "The wavelet and its frequency response",
-        )
+        draw_wavelet = partial(plot.wavelet, model.wavelet_)
+        yield picture("The wavelet and its frequency response", draw_wavelet, (10, 3.4), columns=2)

@@ -5,12 +5,14 @@ from functools import partial
 
 from dwsc import plot
 from dwsc.base.summaries import html_of
-from dwsc.plot.drawing import rendered
 from dwsc.report.page import heading, paragraph, picture
 from dwsc.validation.classifier import TableClassifier
 
+_SHOWN_FEATURES = 30
+
 
 def selection_parts(model: TableClassifier) -> Iterator[str]:
+    """The HTML of the report, piece by piece."""
     result = model.validation
     yield html_of(model.describe())
     if "selection_frequency" in result:
@@ -18,18 +20,16 @@ def selection_parts(model: TableClassifier) -> Iterator[str]:
         yield paragraph(
             "Columns that carry the same information can take turns, and then each has a low share."
         )
-        yield picture(
-            rendered(partial(plot.selection_frequency, result, 30), (8, 5)),
-            "Share of folds by feature",
-        )
+        draw = partial(plot.selection_frequency, result, _SHOWN_FEATURES)
+        yield picture("Share of folds by feature", draw, (8, 5))
     if "inner_error" in result:
         yield heading("The choice of parameters")
         yield paragraph(
-            "These errors made the choice, so the least of them flatters. Quote the held-out error above."
+            "These errors made the choice, so the least of them flatters. "
+            "Quote the held-out error above."
         )
-        size = 8, 5 if result["inner_error"].ndim > 2 else 2.4
-        yield picture(
-            rendered(partial(plot.validation_grid, result), size), "Inner error by parameter"
-        )
+        has_two_parameters = result["inner_error"].ndim > 2
+        size = (8, 5 if has_two_parameters else 2.4)
+        yield picture("Inner error by parameter", partial(plot.validation_grid, result), size)
     yield heading("All selected features")
     yield paragraph(", ".join(model.selected_) or "None: the model always gives the same class.")

@@ -1,6 +1,7 @@
 """What the reports of training and of a batch show."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,108 +11,159 @@ import numpy as np
 from dwsc import plot
 from dwsc.base.errors import InputError
 from dwsc.base.summaries import html_of
-from dwsc.engine.manifests import tally
 from dwsc.engine.tasks import run_tasks
+from dwsc.io.labels.alignment import aligned
+from dwsc.io.volumes.opening import open_pair
 from dwsc.io.volumes.volume import Volume
-from dwsc.plot.drawing import rendered
-from dwsc.plot.volumes import centre_of
+from dwsc.plot.scans import is_colour
+from dwsc.plot.sections import centre_of, is_plane
+from dwsc.plot.volumes import grid_for
 from dwsc.report.page import heading, paragraph, picture
 from dwsc.segmentation.segmenter import Segmenter
 from dwsc.segmentation.training.examples import open_matched
 
+#: A scan's record in the manifest of a batch.
+Record = Mapping[str, Any]
+
 _SHOWN_SCANS = 4
 _LEAST_FOR_OUTLIERS = 5
+_OUTLIER_DEVIATIONS = 3.5
+_LEAST_LOG_DEVIATION = 0.1
+_MAD_TO_DEVIATION = 1.4826  # for a normal distribution
+#: The sections of a batch's report, by the style of their cards.
+_SECTIONS = {"failed": "Failed", "undone": "Not done", "doubtful": "Worth a look", "plain": "Scans"}
 
 
 def training_parts(model: Segmenter, pairs: Sequence[tuple[Volume, Volume]]) -> Iterator[str]:
+    """The HTML of the report on a model that was trained on these scans and labels."""
     facts = model.describe()
     yield html_of(facts)
     if facts["selected_features"] < facts["offered_features"]:
         yield heading("Selected features")
-        yield picture(
-            rendered(partial(plot.selected_features, model), (10, 3)),
-            "Features by level and orientation",
-        )
+        draw = partial(plot.selected_features, model)
+        yield picture("Features by level and orientation", draw, (10, 3))
     yield heading("Training scans")
     yield paragraph(
         "The model has seen these labels, so the held-out Dice above is the fairer measure."
     )
     scans, labels, _ = open_matched(pairs, model)
     for scan, truth in zip(scans[:_SHOWN_SCANS], labels, strict=False):
-        predicted, at = (
-            model.apply(scan, any_intensity=True, clean=False).labels().as_volume(()),
-            centre_of(truth),
-        )
         yield heading(scan.name, 3)
-        yield picture(
-            rendered(partial(plot.overlay, scan, predicted, at, None), (11, 3.8), 3),
-            "Predicted labels",
-        )
-        if model.label_mode in (None, "dense") and model.classes_[0] == 0:
-            yield picture(
-                rendered(partial(plot.errors, scan, predicted, truth, at, None), (11, 3.8), 3),
-                "Errors",
-            )
+        yield from _training_pictures(model, scan, truth)
+    if len(scans) > _SHOWN_SCANS:
+        yield paragraph(f"These are the first {_SHOWN_SCANS} of {len(scans)} scans.")
+
+
+def _training_pictures(model: Segmenter, scan: Volume, truth: Volume) -> Iterator[str]:
+    # This is lazy: only the planes that are drawn are labelled.
+    predicted = model.apply(scan, any_intensity=True, clean=False).labels().as_volume(())
+    at = centre_of(truth)
+    size, columns = ((5.4, 5.4), 1) if is_plane(scan.grid) else ((11, 3.8), 3)
+    draw_labels = partial(plot.overlay, scan, predicted, at, None)
+    yield picture("Predicted labels", draw_labels, size, columns)
+    # Errors are known only where every voxel has a label.
+    if model.label_mode in (None, "dense") and model.classes_[0] == 0:
+        draw_errors = partial(plot.errors, scan, predicted, truth, at, None)
+        yield picture("Errors", draw_errors, size, columns)
+    yield _channel_picture(scan, at, side=2.7)
+
+
+def _channel_picture(scan: Volume, at: Sequence[int], side: float) -> str:
+    """Every channel in a panel of `side` inches, unless an overlay shows them all already."""
+    count = len(scan.layout.channels)
+    if count == 1 or is_colour(scan):
+        return ""
+    columns, rows = grid_for(count)
+    size = (side * columns, (side + 0.2) * rows)
+    return picture("Each channel", partial(plot.each_channel, scan, at), size, columns, rows)
 
 
 def batch_parts(
-    manifest: dict, open_scan: Callable[[Path], Volume], files: Sequence[tuple[Path, Path]]
+    manifest: Mapping[str, Any],
+    open_scan: Callable[[Path], Volume],
+    files: Sequence[tuple[Path, Path]],
 ) -> Iterator[str]:
-    """`files` has each scan's image and result."""
+    """The HTML of the report on a batch. `files` has each scan's image and result."""
     scans = manifest["scans"]
-    counts = tally(scans)
-    yield html_of(
-        {
-            key: (manifest | counts)[key]
-            for key in ("model", "started", "done", "skipped", "unsettled", "failed")
-        }
-    )
-    finished = [pair for scan, pair in zip(scans, files, strict=True) if "volumes" in scan]
-    thumbnails = dict(
-        zip(finished, run_tasks("Drawing", partial(_thumbnail, open_scan), finished), strict=True)
-    )
-    cards: dict[str, list[str]] = {"failed": [], "doubtful": [], "plain": []}
-    for scan, pair, odd in zip(scans, files, outliers(scans), strict=True):
-        doubts = [scan["warning"]] if "warning" in scan else []
-        doubts += [f"Unusual volume: {', '.join(odd)}."] if odd else []
-        kind = "failed" if "error" in scan else "doubtful" if doubts else "plain"
-        parts = [heading(scan["result"], 3), *map(paragraph, doubts)]
-        if "volumes" in scan:
-            volumes = [{"class": name, "ml": amount} for name, amount in scan["volumes"].items()]
-            parts += [thumbnails[pair], html_of({"volumes": volumes})]
+    outcomes = Counter(scan["outcome"] for scan in scans)
+    yield html_of({"model": manifest["model"], "started": manifest["started"], **outcomes})
+
+    finished = [pair for scan, pair in zip(scans, files, strict=True) if _is_finished(scan)]
+    pictures = iter(run_tasks("Drawing", partial(_thumbnails, open_scan), finished))
+    cards: dict[str, list[str]] = {style: [] for style in _SECTIONS}
+    for scan, unusual in zip(scans, outliers(scans), strict=True):
+        doubts = [*scan.get("warnings", ())]
+        if unusual:
+            doubts.append(f"Unusual size: {', '.join(unusual)}.")
+        if _is_finished(scan):
+            style = "doubtful" if doubts else "plain"
+            body = next(pictures) + _size_table(scan)
         else:
-            parts.append(
-                paragraph(scan.get("error", "Still arriving: it is left for a later run."))
-            )
-        cards[kind].append(f'<div class="card {kind}">{"".join(parts)}</div>')
-    for title, found in zip(("Failed", "Worth a look", "Scans"), cards.values(), strict=True):
-        if found:
-            yield heading(title) + f'<div class="cards">{"".join(found)}</div>'
+            style = "failed" if "error" in scan else "undone"
+            body = paragraph(_reason(scan))
+        title = heading(scan.get("result") or scan["image"], 3)
+        remarks = "".join(map(paragraph, doubts))
+        cards[style].append(f'<div class="card {style}">{title}{remarks}{body}</div>')
+    for style, title in _SECTIONS.items():
+        if cards[style]:
+            yield heading(title) + f'<div class="cards">{"".join(cards[style])}</div>'
 
 
-def outliers(scans: Sequence[dict]) -> list[list[str]]:
-    """For each scan, the classes whose log volume is over 3.5 robust standard deviations from the batch's median."""
-    measured: list[dict[str, float]] = [scan["volumes"] for scan in scans if "volumes" in scan]
-    limits = {}
-    for name in measured[0] if len(measured) >= _LEAST_FOR_OUTLIERS else ():
-        logs = np.log([volumes[name] + 1e-30 for volumes in measured])
-        reach = 3.5 * max(1.4826 * np.median(np.abs(logs - np.median(logs))), 0.1)
-        limits[name] = np.exp(np.median(logs) + np.array([-reach, reach]))
-    return [
-        [
-            name
-            for name, (low, high) in limits.items()
-            if "volumes" in scan and not low <= scan["volumes"][name] + 1e-30 <= high
-        ]
-        for scan in scans
-    ]
+def outliers(scans: Sequence[Record]) -> list[list[str]]:
+    """For each scan, the classes whose size is far from the batch's median.
+
+    That is by over 3.5 robust standard deviations of the logarithm. Millilitres are never compared
+    with counts of voxels.
+    """
+    groups: dict[tuple[str, str], dict[int, float]] = {}
+    for number, scan in enumerate(scans):
+        quantity, sizes = _sizes(scan)
+        for name, size in sizes.items():
+            groups.setdefault((quantity, name), {})[number] = size
+    unusual: list[list[str]] = [[] for _ in scans]
+    for (_, name), by_scan in groups.items():
+        if len(by_scan) < _LEAST_FOR_OUTLIERS:
+            continue
+        logs = np.log(np.array(list(by_scan.values())) + 1e-30)  # a class may be absent
+        offsets = np.abs(logs - np.median(logs))
+        deviation = max(_MAD_TO_DEVIATION * np.median(offsets), _LEAST_LOG_DEVIATION)
+        for number, offset in zip(by_scan, offsets, strict=True):
+            if offset > _OUTLIER_DEVIATIONS * deviation:
+                unusual[number].append(name)
+    return unusual
 
 
-def _thumbnail(open_scan: Callable[[Path], Volume], files: tuple[Path, Path]) -> str:
-    def draw(axes: Any) -> None:
-        plot.overlay(open_scan(files[0]), files[1], axes=[axes])
+def _is_finished(scan: Record) -> bool:
+    return scan["outcome"] in ("done", "skipped")
 
+
+def _reason(scan: Record) -> str:
+    """Why a scan has no result."""
+    if scan["outcome"] == "unsettled":
+        return "Still arriving: it is left for a later run."
+    return scan.get("error") or scan.get("reason") or scan["outcome"]
+
+
+def _sizes(scan: Record) -> tuple[str, Mapping[str, float]]:
+    """What a scan's classes are measured by, and their sizes by name."""
+    for quantity, key in (("volume", "volumes"), ("area", "areas")):
+        if scan.get(key):
+            return quantity, scan[key]
+    return "voxels", scan.get("voxels") or {}
+
+
+def _size_table(scan: Record) -> str:
+    quantity, sizes = _sizes(scan)
+    return html_of({"classes": [{"name": name, quantity: size} for name, size in sizes.items()]})
+
+
+def _thumbnails(open_scan: Callable[[Path], Volume], files: tuple[Path, Path]) -> str:
+    image, result = files
     try:
-        return picture(rendered(draw, (2.8, 3.2)), "The axial slice with the most labels")
+        scan, labels = open_pair(open_scan(image), result)
+        at = centre_of(aligned(labels, scan))
+        draw = partial(plot.overlay, scan, labels, at, None)
+        overlay = picture("The axial slice with the most labels", draw, (2.8, 3.2))
+        return overlay + _channel_picture(scan, at, side=1.2)
     except InputError as error:  # the scan has gone since
         return paragraph(str(error))

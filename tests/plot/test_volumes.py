@@ -4,6 +4,8 @@ from matplotlib.figure import Figure
 
 import dwsc
 from dwsc import plot
+from dwsc.io.volumes.geometry import Grid
+from dwsc.io.volumes.volume import Layout, Volume
 
 
 def three():
@@ -66,3 +68,56 @@ def test_an_overlay_names_its_slices_and_the_patients_sides(phantom):
         "AP",
     ]
     assert not plot.overlay(scan.values, labels.values, axes=three())[0].texts
+
+
+def test_a_2d_image_gets_one_panel_and_a_scale_bar_in_its_own_unit():
+    image = np.random.default_rng(0).normal(size=(60, 100))
+    given = three()
+    [panel] = plot.overlay(dwsc.open_volume(image, "2um"), image > 1, axes=given)
+    np.testing.assert_allclose(panel.images[0].get_array(), image, rtol=1e-6)
+    assert [axes.axison for axes in given] == [True, False, False]
+    [bar] = panel.artists
+    assert bar.txt_label.get_text() == "50 um"
+    assert bar.size_bar.get_children()[0].get_width() == pytest.approx(25)
+    assert not plot.overlay(image, image > 1, axes=three())[0].artists
+
+
+def test_a_huge_image_is_read_in_tiles_and_thinned():
+    def stripes(box):
+        assert box.size < 2**23
+        columns = np.arange(box.start[2], box.stop[2]) // 1000
+        return np.broadcast_to(columns.astype(np.uint8), box.shape)
+
+    layout = Layout(Grid.bare((1, 20_000, 20_000)), np.dtype(np.uint8))
+    image = Volume(layout, stripes, "stripes", "stripes")
+    [panel] = plot.overlay(image, image, axes=three())
+    drawn = panel.images[0].get_array()
+    np.testing.assert_array_equal(drawn[-1], np.arange(0, 20_000, 14) // 1000)
+    assert panel.get_xlim() == (-0.5, 19_999.5)
+
+
+def test_rgb_is_drawn_in_colour_and_other_channels_are_chosen():
+    voxels = np.random.default_rng(0).integers(0, 256, (3, 4, 10, 12), np.uint8)
+    stains = dwsc.open_volume(voxels).assign_coords(c=["DAPI", "GFP", "$actin"])
+
+    def drawn(scan, **choice):
+        axes = plot.overlay(scan, voxels[0] > 200, at=(2, 0, 0), axes=three(), **choice)
+        return axes[0].images[0].get_array(), axes[0].get_ylabel()
+
+    colours, _ = drawn(stains.assign_coords(c=["red", "green", "blue"]))
+    np.testing.assert_allclose(colours, np.moveaxis(voxels[:, 2], 0, -1) / 255, atol=1e-6)
+    for choice, number, label in [({}, 0, "DAPI"), ({"channels": "gfp"}, 1, "GFP")]:
+        pixels, shown = drawn(stains, **choice)
+        np.testing.assert_array_equal(pixels, voxels[number, 2])
+        assert shown == label
+    panels = plot.each_channel(stains, axes=three())
+    assert [panel.get_title() for panel in panels] == ["DAPI", "GFP", r"\$actin"]
+    np.testing.assert_array_equal([panel.images[0].get_array() for panel in panels], voxels[:, 2])
+
+
+def test_errors_match_classes_by_name():
+    labels = np.random.default_rng(0).integers(0, 3, (4, 10, 12), np.uint8)
+    truth = dwsc.open_volume(labels).assign_attrs(names={1: "liver", 2: "spleen"})
+    swapped = dwsc.open_volume((3 - labels) % 3).assign_attrs(names={2: "liver", 1: "spleen"})
+    for panel in plot.errors(labels, swapped, truth, axes=three()):
+        assert not panel.images[1].get_array().any()

@@ -1,9 +1,11 @@
 import re
 
+import numpy as np
 import pytest
 
 import dwsc
-from dwsc.report.volumes import outliers
+from dwsc.io.volumes.opening import as_scan
+from dwsc.report.volumes import batch_parts, outliers
 
 MARKUP = "<script>alert(1)<&>"
 
@@ -67,3 +69,27 @@ def test_a_batch_report_puts_failures_and_outliers_first(run, model_file, phanto
 def test_outliers_are_far_from_the_median(last, odd):
     scans = [{"volumes": {"liver": ml, "absent": 0}} for ml in (9, 10, 10, 12, 11, last)]
     assert outliers([{"error": "unreadable"}, *scans]) == [[]] * 6 + [odd]
+
+
+def test_a_batch_report_tells_every_warning_reason_size_and_channel():
+    voxels = np.random.default_rng(0).normal(size=(5, 1, 20, 30))
+    scans = [
+        {"result": "a", "outcome": "done", "volumes": None, "voxels": {"cell": 1234}},
+        {"result": "b", "outcome": "skipped", "volumes": {"cell": 2e-9}, "voxels": {"cell": 7}},
+        {"result": "c", "outcome": "ignored", "reason": "It holds no scan."},
+    ]
+    scans[1]["warnings"] = ["Slices are missing.", MARKUP]
+    manifest = {"model": "m.dwsc", "started": "today", "scans": scans}
+    page = "".join(batch_parts(manifest, as_scan, [(voxels, voxels[0] > 1)] * 3))
+    assert_self_contained(page)
+    assert re.findall("<h[23]>(.*?)</h", page) == [
+        "Not done",
+        "c",
+        "Worth a look",
+        "b",
+        "Scans",
+        "a",
+    ]
+    for text in ["Slices are missing.", "It holds no scan.", "1,234", "um^3", "2,000.0"]:
+        assert text in page
+    assert page.count('alt="Each channel"') == 2
