@@ -58,7 +58,9 @@ def values_after_matching(*volumes, classes=None):
 
 
 def test_masks_of_1_and_of_white_are_one_class():
-    one, white, empty = named(LIVER), named(255 * SPLEEN), named(0 * LIVER)
+    one = named(LIVER)
+    white = named(255 * SPLEEN)
+    empty = named(0 * LIVER)
     assert values_after_matching(one, white, empty) == [[1], [1], []]
     assert values_after_matching(white, one) == [[255], [255]]
     assert values_after_matching(one, named(np.uint16(65535) * SPLEEN)) == [[1], [1]]
@@ -69,7 +71,8 @@ def test_masks_of_1_and_of_white_are_one_class():
 
 
 def test_255_is_a_class_of_its_own_beside_other_values_or_names():
-    one, white = named(LIVER), named(255 * SPLEEN)
+    one = named(LIVER)
+    white = named(255 * SPLEEN)
     assert values_after_matching(one, named(LIVER + 255 * SPLEEN)) == [[1], [1, 255]]
     assert values_after_matching(named(LIVER + 2 * SPLEEN), white) == [[1, 2], [255]]
     assert values_after_matching(one, white, classes=[1, 255]) == [[1], [255]]
@@ -79,10 +82,8 @@ def test_255_is_a_class_of_its_own_beside_other_values_or_names():
 
 def test_a_structure_that_a_scan_lacks_is_unknown_there(tmp_path):
     both = mask_folder(tmp_path / "both", liver=LIVER, spleen=SPLEEN)
-    lacks, empty = (
-        mask_folder(tmp_path / "lacks", liver=LIVER),
-        mask_folder(tmp_path / "empty", liver=LIVER, spleen=0 * SPLEEN),
-    )
+    lacks = mask_folder(tmp_path / "lacks", liver=LIVER)
+    empty = mask_folder(tmp_path / "empty", liver=LIVER, spleen=0 * SPLEEN)
     _, classes = classes_of(both, lacks, empty)
     np.testing.assert_array_equal(classes, [LIVER + 2 * SPLEEN, np.where(LIVER, 1, UNKNOWN), LIVER])
     assert len(classes_of(both, lacks, classes="spleen")[0].scans) == 1

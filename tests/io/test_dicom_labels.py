@@ -275,3 +275,14 @@ def test_labels_that_are_replaced_after_opening_are_refused(tmp_path, voxels, la
     path.write_bytes(path.read_bytes() + bytes(2))
     with pytest.raises(dwsc.InputError, match="has changed"):
         volume.read(volume.box)
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value", "ignore:The value length")
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_labels_do_not_inherit_invalid_values(tmp_path, voxels, labels, ending):
+    spoiled = {"StudyID": 17 * "x", "PatientAge": "0Y", "PatientSex": "U"}
+    write_series(tmp_path / "ct", voxels, **spoiled)
+    dwsc.write_volume(drawn_on(tmp_path / "ct", labels), tmp_path / ending)
+    dataset = pydicom.dcmread(tmp_path / ending)
+    assert not any(dataset.get(keyword) for keyword in spoiled)
+    assert dataset.StudyDate == "20190823"

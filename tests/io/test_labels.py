@@ -6,6 +6,8 @@ import pytest
 
 import dwsc
 from dwsc.io.labels.alignment import aligned, coverage, cuts_an_object
+from dwsc.io.labels.classes import only
+from dwsc.io.labels.settings import Matching
 from dwsc.io.labels.values import read_labels, read_mask
 from dwsc.io.volumes.geometry import Grid
 from dwsc.io.volumes.opening import as_volume, open_labels
@@ -104,6 +106,14 @@ def test_a_folder_of_cut_masks_is_known_to_be_cut(tmp_path):
     assert cuts_an_object(open_labels(tmp_path, SCAN), SCAN)
 
 
+def test_a_crop_is_judged_by_all_its_structures_not_the_chosen_ones(tmp_path):
+    cord = np.zeros_like(BALL)
+    cord[1:14, 19:22, 21:24] = 1
+    for name, mask in {"ball": BALL, "cord": cord}.items():
+        dwsc.write_volume(cropped(mask, np.s_[1:24, 8:33, 8:37]), tmp_path / f"{name}.nii")
+    assert not cuts_an_object(only(open_labels(tmp_path, SCAN), "cord", Matching()), SCAN)
+
+
 def test_labels_align_with_a_scan_that_has_channels():
     scan = dwsc.open_volume(SCAN).expand_dims(c=["T1", "T2"])
     labels = dwsc.open_volume(cropped(BALL, np.s_[5:24, 8:33, 8:37]), reference=scan)
@@ -114,3 +124,11 @@ def test_thick_labels_fill_thin_slices():
     thick = volume_in_memory(BALL[::3], Grid.spaced((10, 40, 50), (6, 1, 1)))
     filled = aligned(thick, SCAN).read(SCAN.box)
     np.testing.assert_array_equal(filled[2:29], np.repeat(BALL[3::3], 3, axis=0))
+
+
+def test_a_small_flat_end_in_a_tight_crop_is_no_cut_but_a_sample_of_grains_is():
+    with_cord = BALL.copy()
+    with_cord[1:14, 19:22, 21:24] = 2
+    assert not cuts_an_object(cropped(with_cord, np.s_[1:24, 8:33, 8:37]), SCAN)
+    grains = (np.random.default_rng(0).random(GRID.shape) < 0.1).astype("u1")
+    assert cuts_an_object(cropped(grains, np.s_[5:24, 8:33, 8:37]), SCAN)

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +17,8 @@ from dwsc.io.volumes.volume import Layout, Volume
 log = logging.getLogger(__name__)
 
 _SAME_GRID = 0.01  # voxels
-#: An object that ends at a face narrows towards it. It is cut if its cross-section at the face
-#: is over `_CUT_SHARE` of the largest one in the outer `_FACE_DEPTH` planes.
-_CUT_SHARE = 2 / 3
-_FACE_DEPTH = 4
+_FACE_DEPTH = 16  # planes
+_WELL_FILLED = 0.25  # of a face
 
 
 def aligned(labels: Volume, scan: Volume) -> Volume:
@@ -79,31 +78,55 @@ def cuts_an_object(labels: Volume, scan: Volume) -> bool:
     """
     if coverage(labels, scan) is None:
         return False
-    to_scan = np.linalg.inv(_index_map(labels, scan))
-    is_cut = False
-    is_solid = True
-    for axis, size in enumerate(labels.grid.shape):
-        for face, outwards in ((0, -1), (size - 1, 1)):
-            planes = range(face, face - outwards * min(_FACE_DEPTH, size), -outwards)
-            areas, centre = _cross_sections(labels, axis, planes)
-            is_solid &= areas[0] * size == labels.box.size
-            if areas[0] > _CUT_SHARE * areas.max():
-                centre[axis] += outwards
-                is_cut |= _is_within(to_scan[:3] @ (*centre, 1), scan)
-    # The crop of a cuboid is labelled on every face, and its grid is all the outline that it has.
-    return is_cut and not is_solid
+    if labels.structures:  # a crop fits all of them
+        labels = labels.structures.everything()
+    faces = [_face(labels, scan, axis, outwards) for axis in range(3) for outwards in (-1, 1)]
+    inner = [face for face in faces if face.is_inner]
+    if not all(face.filled for face in faces):
+        return any(face.keeps(share=1 / 2, planes=4) for face in inner)
+    # Labels on all six faces suggest a crop, so a cut needs more evidence than one small flat
+    # end, such as that of a spinal cord. The crop of a cuboid is solid on every face.
+    if all(face.filled == 1 for face in faces):
+        return False
+    blunt = [face for face in inner if face.keeps(share=2 / 3, planes=_FACE_DEPTH)]
+    return len(blunt) > 2 or any(face.filled > _WELL_FILLED for face in blunt)
 
 
-def _cross_sections(labels: Volume, axis: int, planes: range) -> tuple[np.ndarray, np.ndarray]:
-    """The labelled area of each of some adjacent `planes`, and the centroid of the first area."""
-    areas = np.zeros(labels.grid.shape[axis], int)
+class _Face(NamedTuple):
+    """One face of a label grid.
+
+    `areas` count the labelled voxels of each plane from it inwards, and `filled` is the share of
+    its own plane that is labelled. It `is_inner` if the scan goes on beyond those labels.
+    """
+
+    areas: np.ndarray
+    filled: float
+    is_inner: bool
+
+    def keeps(self, share: float, planes: int) -> bool:
+        """Whether its area is over a `share` of the largest in the outer `planes`.
+
+        An object that merely ends at a face narrows towards it.
+        """
+        return bool(self.areas[0] > share * self.areas[:planes].max())
+
+
+def _face(labels: Volume, scan: Volume, axis: int, outwards: int) -> _Face:
+    size = labels.grid.shape[axis]
+    depth = min(_FACE_DEPTH, size)
+    outermost = 0 if outwards < 0 else size - 1
+    start = 0 if outwards < 0 else size - depth
+    areas = np.zeros(depth, int)
     moment = np.zeros(3)
-    slab = labels.box.along(axis, min(planes), max(planes) + 1)
-    for block in blocks_to_read(labels, slab):
+    for block in blocks_to_read(labels, labels.box.along(axis, start, start + depth)):
         labelled = np.argwhere(read_labels(labels, block)) + block.start
-        areas += np.bincount(labelled[:, axis], minlength=len(areas))
-        moment += labelled[labelled[:, axis] == planes[0]].sum(axis=0)
-    return areas[list(planes)], moment / max(areas[planes[0]], 1)
+        distances = np.abs(labelled[:, axis] - outermost)
+        areas += np.bincount(distances, minlength=depth)
+        moment += labelled[distances == 0].sum(axis=0)
+    beyond = moment / max(areas[0], 1)
+    beyond[axis] = outermost + outwards
+    in_scan = np.linalg.solve(_index_map(labels, scan), (*beyond, 1))[:3]
+    return _Face(areas, areas[0] * size / labels.box.size, _is_within(in_scan, scan))
 
 
 def _ones(box: Box) -> np.ndarray:

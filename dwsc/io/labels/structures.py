@@ -39,7 +39,8 @@ class Structures:
     """The structures on one grid, of the file or folder `name`, which is made of `paths`.
 
     A voxel in two classes goes to the member that is "first" or "last", as `overlaps` says.
-    `choices` tells this set from others that were chosen from the same files.
+    `choices` tells this set from others that were chosen from the same files, and `original`
+    has the members from before any choice.
     """
 
     members: Sequence[Structure]
@@ -49,11 +50,22 @@ class Structures:
     placed: bool = True
     overlaps: str = "refuse"
     choices: tuple[str, ...] = ()
+    original: Sequence[Structure] = ()
 
     def redrawn(self, members: Sequence[Structure], overlaps: str, choice: str) -> "Structures":
         """The set with other members. Its rule for overlaps stays until another is given."""
         rule = self.overlaps if overlaps == "refuse" else overlaps
-        return replace(self, members=members, overlaps=rule, choices=(*self.choices, choice))
+        return replace(
+            self,
+            members=members,
+            overlaps=rule,
+            choices=(*self.choices, choice),
+            original=self.original or self.members,
+        )
+
+    def everything(self) -> Volume:
+        """Labels wherever the files have any structure, chosen or not."""
+        return self.redrawn(self.original or self.members, "last", "everything").painted()
 
     def painted(self) -> Volume:
         """The label volume, which is painted when it is first read."""

@@ -114,7 +114,9 @@ def _is_scan_image(dataset: pydicom.Dataset) -> bool:
 def frames_of(dataset: pydicom.Dataset, path: Path) -> list[Frame]:
     """Every frame of a dataset that has pixels."""
     pixels = describe_pixels(dataset, path)
-    return [_frame(dataset, path.absolute(), pixels, number) for number in range(pixels.count)]
+    return [
+        _frame(dataset, path.absolute(), pixels, number) for number in range(pixels.frame_count)
+    ]
 
 
 def _frame(dataset: pydicom.Dataset, path: Path, pixels: Pixels, number: int) -> Frame:
@@ -127,7 +129,7 @@ def _frame(dataset: pydicom.Dataset, path: Path, pixels: Pixels, number: int) ->
     spacing = numbers_of(measures, "PixelSpacing")
     thickness = text_of(measures, "SpacingBetweenSlices")
 
-    has_own_position = pixels.count == 1 or place is not dataset
+    has_own_position = pixels.frame_count == 1 or place is not dataset
     placed = has_own_position and (len(position), len(cosines), len(spacing)) == (3, 6, 2)
     if placed:
         # Slices may overlap or lie apart, so this will do only beside their positions.

@@ -44,7 +44,7 @@ class Pixels(NamedTuple):
     """
 
     shape: tuple[int, int]
-    count: int
+    frame_count: int
     is_colour: bool
     stored: np.dtype
     bits: int

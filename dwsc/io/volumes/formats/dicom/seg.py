@@ -205,6 +205,7 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
             pixels,
             "BINARY",
             segments,
+            omit_empty_frames=bool(pixels.any()),  # a file needs at least one
             series_instance_uid=generate_uid(),
             series_number=SERIES_NUMBER,
             sop_instance_uid=generate_uid(),
@@ -223,8 +224,8 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
 def _segment_numbers(drawing: Drawing, values: list[int]) -> np.ndarray:
     """Each pixel's place among the sorted `values`, from 1, in the order of the source's frames."""
     frames = drawing.series.frames
-    is_one_whole_file = len(drawing.images) == 1 and len(frames) == frames[0].pixels.count
-    if not is_one_whole_file and any(frame.pixels.count > 1 for frame in frames):
+    is_one_whole_file = len(drawing.images) == 1 and len(frames) == frames[0].pixels.frame_count
+    if not is_one_whole_file and any(frame.pixels.frame_count > 1 for frame in frames):
         raise InputError(
             f"{frames[0].path} does not hold exactly the scan's frames, as DICOM-SEG needs. "
             "Write .rtstruct.dcm."

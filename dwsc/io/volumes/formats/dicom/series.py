@@ -67,7 +67,7 @@ class Series:
             if pixels.lookup:
                 stored_ends = 0, np.iinfo(pixels.lookup.entries.dtype).max
             ends += [end * frame.slope + frame.intercept for end in stored_ends]
-        limits = map(np.iinfo, ("u1", "i2", "u2", "i4", "i8"))
+        limits = [np.iinfo(kind) for kind in ("u1", "i2", "u2", "i4", "i8")]
         return next(fit.dtype for fit in limits if fit.min <= min(ends) and max(ends) <= fit.max)
 
     def plane(self, z: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom.uid import generate_uid
+from pydicom.valuerep import validate_value
 
 from dwsc.base.errors import InputError
 from dwsc.io.labels.alignment import aligned
@@ -35,6 +36,15 @@ _INHERITED = (
     "PatientSex",
     "ReferringPhysicianName",
     "StudyDate",
+    "StudyID",
+    "StudyTime",
+)
+#: Anonymisers also spoil these. None identifies the patient or the study, so they may be emptied.
+_DESCRIPTIVE = (
+    "PatientAge",
+    "PatientBirthDate",
+    "StudyDate",
+    "StudyDescription",
     "StudyID",
     "StudyTime",
 )
@@ -121,12 +131,25 @@ def _source_image(path: Path, series: Series) -> pydicom.Dataset:
     with opened(path, pixels=False) as image:
         for keyword in _INHERITED:
             image.setdefault(keyword, "")
+        for keyword in _DESCRIPTIVE:
+            if keyword in image and not _is_valid(image[keyword]):
+                image[keyword].clear()
+        if image.PatientSex not in ("M", "F", "O"):
+            image.PatientSex = ""
         for keyword in ("FrameOfReferenceUID", "StudyInstanceUID"):
             if not image.get(keyword):
                 setattr(image, keyword, generate_uid(entropy_srcs=[keyword, series.uid]))
         if "PerFrameFunctionalGroupsSequence" not in image and not image.get("SliceThickness"):
             image.SliceThickness = round(float(series.grid.spacing[0]), 6)
         return image
+
+
+def _is_valid(element: pydicom.DataElement) -> bool:
+    try:
+        validate_value(element.VR, element.value, pydicom.config.RAISE)
+    except ValueError:
+        return False
+    return True
 
 
 def new_instance(
