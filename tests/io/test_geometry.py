@@ -34,7 +34,7 @@ def test_axis_codes_are_nibabels(voxels, orientations):
         assert grid.axis_codes() == "".join(nibabel.aff2axcodes(grid.affine[:, [2, 1, 0, 3]]))
 
 
-@pytest.mark.parametrize("text", ["", "0", "-1", "1,2", "3 furlongs", "nan"])
+@pytest.mark.parametrize("text", ["", "0", "-1", "1,2", "3 furlongs", "2 pixel", "5ms", "nan"])
 def test_a_bad_spacing_is_refused(text):
     with pytest.raises(dwsc.InputError, match="--voxel-size"):
         parse_spacing(text, "--voxel-size")

@@ -1,11 +1,14 @@
 """Files written by each format's own library, and damaged ones."""
 
+import errno
 import gzip
+import os
 import pickle
 import sys
 import tempfile
 
 import h5py
+import mrcfile
 import nibabel
 import nrrd
 import numpy as np
@@ -16,6 +19,7 @@ import zarr
 
 import dwsc
 from dwsc.base.boxes import Box
+from dwsc.base.errors import WorkError
 from dwsc.io.volumes import decoding
 from dwsc.io.volumes.geometry import LPS
 from dwsc.io.volumes.opening import as_volume
@@ -77,6 +81,8 @@ BARE = {
     "gzip.nrrd": lambda path, voxels: nrrd.write(str(path), voxels.T.astype(">i2")),
     "text.nrrd": lambda path, voxels: nrrd.write(str(path), voxels.T, {"encoding": "ascii"}),
     "detached.nhdr": lambda path, voxels: nrrd.write(str(path), voxels.T, {"encoding": "bzip2"}),
+    "bare.mrc": mrcfile.write,
+    "bare.mrc.gz": lambda path, voxels: mrcfile.write(path, voxels.astype(">i2")),
     "bare.nii": lambda path, voxels: nibabel.save(nibabel.Nifti1Image(voxels.T, None), path),
 }
 
@@ -160,26 +166,6 @@ def test_one_of_several_hdf5_datasets_is_named_after_the_file(tmp_path, voxels):
 
 
 @pytest.mark.parametrize(
-    "name", ["c.npy", "plain.h5", "v2.zarr", "lzw.tif", "gzip.nrrd", "bare.nii"]
-)
-def test_a_fourth_axis_is_refused(tmp_path, voxels, name):
-    writer = (
-        (lambda path, values: zarr.create_array(path, data=values))
-        if name == "v2.zarr"
-        else BARE[name]
-    )
-    writer(tmp_path / name, np.stack([voxels] * 2))
-    with pytest.raises(dwsc.InputError, match="fourth axis"):
-        dwsc.open_volume(tmp_path / name)
-
-
-def test_a_colour_picture_is_not_taken_for_a_stack(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.zeros((20, 30, 3), np.uint8))
-    with pytest.raises(dwsc.InputError, match="colours"):
-        dwsc.open_volume(tmp_path / "a.tif")
-
-
-@pytest.mark.parametrize(
     "name",
     ["c.npy", "plain.h5", "big-endian.tif", "lzw.tif", "truncated.tif", "appended.tif", "bare.nii"],
 )
@@ -202,12 +188,13 @@ def test_a_header_that_promises_too_much_is_refused_on_opening(tmp_path):
     header = nibabel.Nifti1Header()
     header.set_data_shape((30000,) * 3)
     header["vox_offset"] = 352
+    huge_nrrd = b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 9000 9000 9000\nencoding: "
+    huge_metaimage = b"NDims = 3\nDimSize = 9000 9000 9000\nElementType = MET_UCHAR\n"
     files = {
         "a.nii.gz": gzip.compress(header.binaryblock + bytes(1000)),
-        "a.nrrd": b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 9000 9000 9000\nencoding: gzip\n\n"
-        + gzip.compress(b"1"),
-        "b.nrrd": b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 9000 9000 9000\nencoding: text\n\n1 2 3",
-        "a.mha": b"NDims = 3\nDimSize = 9000 9000 9000\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n123",
+        "a.nrrd": huge_nrrd + b"gzip\n\n" + gzip.compress(b"1"),
+        "b.nrrd": huge_nrrd + b"text\n\n1 2 3",
+        "a.mha": huge_metaimage + b"ElementDataFile = LOCAL\n123",
     }
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
@@ -236,15 +223,6 @@ def test_a_missing_extra_gives_its_install_command(tmp_path, voxels, monkeypatch
         dwsc.open_volume(tmp_path / "a.h5")
 
 
-def test_a_gap_in_the_numbers_of_slices_is_pointed_out(tmp_path, voxels, caplog):
-    as_slices(tmp_path / "stack", voxels)
-    as_volume(tmp_path / "stack")
-    assert not caplog.text
-    (tmp_path / "stack/slice9.tif").unlink()
-    as_volume(tmp_path / "stack")
-    assert "missing" in caplog.text
-
-
 def test_a_stream_of_several_members_is_read_and_its_checksum_tested(tmp_path, voxels):
     content = nibabel.Nifti1Image(voxels.T, np.eye(4)).to_bytes()
     (tmp_path / "a.nii.gz").write_bytes(gzip.compress(content[:900]) + gzip.compress(content[900:]))
@@ -254,3 +232,133 @@ def test_a_stream_of_several_members_is_read_and_its_checksum_tested(tmp_path, v
     (tmp_path / "b.nii.gz").write_bytes(damaged)
     with pytest.raises(dwsc.InputError, match="cannot be read"):
         dwsc.open_volume(tmp_path / "b.nii.gz").compute()
+
+
+@pytest.mark.parametrize("name", BARE)
+def test_a_file_that_is_replaced_while_open_is_refused(tmp_path, voxels, name):
+    for folder, values in [("live", voxels), ("next", voxels[::-1].copy())]:
+        (tmp_path / folder).mkdir()
+        BARE[name](tmp_path / folder / name, values)
+    volume = as_volume(tmp_path / "live" / name)
+    volume.read(volume.box.along(0, 0, 1))
+    (tmp_path / "live").rename(tmp_path / "old")
+    with pytest.raises(dwsc.InputError, match="has gone"):
+        volume.read(volume.box)
+    (tmp_path / "next").rename(tmp_path / "live")
+    with pytest.raises(dwsc.InputError, match=f"{name}.* has changed"):
+        volume.read(volume.box)
+
+
+def test_new_permissions_are_no_change_but_a_twin_of_equal_size_and_time_is(tmp_path, voxels):
+    np.save(path := tmp_path / "a.npy", voxels)
+    volume = as_volume(path)
+    status = path.stat()
+    path.chmod(0o640)
+    np.testing.assert_array_equal(volume.read(volume.box), voxels)
+    np.save(twin := tmp_path / "b.npy", -voxels)
+    os.utime(twin, ns=(status.st_atime_ns, status.st_mtime_ns))
+    twin.replace(path)
+    with pytest.raises(dwsc.InputError, match="has changed"):
+        volume.read(volume.box)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reported_as"),
+    [
+        (TypeError("unexpected keyword"), WorkError),
+        (AttributeError("no attribute"), WorkError),
+        (OSError(errno.EMFILE, "Too many open files"), WorkError),
+        (PermissionError(errno.EACCES, "Permission denied"), dwsc.InputError),
+        (nrrd.errors.NRRDError("Sizes must be positive"), dwsc.InputError),
+    ],
+)
+def test_a_sound_file_is_never_called_damaged(tmp_path, voxels, monkeypatch, fault, reported_as):
+    def fail(*arguments):
+        raise fault
+
+    BARE["gzip.nrrd"](tmp_path / "a.nrrd", voxels)
+    monkeypatch.setattr(nrrd, "read_header", fail)
+    with pytest.raises(reported_as, match=r"a\.nrrd") as caught:
+        as_volume(tmp_path / "a.nrrd")
+    assert caught.value.__cause__ is fault
+    assert "copy it again" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "dtype"),
+    [
+        ("signed char", "i1"),
+        ("unsigned char", "u1"),
+        ("short int", "i2"),
+        ("unsigned short int", "u2"),
+        ("signed int", "i4"),
+        ("unsigned int", "u4"),
+        ("uint32_t", "u4"),
+        ("unsigned long long int", "u8"),
+        ("float", "f4"),
+        ("double", "f8"),
+    ],
+)
+def test_nrrd_types_go_by_their_names_in_c(tmp_path, spelling, dtype):
+    values = np.arange(24).reshape(2, 3, 4).astype(dtype)
+    header = f"NRRD0004\ntype: {spelling}\ndimension: 3\nsizes: 4 3 2\nendian: big\nencoding: raw"
+    (tmp_path / "a.nrrd").write_bytes(f"{header}\n\n".encode() + values.byteswap().tobytes())
+    check_boxes(as_volume(tmp_path / "a.nrrd"), values)
+
+
+def test_a_negative_nrrd_spacing_reverses_its_axis_as_in_itk(tmp_path, voxels):
+    nrrd.write(str(path := tmp_path / "a.nrrd"), voxels.T, {"spacings": [0.5, -0.6, 2]})
+    image = SimpleITK.ReadImage(path)
+    theirs = image.TransformIndexToPhysicalPoint((3, 2, 1))
+    np.testing.assert_allclose(LPS @ as_volume(path).grid.affine[:3] @ (1, 2, 3, 1), theirs)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"spacings": [1, 1, 1], "units": ["px"] * 3},
+        {"spacings": [1, 1, np.nan]},
+        {"space dimension": 3, "space directions": np.eye(3), "space units": ["pixel"] * 3},
+    ],
+)
+def test_nrrd_without_lengths_takes_the_given_ones(tmp_path, voxels, header):
+    nrrd.write(str(tmp_path / "a.nrrd"), voxels.T, header)
+    np.testing.assert_allclose(as_volume(tmp_path / "a.nrrd", 3).grid.spacing, 3)
+
+
+def test_metaimage_data_may_be_gzipped_and_in_micrometres(tmp_path, voxels):
+    (tmp_path / "a.raw.gz").write_bytes(gzip.compress(voxels.astype("<i2").tobytes()))
+    lines = ["NDims = 3", "DimSize = 14 11 6", "ElementType = MET_SHORT", "CompressedData = True"]
+    lines += ["ElementSpacing = 1 2 3", "DistanceUnits = um", "ElementDataFile = a.raw.gz"]
+    (tmp_path / "a.mhd").write_text("\n".join(lines) + "\n")
+    volume = as_volume(tmp_path / "a.mhd")
+    check_boxes(volume, voxels)
+    np.testing.assert_allclose(volume.grid.spacing, (3e-3, 2e-3, 1e-3))
+
+
+def test_mrc_follows_its_extended_header_and_order_of_axes(tmp_path, voxels):
+    with mrcfile.new(tmp_path / "a.map", voxels) as file:
+        file.set_extended_header(np.ones(80, "V1"))
+        file.voxel_size = 10, 20, 30
+        file.header.mapc, file.header.maps = 3, 1
+    volume = as_volume(tmp_path / "a.map")
+    check_boxes(volume, voxels)
+    np.testing.assert_allclose(volume.grid.spacing, (1e-6, 2e-6, 3e-6))
+    assert (volume.grid.axis_codes(), volume.grid.unit) == ("SPL", "angstrom")
+
+
+@pytest.mark.parametrize(("flags", "value"), [(0, 200), (1, -56)])
+def test_imod_says_whether_its_bytes_are_signed(tmp_path, flags, value):
+    mrcfile.write(path := tmp_path / "a.rec", np.full((2, 3, 4), -56, np.int8))
+    content = bytearray(path.read_bytes())
+    content[152:160] = b"IMOD" + flags.to_bytes(4, "little")
+    path.write_bytes(content)
+    assert dwsc.open_volume(path).max() == value
+
+
+def test_an_hdf5_filter_that_is_missing_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "hdf5plugin", None)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("scan", (4, 4, 4), "u1", compression=32015, allow_unknown_filter=True)
+    with pytest.raises(dwsc.InputError, match=r"hdf5plugin.*dwsc\[hdf5\]"):
+        as_volume(tmp_path / "a.h5")

@@ -16,14 +16,11 @@ from dwsc.io.volumes.opening import as_volume
 
 LISTING = Path(os.environ.get("DWSC_TEST_DATA", ""), "formats", "expected.json")
 EXPECTED = json.loads(LISTING.read_text()) if LISTING.exists() else {}
-REFUSED = {
-    "nifti/functional.nii": "fourth axis",
-    "nifti/example_nifti2.nii.gz": "fourth axis",
-    "nrrd/SegmentationOverlapping.seg.nrrd": "overlap.*`classes`",
-}
+WITH_CHANNELS = ["nifti/functional.nii", "nifti/example_nifti2.nii.gz"]
+REFUSED = {"nrrd/SegmentationOverlapping.seg.nrrd": "overlap.*classes"}
 
 
-@pytest.mark.parametrize("name", sorted(EXPECTED.keys() - REFUSED.keys()))
+@pytest.mark.parametrize("name", sorted(EXPECTED.keys() - {*REFUSED, *WITH_CHANNELS}))
 def test_a_file_gives_its_voxels_and_geometry(formats, name):
     expected = EXPECTED[EXPECTED[name].get("same_as", name)]
     volume = as_volume(dwsc.open_volume(formats / name))
@@ -139,3 +136,9 @@ def test_dicom_labels_for_a_real_series_read_back(formats, tmp_path, name, endin
     mask[0, 2:9, 3:12], mask[0, 4:6, 5:7], mask[-1, 8:13, 1:4] = 4, 0, 9
     dwsc.write_volume(mask, tmp_path / ending)
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path / ending, reference=scan), mask)
+
+
+@pytest.mark.parametrize("name", WITH_CHANNELS)
+def test_a_fourth_axis_holds_the_channels(formats, name):
+    theirs = nibabel.load(formats / name).get_fdata()
+    np.testing.assert_allclose(dwsc.open_volume(formats / name).values.T, theirs, rtol=1e-6)

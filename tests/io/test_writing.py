@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import nibabel
+import nrrd
 import numpy as np
 import pytest
 import SimpleITK
@@ -12,7 +13,7 @@ from ome_zarr_models import open_ome_zarr
 from ome_zarr_models.v05 import Image, ImageLabel
 
 import dwsc
-from dwsc.io.volumes.geometry import LPS, Grid
+from dwsc.io.volumes.geometry import LPS
 from dwsc.io.volumes.opening import as_volume
 from dwsc.io.volumes.volume import volume_in_memory
 
@@ -27,7 +28,7 @@ def test_labels_read_back_whole_and_are_known_again(tmp_path, labels, ending):
     np.testing.assert_array_equal(back.read(back.box), labels.read(labels.box), strict=True)
     np.testing.assert_allclose(back.grid.affine, labels.grid.affine, atol=1e-5)
     assert back.layout.names == labels.layout.names
-    assert back.layout.colours.get(2) == (None if ending == "nrrd" else (10, 200, 30))
+    assert back.layout.colours.get(2) == (10, 200, 30)
     assert dwsc.write_volume(labels, path).blocks_computed == 0
     assert list(tmp_path.iterdir()) == [path]
 
@@ -57,16 +58,6 @@ def test_simpleitk_finds_each_voxel_in_its_place(tmp_path, labels, ending):
             "left kidney",
             "7",
         ]
-
-
-def test_nibabel_finds_a_sheared_grid(tmp_path, voxels):
-    grid = Grid.from_axes(
-        voxels.shape, np.array([[0, 0, -1], [0, -0.9, 0], [2, -0.3, 0]]), (1, 2, 3)
-    )
-    dwsc.write_volume(volume_in_memory(voxels, grid), tmp_path / "a.nii")
-    image = nibabel.load(tmp_path / "a.nii")
-    np.testing.assert_allclose(image.affine[:, [2, 1, 0, 3]], grid.affine, atol=1e-6)
-    np.testing.assert_array_equal(image.dataobj, voxels.T)
 
 
 def test_tiff_has_the_spacing_that_imagej_and_ome_read(tmp_path, labels):
@@ -109,10 +100,59 @@ def test_stores_are_valid_and_labels_have_coarser_levels(tmp_path, labels, voxel
         ("a.mha", "ends in"),
         ("a.seg.nrrd", "whole numbers"),
         ("a.seg.dcm", "--reference"),
-        ("a.png", "ends in"),
+        ("a.png", "one plane"),
     ],
 )
 def test_what_a_format_cannot_hold_leaves_no_file(tmp_path, voxels, name, cause):
     with pytest.raises(dwsc.InputError, match=cause):
         dwsc.write_volume(voxels, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def stated_spacing(path):
+    """The width of a voxel and its unit, as the format's own library reads them."""
+    if path.suffix == ".nii":
+        header = nibabel.load(path).header
+        return header.get_zooms()[0], header.get_xyzt_units()[0]
+    if path.suffix == ".nrrd":
+        header = nrrd.read_header(str(path))
+        return header["space directions"][0, 0], header["space units"][0]
+    if path.suffix == ".zarr":
+        [image] = zarr.open_group(path).attrs["ome"]["multiscales"]
+        scale = image["datasets"][0]["coordinateTransformations"][0]["scale"]
+        return scale[-1], image["axes"][-1]["unit"]
+    with tifffile.TiffFile(path) as file:
+        if file.is_imagej:
+            return 1 / file.pages.first.resolution[0], file.imagej_metadata["unit"]
+        pixels = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
+        return pixels["PhysicalSizeX"], pixels["PhysicalSizeXUnit"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "voxel_size", "width", "unit"),
+    [
+        ("nii", "4.7um", 4.7, "micron"),
+        ("nii", "40nm", 0.04, "micron"),
+        ("nii", "2cm", 20, "mm"),
+        ("nrrd", "40nm", 40, "nm"),
+        ("tif", "4.7um", 4.7, "micron"),
+        ("ome.tif", "4.7um", 4.7, "\N{MICRO SIGN}m"),
+        ("ome.tif", "2pm", 2, "pm"),
+        ("zarr", "13.5angstrom", 13.5, "angstrom"),
+        ("zarr", "2thou", 0.0508, "millimeter"),
+    ],
+)
+def test_a_unit_is_written_back(tmp_path, voxels, ending, voxel_size, width, unit):
+    source = as_volume(voxels.astype(np.uint16), voxel_size)
+    dwsc.write_volume(source, tmp_path / "first.zarr")
+    dwsc.write_volume(tmp_path / "first.zarr", path := tmp_path / f"a.{ending}")
+    assert stated_spacing(path) == (pytest.approx(width), unit)
+    np.testing.assert_allclose(as_volume(path).grid.spacing, source.grid.spacing, rtol=1e-6)
+
+
+@pytest.mark.parametrize("ending", ["nii", "nrrd", "tif", "zarr"])
+def test_a_file_of_booleans_is_written_as_a_mask(tmp_path, voxels, ending):
+    np.save(source := tmp_path / "mask.npy", voxels > 0)
+    dwsc.write_volume(source, path := tmp_path / f"mask.{ending}")
+    np.testing.assert_array_equal(dwsc.open_volume(path), voxels > 0)
+    assert dwsc.write_volume(source, path).blocks_computed == 0

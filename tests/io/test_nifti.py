@@ -1,0 +1,92 @@
+"""A result lies on its NIfTI scan in nibabel and in ITK, which read the header differently."""
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK
+from nibabel.affines import from_matvec
+from scipy.spatial.transform import Rotation
+
+import dwsc
+from dwsc.io.volumes.geometry import LPS, Grid
+from dwsc.io.volumes.opening import as_volume
+from dwsc.io.volumes.volume import volume_in_memory
+
+ZOOMS = (0.7, 0.8, 2.5)
+QFORM = from_matvec(Rotation.from_rotvec((0.2, 0.1, -0.4)).as_matrix() * ZOOMS, (5, -9, 30))
+SFORM = from_matvec(np.diag([-1, 1, 1]) * ZOOMS, (90, -126, -72))
+
+
+def corners_in_itk(path):
+    image = SimpleITK.ReadImage(path)
+    return [image.TransformIndexToPhysicalPoint(at) for at in np.ndindex(2, 2, 2)]
+
+
+def write_scan(path, voxels, qform_code, sform_code, unit="mm"):
+    image = nibabel.Nifti1Image(voxels.T, None)
+    image.header.set_qform(QFORM, qform_code)
+    image.header.set_sform(SFORM, sform_code)
+    image.header.set_xyzt_units(unit)
+    nibabel.save(image, path)
+
+
+@pytest.mark.parametrize("unit", ["mm", "micron"])
+@pytest.mark.parametrize("codes", [(0, 0), (1, 0), (0, 2), (1, 1), (1, 2), (2, 4)])
+@pytest.mark.parametrize("by_way_of", ["nii.gz", "zarr", "tif", "nrrd"])
+def test_a_copy_lies_on_its_scan(tmp_path, voxels, codes, unit, by_way_of):
+    write_scan(scan := tmp_path / "scan.nii", voxels, *codes, unit)
+    dwsc.write_volume(scan, between := tmp_path / f"between.{by_way_of}")
+    dwsc.write_volume(between, result := tmp_path / "result.nii")
+    given, written = nibabel.load(scan), nibabel.load(result)
+    assert (written.header["qform_code"], written.header["sform_code"]) == codes
+    assert written.header.get_xyzt_units()[0] == unit
+    np.testing.assert_allclose(written.affine, given.affine, atol=1e-4)
+    tolerance = 1e-4 if unit == "mm" else 1e-7
+    for path in [result, between] if by_way_of == "nrrd" else [result]:
+        np.testing.assert_allclose(corners_in_itk(path), corners_in_itk(scan), atol=tolerance)
+
+
+@pytest.mark.parametrize("codes", [(0, 0), (1, 4)])
+def test_a_part_of_a_scan_keeps_its_place(tmp_path, voxels, codes):
+    write_scan(scan := tmp_path / "scan.nii", voxels, *codes)
+    grid = as_volume(scan).grid
+    part = Grid(voxels[2:].shape, grid.affine @ from_matvec(np.eye(3), (2, 0, 0)), nifti=grid.nifti)
+    dwsc.write_volume(volume_in_memory(voxels[2:], part), result := tmp_path / "part.nii")
+    np.testing.assert_allclose(as_volume(result).grid.affine, part.affine, atol=1e-4)
+    start = SimpleITK.ReadImage(scan).TransformIndexToPhysicalPoint((0, 0, 2))
+    np.testing.assert_allclose(SimpleITK.ReadImage(result).GetOrigin(), start, atol=1e-4)
+
+
+def test_a_sheared_grid_is_exact_in_nibabel_and_keeps_its_planes_in_itk(tmp_path, voxels):
+    axes = np.array([[0, 0, -1], [0, -0.9, 0], [2, -0.3, 0]])
+    grid = Grid.from_axes(voxels.shape, axes, (1, 2, 3))
+    dwsc.write_volume(volume_in_memory(voxels, grid), path := tmp_path / "a.nii")
+    image = nibabel.load(path)
+    np.testing.assert_allclose(image.affine[:, [2, 1, 0, 3]], grid.affine, atol=1e-6)
+    np.testing.assert_array_equal(image.dataobj, voxels.T)
+    corner = SimpleITK.ReadImage(path).TransformIndexToPhysicalPoint((13, 10, 0))
+    np.testing.assert_allclose(LPS @ corner, grid.affine[:3] @ (0, 10, 13, 1), atol=1e-4)
+    dwsc.write_volume(path, tmp_path / "a.nrrd")
+    np.testing.assert_allclose(corners_in_itk(tmp_path / "a.nrrd"), corners_in_itk(path), atol=1e-4)
+
+
+def test_an_offset_of_zero_means_the_end_of_the_header(tmp_path, voxels):
+    content = bytearray(nibabel.Nifti1Image(voxels.T, np.eye(4)).to_bytes())
+    content[108:112] = bytes(4)
+    (tmp_path / "a.nii").write_bytes(content)
+    np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "a.nii"), voxels)
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "names"),
+    [
+        ('{"1": "liver", "Site": "Köln"}'.encode("latin-1"), {1: "liver"}),
+        ('{"1": "Niere, größer"}'.encode("utf-8-sig"), {1: "Niere, größer"}),
+        (b'{"EchoTime": 3,}', {}),
+        (b"[]", {}),
+    ],
+)
+def test_no_sidecar_keeps_its_volume_from_being_read(tmp_path, voxels, sidecar, names):
+    write_scan(tmp_path / "a.nii", voxels, 1, 1)
+    (tmp_path / "a.json").write_bytes(sidecar)
+    assert as_volume(tmp_path / "a.nii").layout.names == names
