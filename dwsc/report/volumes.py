@@ -16,7 +16,7 @@ from dwsc.io.labels.alignment import aligned
 from dwsc.io.volumes.opening import open_pair
 from dwsc.io.volumes.volume import Volume
 from dwsc.plot.scans import is_colour
-from dwsc.plot.sections import centre_of, is_plane
+from dwsc.plot.sections import centre_of, is_plane, sections_of
 from dwsc.plot.volumes import grid_for
 from dwsc.report.page import heading, paragraph, picture
 from dwsc.segmentation.segmenter import Segmenter
@@ -88,8 +88,8 @@ def batch_parts(
     outcomes = Counter(scan["outcome"] for scan in scans)
     yield html_of({"model": manifest["model"], "started": manifest["started"], **outcomes})
 
-    finished = [pair for scan, pair in zip(scans, files, strict=True) if _is_finished(scan)]
-    pictures = iter(run_tasks("Drawing", partial(_thumbnails, open_scan), finished))
+    finished = [item for item in zip(scans, files, strict=True) if _is_finished(item[0])]
+    bodies = iter(run_tasks("Drawing", partial(_card_body, open_scan), finished))
     cards: dict[str, list[str]] = {style: [] for style in _SECTIONS}
     for scan, unusual in zip(scans, outliers(scans), strict=True):
         doubts = [*scan.get("warnings", ())]
@@ -97,13 +97,13 @@ def batch_parts(
             doubts.append(f"Unusual size: {', '.join(unusual)}.")
         if _is_finished(scan):
             style = "doubtful" if doubts else "plain"
-            body = next(pictures) + _size_table(scan)
+            body = next(bodies)
         else:
             style = "failed" if "error" in scan else "undone"
             body = paragraph(_reason(scan))
-        title = heading(scan.get("result") or scan["image"], 3)
-        remarks = "".join(map(paragraph, doubts))
-        cards[style].append(f'<div class="card {style}">{title}{remarks}{body}</div>')
+        cards[style].append(_card(style, scan["result"], "".join(map(paragraph, doubts)) + body))
+    for entry in manifest.get("ignored", ()):
+        cards["undone"].append(_card("undone", entry["path"], paragraph(entry["reason"])))
     for style, title in _SECTIONS.items():
         if cards[style]:
             yield heading(title) + f'<div class="cards">{"".join(cards[style])}</div>'
@@ -139,31 +139,36 @@ def _is_finished(scan: Record) -> bool:
 
 def _reason(scan: Record) -> str:
     """Why a scan has no result."""
-    if scan["outcome"] == "unsettled":
-        return "Still arriving: it is left for a later run."
-    return scan.get("error") or scan.get("reason") or scan["outcome"]
+    return scan.get("error", "Still arriving: it is left for a later run.")
 
 
 def _sizes(scan: Record) -> tuple[str, Mapping[str, float]]:
     """What a scan's classes are measured by, and their sizes by name."""
-    for quantity, key in (("volume", "volumes"), ("area", "areas")):
-        if scan.get(key):
-            return quantity, scan[key]
-    return "voxels", scan.get("voxels") or {}
+    if scan.get("volumes"):
+        return "volume", scan["volumes"]
+    return "voxels", scan.get("voxels", {})
 
 
-def _size_table(scan: Record) -> str:
-    quantity, sizes = _sizes(scan)
-    return html_of({"classes": [{"name": name, quantity: size} for name, size in sizes.items()]})
+def _card(style: str, title: str, body: str) -> str:
+    return f'<div class="card {style}">{heading(title, 3)}{body}</div>'
 
 
-def _thumbnails(open_scan: Callable[[Path], Volume], files: tuple[Path, Path]) -> str:
-    image, result = files
+def _card_body(open_scan: Callable[[Path], Volume], item: tuple[Record, tuple[Path, Path]]) -> str:
+    """The pictures of a finished scan, and the sizes of its classes."""
+    record, (image, result) = item
+    quantity, sizes = _sizes(record)
     try:
         scan, labels = open_pair(open_scan(image), result)
         at = centre_of(aligned(labels, scan))
         draw = partial(plot.overlay, scan, labels, at, None)
-        overlay = picture("The axial slice with the most labels", draw, (2.8, 3.2))
-        return overlay + _channel_picture(scan, at, side=1.2)
+        pictures = picture("The axial slice with the most labels", draw, (2.8, 3.2))
+        pictures += _channel_picture(scan, at, side=1.2)
     except InputError as error:  # the scan has gone since
-        return paragraph(str(error))
+        pictures = paragraph(str(error))
+    else:
+        if scan.grid.measured and is_plane(scan.grid) and "voxels" in record:
+            pixel_area = float(sections_of(scan, at)[0].spacing.prod())
+            quantity = "area"
+            sizes = {name: count * pixel_area for name, count in record["voxels"].items()}
+    rows = [{"name": name, quantity: size} for name, size in sizes.items()]
+    return pictures + html_of({"classes": rows})

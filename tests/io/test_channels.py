@@ -206,3 +206,21 @@ def test_an_opened_array_keeps_the_voxels_that_it_had(wrap):
     opened.compute().values[:] = 0
     assert np.array_equal(opened, voxels)
     assert open_any(opened).identity != open_any(dwsc.open_volume(given)).identity
+
+
+def test_an_array_keeps_the_unit_of_its_file():
+    scan = dwsc.open_volume(noise((2, 4, 6, 8)), "5um")
+    for array in (scan, scan[1, :, ::-1], scan.compute()):
+        assert open_any(array).grid.unit == "um"
+
+
+@pytest.mark.parametrize("ending", [".zarr", ".nii.gz", ".nrrd", ".ome.tif"])
+def test_ingest_stores_joined_files_and_info_chooses_among_them(run, ending):
+    save("ct.nii.gz", noise(CT_GRID.shape))
+    save("pet.nii.gz", noise(PET_GRIDS["coarser"].shape, "float32"), PET_GRIDS["coarser"])
+    assert run("ingest", "ct.nii.gz+pet.nii.gz", "both" + ending).result["channels"] == ["0", "1"]
+    xarray.testing.assert_allclose(
+        dwsc.open_volume("both" + ending), dwsc.open_volume("ct.nii.gz+pet.nii.gz"), atol=1e-5
+    )
+    assert run("info", "both" + ending, "--channels", "1,0").result["channels"] == ["1", "0"]
+    assert run("info", "both" + ending, "--channels", "1").result["shape"] == [12, 20, 24]

@@ -76,20 +76,16 @@ def test_a_batch_report_tells_every_warning_reason_size_and_channel():
     scans = [
         {"result": "a", "outcome": "done", "volumes": None, "voxels": {"cell": 1234}},
         {"result": "b", "outcome": "skipped", "volumes": {"cell": 2e-9}, "voxels": {"cell": 7}},
-        {"result": "c", "outcome": "ignored", "reason": "It holds no scan."},
+        {"result": "d", "outcome": "done", "volumes": None, "voxels": {"cell": 50}},
     ]
     scans[1]["warnings"] = ["Slices are missing.", MARKUP]
     manifest = {"model": "m.dwsc", "started": "today", "scans": scans}
-    page = "".join(batch_parts(manifest, as_scan, [(voxels, voxels[0] > 1)] * 3))
+    manifest["ignored"] = [{"path": "c", "reason": "It holds no scan."}]
+    images = [voxels, voxels, as_scan(voxels[0], "3um")]
+    page = "".join(batch_parts(manifest, as_scan, [(image, voxels[0] > 1) for image in images]))
     assert_self_contained(page)
-    assert re.findall("<h[23]>(.*?)</h", page) == [
-        "Not done",
-        "c",
-        "Worth a look",
-        "b",
-        "Scans",
-        "a",
-    ]
-    for text in ["Slices are missing.", "It holds no scan.", "1,234", "um^3", "2,000.0"]:
+    headings = re.findall("<h[23]>(.*?)</h", page)
+    assert headings == ["Not done", "c", "Worth a look", "b", "Scans", "a", "d"]
+    for text in ["Slices are missing.", "It holds no scan.", "1,234", "2,000.0", "um^2", "450.0"]:
         assert text in page
     assert page.count('alt="Each channel"') == 2

@@ -5,6 +5,7 @@ attribute, and a voxel lies at the sum of the three. So slicing, striding, flipp
 keep the geometry true.
 """
 
+import json
 import logging
 import math
 from dataclasses import dataclass, replace
@@ -95,6 +96,7 @@ def _coordinates(volume: Volume) -> dict[str, tuple]:
             "direction": grid.directions[:, axis].tolist(),
             "step": step,
             "units": "mm" if grid.measured else "voxel",
+            "conventions": json.dumps(grid.conventions),
             "placed": int(volume.placed),
             "files": [str(path.absolute()) for path in volume.paths],
         }
@@ -217,7 +219,9 @@ def _grid_of(array: xarray.DataArray) -> Grid:
         direction = np.array(coordinate.attrs.get("direction", STANDARD_AXES[:, axis]))
         axes[:, axis] = direction * _step_of(coordinate)
         origin += direction * float(coordinate[0])
-    return Grid.from_axes(shape, axes, origin, measured=array["x"].attrs.get("units") != "voxel")
+    attributes = array["x"].attrs
+    grid = Grid.from_axes(shape, axes, origin, measured=attributes.get("units") != "voxel")
+    return grid.with_conventions(json.loads(attributes.get("conventions", "{}")))
 
 
 def _step_of(coordinate: xarray.DataArray) -> float:

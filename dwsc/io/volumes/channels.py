@@ -116,7 +116,7 @@ def join_channels(scans: Sequence[Volume]) -> Volume:
 def _on_grid_of(first: Volume, scan: Volume) -> Volume:
     shape = first.grid.shape
     same_shape = scan.grid.shape == shape
-    if not (first.grid.measured and scan.grid.measured and first.placed == scan.placed):
+    if not first.shares_space_with(scan):
         if same_shape:
             return scan
         raise InputError(

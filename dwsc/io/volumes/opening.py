@@ -15,8 +15,9 @@ from dwsc.base.locations import is_location, locate
 from dwsc.base.options import check_options
 from dwsc.io.joined_paths import JOINER, parts_of
 from dwsc.io.labels.alignment import aligned
-from dwsc.io.labels.classes import Classes, only
+from dwsc.io.labels.classes import only
 from dwsc.io.labels.masks import open_masks
+from dwsc.io.labels.names import Classes
 from dwsc.io.labels.settings import Matching
 from dwsc.io.volumes import folders
 from dwsc.io.volumes.channels import Channels, check_is_scan, choose_channels, join_channels

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
@@ -27,6 +28,8 @@ MAX_CHANNELS = 32
 RGB = ("red", "green", "blue")
 MAX_VOXELS = 2**42
 _SLAB_BYTES = 2**28
+_SLAB_DEPTH = 32
+_GOLDEN_ANGLE = 0.382  # as a share of the circle
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +48,10 @@ class Layout:
 
     def colour_of(self, value: int) -> Colour:
         """The class's own colour, or one whose hue is far from those of the neighbouring values."""
-        spread = colorsys.hsv_to_rgb((value - 1) * 0.382 % 1, 0.7, 0.95)
-        return self.colours.get(value) or tuple(round(255 * part) for part in spread)
+        if value in self.colours:
+            return self.colours[value]
+        hue = (value - 1) * _GOLDEN_ANGLE % 1
+        return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.7, 0.95))
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -60,19 +65,36 @@ class Layout:
 
     @property
     def dimensions(self) -> tuple[str, ...]:
+        """The names of all axes."""
         return (*list(self.stack)[:1], *SPACE)
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Voxels that are read a box at a time, in any process. Do not change the arrays that `read` gives.
+    """Voxels that are read a box at a time, in any process.
 
-    `identity` changes when the voxels or their geometry do. `name` is for messages, and `paths` are what an
-    output must not replace. `chunks` is the shape of what is decoded at once. `stamp` is what dwsc wrote
-    into a single-file output to know it again.
-
-    A volume is not `placed` if its format has no way to say where in the patient it lies. `series` holds the slices
-    of a DICOM scan, and `structures` the named masks from which labels were painted.
+    Attributes
+    ----------
+    layout
+        The grid, the type and the classes or channels.
+    read
+        Gives a box's voxels as (z, y, x), after any leading axis. Do not change the array.
+    identity
+        A fingerprint, which changes when the voxels or their geometry do.
+    name
+        What messages call the volume.
+    paths
+        The files that hold it, which an output must not replace.
+    chunks
+        The shape of what is decoded at once.
+    stamp
+        What dwsc wrote into a single-file output to know it again.
+    placed
+        False if the format has no way to say where in the patient the volume lies.
+    series
+        The slices of a DICOM scan.
+    structures
+        The named masks from which labels were painted.
     """
 
     layout: Layout
@@ -87,7 +109,8 @@ class Volume:
     structures: "Structures | None" = None
 
     def __post_init__(self) -> None:
-        grid, dtype = self.layout.grid, self.layout.dtype
+        grid = self.grid
+        dtype = self.layout.dtype
         if dtype.kind not in "biuf":
             raise InputError(
                 f"{self.name} holds {dtype} voxels. Convert it to one real number a voxel."
@@ -116,19 +139,23 @@ class Volume:
     def nbytes(self) -> int:
         return math.prod(self.layout.leading) * self.box.size * self.layout.dtype.itemsize
 
+    def shares_space_with(self, other: "Volume") -> bool:
+        """Whether both affines lead to one space. If not, voxels correspond only by their index."""
+        return self.grid.measured and other.grid.measured and self.placed == other.placed
+
     def slabs(self) -> Iterator[np.ndarray]:
         """All voxels in C order, some whole planes at a time."""
-        _, height, width = self.grid.shape
-        plane_bytes = (
-            height * width * self.layout.dtype.itemsize * max(self.layout.leading, default=1)
-        )
-        depth = min(max(_SLAB_BYTES // plane_bytes, 1), max(self.chunks[0], 32))
+        planes, height, width = self.grid.shape
+        planes_that_fit = max(_SLAB_BYTES // (self.nbytes // planes), 1)
+        depth = min(planes_that_fit, max(self.chunks[0], _SLAB_DEPTH))
         for layer in np.ndindex(self.layout.leading):
             for slab in self.box.split((depth, height, width)):
                 yield np.ascontiguousarray(self.read(slab)[layer])
 
     def describe(self) -> dict[str, Any]:
-        grid, layout = self.grid, self.layout
+        """What `dwsc info` says of it. Lengths are in mm."""
+        grid = self.grid
+        layout = self.layout
         facts: dict[str, Any] = {
             "kind": "volume",
             "shape": [*layout.leading, *grid.shape],
@@ -137,12 +164,14 @@ class Volume:
         if CHANNEL_AXIS in layout.stack:
             facts["channels"] = list(layout.channels)
         if grid.measured:
-            facts |= {
-                "spacing": np.round(grid.spacing, 9).tolist(),
-                "orientation": grid.axis_codes(),
-            }
-            facts |= {"affine": np.round(grid.affine, 9).tolist()}
-        return facts | ({"names": layout.names} if layout.names else {})
+            # Enough to hide rounding errors, and to keep the digits of nanometres.
+            decimals = 9 if grid.spacing.min() >= 1e-3 else 15
+            facts["spacing"] = grid.spacing.round(decimals).tolist()
+            facts["orientation"] = grid.axis_codes()
+            facts["affine"] = grid.affine.round(decimals).tolist()
+        if layout.names:
+            facts["names"] = layout.names
+        return facts
 
 
 def volume_in_files(
@@ -181,41 +210,13 @@ def channel_stack(source: object, count: int, names: Sequence[str | None] = ()) 
     return {CHANNEL_AXIS: [given.get(number) or str(number) for number in range(count)]}
 
 
-def fourth_axis(name: object, shape: Sequence[int]) -> InputError:
-    return InputError(
-        f"{name} has a fourth axis, of times, channels or colours (shape {tuple(map(int, shape))}). "
-        "Save the one that you want as a volume of its own."
-    )
-
-
-def spatial_axes(name: object, shape: Sequence[int]) -> list[int]:
-    """Which axes of a bare array are (z, y, x), or (y, x). Any others must have the length 1.
-
-    >>> spatial_axes("scan", (1, 20, 30, 40, 1)), spatial_axes("slice", (1, 1, 30, 40))
-    ([1, 2, 3], [2, 3])
-    """
-    axes = [axis for axis, size in enumerate(shape) if size != 1 or len(shape) <= 3]
-    if len(axes) > 3:
-        raise fourth_axis(name, shape)
-    if len(axes) < 2:
-        raise InputError(
-            f"{name} has the shape {tuple(shape)}, but a volume has 2 or 3 axes. Check the path."
-        )
-    return axes
-
-
-def stored_box(box: Box, axes: Sequence[int], shape: Sequence[int]) -> Box:
-    """Where `box` lies in an array whose spatial `axes` are these."""
-    spans = dict(zip(reversed(axes), reversed(list(box.ranges)), strict=False))
-    return Box.of(spans.get(axis, (0, size)) for axis, size in enumerate(shape))
-
-
 def by_value(stored: Mapping[str, Any], kind: Callable) -> dict[int, Any]:
     """The entries of a JSON object whose keys are label values."""
     return {int(key): kind(item) for key, item in stored.items() if key.isdecimal()}
 
 
-def converted(volume: Volume, dtype: Any) -> Volume:
+def converted(volume: Volume, dtype: DTypeLike) -> Volume:
+    """The volume with its voxels cast to `dtype`."""
     layout = replace(volume.layout, dtype=np.dtype(dtype))
     return replace(volume, layout=layout, read=partial(_read_as, volume.read, layout.dtype))
 
@@ -225,6 +226,7 @@ def _read_as(read: Callable[[Box], np.ndarray], dtype: np.dtype, box: Box) -> np
 
 
 def volume_in_memory(voxels: np.ndarray, grid: Grid, names: dict[int, str] | None = None) -> Volume:
+    """A volume of an array that nobody will change, as it is not copied."""
     layout = Layout(grid, voxels.dtype, names or {})
     return Volume(layout, partial(_cut, voxels), fingerprint(layout, voxels), "the array")
 

@@ -185,7 +185,7 @@ def _on_one_grid(
 ) -> tuple[Volume, Volume, Volume | None, list[str]]:
     """Both volumes on one grid, a mask of where the truth is known (None for all), and remarks."""
     moved = aligned_openly(true, predicted)
-    if not (predicted.grid.measured and true.grid.measured and predicted.placed == true.placed):
+    if not predicted.shares_space_with(true):
         # They match voxel for voxel, so either may supply the spacing.
         if true.grid.measured and not predicted.grid.measured:
             return aligned(predicted, true), true, None, []
