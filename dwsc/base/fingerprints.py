@@ -3,63 +3,166 @@
 import dataclasses
 import hashlib
 import json
+import os
+import pickle
+import sys
 import zlib
-from functools import partial
+from collections.abc import Iterable
+from functools import partial, reduce
 from pathlib import Path
-from types import MethodType
-from typing import Any
+from types import MappingProxyType, MethodType
+from typing import Any, Self
 
 import numpy as np
 
-from dwsc.base.locations import is_location, is_remote, list_files
+from dwsc.base.locations import is_location, is_remote, list_files, local_files
 
-_TASTE_BYTES = 2**15
+#: The `metadata` of a dataclass field that a release has added. The field counts only when it
+#: differs from its default, so what earlier releases wrote is still recognised.
+ADDED = MappingProxyType({"added": True})
+
+_SAMPLE_BYTES = 2**15
+_SAMPLED_FILES = 4
+_JSON_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
-def fingerprint(*parts: Any) -> str:
-    """A digest of plain data, arrays, dataclasses and functions. An object's `identity` stands for it."""
-    return hashlib.sha256(json.dumps(parts, default=_plain).encode()).hexdigest()[:32]
+class Fingerprint(str):
+    """A digest, together with the inputs that it knows only from the outside.
+
+    Files are known by name, size and time, and a Dask array by its name, because that is quick.
+    Their contents can change while those stay, so `sources` lists them for `engine.evidence` to
+    check before a result is reused. A source is a tuple of paths, or a Dask array. A fingerprint
+    that is made from others has all their sources.
+    """
+
+    sources: tuple[Any, ...]
+
+    def __new__(cls, digest: str, sources: Iterable[Any] = ()) -> Self:
+        self = super().__new__(cls, digest)
+        self.sources = tuple(sources)
+        return self
 
 
-def _plain(value: Any) -> Any:
+def fingerprint(*parts: Any) -> Fingerprint:
+    """A digest of plain data, arrays, dataclasses and functions.
+
+    An object that has an `identity` counts as that, and a dataclass as its fields in order.
+
+    >>> fingerprint(lambda x: x + 1) == fingerprint(lambda x: x + 2)
+    False
+    """
+    sources: dict[int, Any] = {}
+    digest = _digest(_plain(parts, sources))
+    return Fingerprint(digest, sources.values())
+
+
+def _digest(plain: Any) -> str:
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()[:32]
+
+
+def _plain(value: Any, sources: dict[int, Any]) -> Any:
+    """`value` as JSON can hold it. The sources of any fingerprints in it are added to `sources`."""
+    if type(value) in _JSON_SCALARS:
+        return value
+    if isinstance(value, Fingerprint):
+        sources.update((id(source), source) for source in value.sources)
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(item, sources) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item, sources) for key, item in value.items()}
+    return _plain(_stand_in(value), sources)
+
+
+def _stand_in(value: Any) -> Any:
+    """Something simpler that differs whenever `value` does."""
+    if isinstance(value, type | np.ufunc):  # their `identity` means something else
+        return _name_or_pickle(value)
     if hasattr(value, "identity"):
         return value.identity
     if isinstance(value, np.ndarray | np.generic):
-        return (
-            str(value.dtype),
-            value.shape,
-            hashlib.sha256(np.ascontiguousarray(value).data).hexdigest(),
-        )
+        if value.dtype.hasobject:  # its bytes are addresses
+            return value.tolist()
+        content = hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()
+        return str(value.dtype), value.shape, content
     if dataclasses.is_dataclass(value):
-        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+        return _field_values(value)
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()
+    if isinstance(value, set | frozenset):
+        return sorted(map(fingerprint, value))
     if isinstance(value, partial):
-        return value.func, value.args, value.keywords
+        return type(value.func), value.func, value.args, value.keywords
     if isinstance(value, MethodType):
-        return value.__self__, value.__func__
+        return type(value.__self__), value.__self__, value.__func__
     if is_location(value) or isinstance(value, np.dtype):
         return str(value)
-    return value.__module__, value.__qualname__
+    return _name_or_pickle(value)
 
 
-def fingerprint_files(*paths: Path) -> str:
-    """A digest of the names, sizes and modification times or ETags of files, and of all files below folders.
+def _field_values(record: Any) -> list[Any]:
+    values = []
+    for field in dataclasses.fields(record):
+        value = getattr(record, field.name)
+        if not field.metadata.get("added"):
+            values.append(value)
+        elif fingerprint(value) != fingerprint(_default_of(field)):
+            values.append({field.name: value})
+    return values
 
-    Two scans unpacked from archives can agree in all of these, so a little of their content counts too.
+
+def _default_of(field: dataclasses.Field) -> Any:
+    factory = field.default_factory
+    return field.default if factory is dataclasses.MISSING else factory()
+
+
+def _name_or_pickle(value: Any) -> Any:
+    """The name of a class or an importable function, or else all its code and state.
+
+    Closures, lambdas and callable objects share their names with others that do something else.
     """
-    listings = list(map(list_files, paths))
-    files = [
-        (path, name) for path, listing in zip(paths, listings, strict=True) for name in listing
-    ]
-    some = [(path, name) for path, name in files[:: len(files) // 4 + 1] if not is_remote(path)]
-    return fingerprint(
-        listings, [_taste(Path(f"{path}{name.removeprefix(path.name)}")) for path, name in some]
+    module = getattr(value, "__module__", None) or ""
+    name = getattr(value, "__qualname__", "")
+    named = reduce(
+        lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module)
     )
+    if isinstance(value, type) or (named is value and module != "__main__"):
+        return module, name
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(value)
+    except (pickle.PicklingError, TypeError, ValueError):
+        return os.urandom(16)  # nothing can be shown to equal it
 
 
-def _taste(path: Path) -> int:
+def fingerprint_files(*paths: Path) -> Fingerprint:
+    """A digest of the names, sizes and times or ETags of files, and of all files below folders.
+
+    Two scans that were unpacked from archives can agree in all of these, so a little of their
+    content counts too.
+    """
+    listings = [list_files(path) for path in paths]
+    files = [file for path in paths if not is_remote(path) for file in local_files(path)]
+    sampled = files[:: len(files) // _SAMPLED_FILES + 1]
+    digest = _digest([listings, [_sample_checksum(Path(file)) for file in sampled]])
+    return Fingerprint(digest, [tuple(path.absolute() for path in paths)])
+
+
+def change_times(identity: str) -> list[int]:
+    """When each local file that a fingerprint stands for last changed, by the system's own record.
+
+    No program can set these times back. On Windows they only say when a file was created.
+    """
+    sources = [source for source in getattr(identity, "sources", ()) if isinstance(source, tuple)]
+    paths = {path for source in sources for path in source if not is_remote(path)}
+    return sorted(os.stat(file).st_ctime_ns for path in paths for file in local_files(path))  # noqa: PTH116
+
+
+def _sample_checksum(path: Path) -> int:
+    """A checksum of the start and the middle of a file."""
     with path.open("rb") as file:
-        start = file.read(_TASTE_BYTES)
+        start = file.read(_SAMPLE_BYTES)
         file.seek(path.stat().st_size // 2)
-        return zlib.crc32(start + file.read(_TASTE_BYTES))
+        return zlib.crc32(start + file.read(_SAMPLE_BYTES))

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -16,12 +16,19 @@ import click
 
 from dwsc.base.errors import InputError, WorkError
 from dwsc.base.locations import locate
-from dwsc.base.options import check_options, flag_of, with_flags
+from dwsc.base.options import check_options, flag_of
 from dwsc.base.summaries import summary_of
 from dwsc.engine.settings import EngineSettings
+from dwsc.engine.warnings import collecting_warnings
+from dwsc.jobs.files import Run
+from dwsc.jobs.shared import with_keys, wording_for
+
+#: The keys under which a result holds messages, at any depth.
+_MESSAGES = {"error", "reason", "warning", "warnings"}
 
 
 def command_for(name: str, job: Any) -> click.Command:
+    """A command with a parameter for each field of `job`, and the options of the engine."""
     fields = [*dataclasses.fields(job), *dataclasses.fields(EngineSettings)]
     as_json = click.Option(
         ["--json", "as_json"], is_flag=True, help="Print the result as one JSON object."
@@ -35,14 +42,16 @@ def _parameter(field: dataclasses.Field) -> click.Parameter:
     about = field.metadata
     kind: Any = get_args(field.type)[0] if isinstance(field.type, types.UnionType) else field.type
     repeated = get_origin(kind) is Sequence
-    kind = get_args(kind)[0] if repeated else kind
+    if repeated:
+        kind = get_args(kind)[0]
     settings: dict[str, Any] = {
         "type": _click_type(kind, about.get("choices")),
         "metavar": about.get("metavar"),
     }
-    settings |= (
-        {"required": True} if field.default is dataclasses.MISSING else {"default": field.default}
-    )
+    if field.default is dataclasses.MISSING:
+        settings["required"] = True
+    else:
+        settings["default"] = field.default
     if about.get("positional"):
         return click.Argument([field.name], nargs=-1 if repeated else 1, **settings)
     flags = about.get("flags", [flag_of(field.name)])
@@ -54,6 +63,14 @@ def _parameter(field: dataclasses.Field) -> click.Parameter:
     return click.Option(
         [*flags, field.name], help=about["help"], show_default=field.default != (), **settings
     )
+
+
+def _click_type(kind: Any, choices: Sequence[str] | None = None) -> Any:
+    if choices:
+        return click.Choice(choices, case_sensitive=False)
+    if get_origin(kind) is tuple:
+        return tuple(map(_click_type, get_args(kind)))
+    return _Location() if kind is Path else kind
 
 
 class _Command(click.Command):
@@ -69,12 +86,13 @@ class _Command(click.Command):
 
 
 class _Location(click.ParamType):
+    """A path or a URL."""
+
     name = "path"
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> Path:
-        if value in (
-            flag for other in ctx.command.params for flag in other.opts if flag.startswith("-")
-        ):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> Path:
+        spellings = [spelling for other in ctx.command.params for spelling in other.opts]
+        if str(value).startswith("-") and value in spellings:
             self.fail(f"a path is missing before {value}.", param, ctx)
         try:
             return locate(value)
@@ -82,36 +100,57 @@ class _Location(click.ParamType):
             self.fail(str(error), param, ctx)
 
 
-def _click_type(kind: Any, choices: Sequence[str] | None = None) -> Any:
-    if choices:
-        return click.Choice(choices, case_sensitive=False)
-    if get_origin(kind) is tuple:
-        return tuple(map(_click_type, get_args(kind)))
-    return _Location() if kind is Path else kind
-
-
 def _run(kind: Any, as_json: bool, **options: Any) -> None:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # its idle threads would spin while the libraries load
-    gc.set_threshold(100_000)  # and so would the garbage collector
-    atexit.register(gc.freeze)  # whose last pass would take a fifth of a second
+    """Run a job, print its result, and exit."""
+    _start_and_exit_quickly()
+    reword = with_keys if kind is Run else wording_for(kind)
+    try:
+        result = _reworded(_result_of(kind, options, reword), reword)
+    except (InputError, WorkError, OSError) as error:
+        message = reword(str(error))
+        click.echo(f"Error: {message}", err=True)
+        if as_json:
+            click.echo(json.dumps({"error": message}))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    if as_json:
+        click.echo(json.dumps(result))
+    else:
+        result.pop("warnings", None)  # they have been shown as they came
+        click.echo(summary_of(result))
+    sys.exit(1 if result.get("failed") else 0)
+
+
+def _start_and_exit_quickly() -> None:
+    # OpenBLAS's idle threads would spin while the libraries load, and so would the collector.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    # The collector's last pass would take a fifth of a second.
+    atexit.register(gc.freeze)
+
+
+def _result_of(kind: Any, options: dict[str, Any], reword: Callable[[str], str]) -> dict[str, Any]:
+    """The job's own result, and its `warnings` if it has logged any."""
     from dwsc.cli.progress import showing_progress
     from dwsc.engine.tasks import Engine
 
-    reword = partial(with_flags, options=set(options))
-    placement = {
+    engine_options = {
         field.name: options.pop(field.name) for field in dataclasses.fields(EngineSettings)
     }
-    try:
-        job = kind(**options)
-        check_options(job)
-        with showing_progress(reword) as progress, Engine(**placement, progress=progress):
-            result = job.run()
-    except (InputError, WorkError, OSError) as error:
-        click.echo(f"Error: {reword(str(error))}", err=True)
-        if as_json:
-            click.echo(json.dumps({"error": reword(str(error))}))
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    click.echo(json.dumps(result) if as_json else summary_of(result))
-    sys.exit(1 if result.get("failed") else 0)
+    job = kind(**options)
+    check_options(job)
+    with (
+        showing_progress(reword) as progress,
+        collecting_warnings() as warnings,
+        Engine(**engine_options, progress=progress),
+    ):
+        result = job.run()
+    return {"warnings": warnings, **result} if warnings else result
+
+
+def _reworded(value: Any, reword: Callable[[str], str], key: str = "") -> Any:
+    """Plain data with its messages reworded."""
+    if isinstance(value, dict):
+        return {name: _reworded(item, reword, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_reworded(item, reword, key) for item in value]
+    return reword(value) if isinstance(value, str) and key in _MESSAGES else value

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import (
@@ -14,55 +14,67 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-
-class _AboveTheBars(logging.Handler):
-    def __init__(self, console: Console, reword: Callable[[str], str]) -> None:
-        super().__init__()
-        self.reword = reword
-        self.console = console
-
-    def emit(self, record: logging.LogRecord) -> None:
-        level = "" if record.levelno <= logging.INFO else f"{record.levelname.capitalize()}: "
-        self.console.out(level + self.reword(record.getMessage()), highlight=False)
+_LONG_STEP = 50  # tasks
 
 
 @contextmanager
 def showing_progress(reword: Callable[[str], str]) -> Iterator[Callable[[str, int, int], None]]:
-    """Yield the engine's progress callback. Without a terminal, each tenth of a long step is a line."""
+    """Show dwsc's log in the words of `reword`, and yield the engine's progress callback."""
     console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    bars = Progress(
-        *columns, console=console, disable=not console.is_terminal, refresh_per_second=4
-    )
-    steps: dict[str, TaskID] = {}
-
-    def advance(step: str, done: int, total: int) -> None:
-        if step not in steps:
-            steps[step] = bars.add_task(step, total=total)
-        elif not done:
-            bars.reset(steps[step], total=total)
-        bars.update(steps[step], completed=done)
-        if (
-            bars.disable
-            and done
-            and total > 1
-            and (done == total or (total >= 50 and 10 * done % total < 10))
-        ):
-            console.out(f"{step}: {done}/{total}", highlight=False)
-
-    logger, handler = logging.getLogger("dwsc"), _AboveTheBars(console, reword)
+    logger = logging.getLogger("dwsc")
+    handler = _AboveTheBars(console, reword)
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    if not bars.disable:
-        bars.start()
     try:
-        yield advance
+        with _bars(console) if console.is_terminal else nullcontext(_lines(console)) as advance:
+            yield advance
     finally:
-        if not bars.disable:
-            bars.stop()
         logger.removeHandler(handler)
+
+
+@contextmanager
+def _bars(console: Console) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each step."""
+    description = TextColumn("{task.description}", markup=False)
+    columns = description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    steps: dict[str, TaskID] = {}
+    with Progress(*columns, console=console, refresh_per_second=4) as bars:
+
+        def advance(step: str, done: int, total: int) -> None:
+            if step not in steps:
+                steps[step] = bars.add_task(step, total=total)
+            elif not done:
+                bars.reset(steps[step], total=total)
+            bars.update(steps[step], completed=done)
+
+        yield advance
+
+
+def _lines(console: Console) -> Callable[[str, int, int], None]:
+    """For a log file: a line at the end of each step, and at each tenth of a long one."""
+
+    def advance(step: str, done: int, total: int) -> None:
+        passes_a_tenth = total >= _LONG_STEP and 10 * done % total < 10
+        if done and total > 1 and (done == total or passes_a_tenth):
+            console.out(f"{step}: {done}/{total}", highlight=False)
+
+    return advance
+
+
+class _AboveTheBars(logging.Handler):
+    """Prints log lines without tearing the bars, and each warning only once."""
+
+    def __init__(self, console: Console, reword: Callable[[str], str]) -> None:
+        super().__init__()
+        self._console = console
+        self._reword = reword
+        self._warnings: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.levelno == logging.WARNING:
+            if message in self._warnings:
+                return
+            self._warnings.add(message)
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.capitalize()}: "
+        self._console.out(level + self._reword(message), highlight=False)

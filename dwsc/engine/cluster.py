@@ -10,24 +10,27 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client
+from distributed import Client, Future, KilledWorker
 
 from dwsc import __version__
 from dwsc.base.errors import InputError, WorkError
 
 log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 5
+_FETCH_SECONDS = 30
 _REMINDER_SECONDS = 30
 _GONE = "The Dask scheduler has gone, or has cancelled the work. Run this again to continue."
 
 
 def connect(address: str) -> Client:
+    """A client of the scheduler at `address`, which must run this version of dwsc."""
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         cause = error.__cause__ or error
         raise InputError(
-            f"No Dask scheduler answers at {address} ({cause}). Check --scheduler and, for tls://, the certificates."
+            f"No Dask scheduler answers at {address} ({cause}). "
+            "Check `scheduler` and, for tls://, the certificates."
         ) from error
     try:
         version = client.run_on_scheduler(partial(pkgutil.resolve_name, "dwsc:__version__"))
@@ -36,21 +39,23 @@ def connect(address: str) -> Client:
     if version != __version__:
         client.close()
         raise InputError(
-            f"dwsc is {version} on the scheduler at {address}, but {__version__} here. Install the same."
+            f"dwsc is {version} on the scheduler at {address}, but {__version__} here. "
+            "Install the same."
         )
     return client
 
 
 def await_workers(client: Client, patience: float) -> dict[str, dict]:
     """The workers by address, after waiting up to `patience` seconds for there to be one."""
-    start, reminders = time.monotonic(), 0
+    start = time.monotonic()
+    reminders = 0
     while not (workers := client.scheduler_info(n_workers=-1).get("workers")):
         waited = time.monotonic() - start
         if client.status != "running":
             raise WorkError(_GONE)
         if waited >= patience:
             raise WorkError(
-                f"No Dask worker joined in {patience:g} s. Start one, or raise --wait-for-workers."
+                f"No Dask worker joined in {patience:g} s. Start one, or raise `wait_for_workers`."
             )
         if waited >= reminders * _REMINDER_SECONDS:
             log.info("Waiting for a Dask worker to join (%.0f of %g s).", waited, patience)
@@ -66,12 +71,15 @@ def run_graph(
     patience: float,
     finish: Callable[[str, Any], None],
 ) -> None:
-    """Call `finish(key, result)` as tasks end. A task that the cluster gave up on has a WorkError as its result."""
+    """Call `finish(key, result)` as tasks end.
+
+    A task that the cluster gave up on has a WorkError as its result.
+    """
     with warnings.catch_warnings():
         # Data in the graph is sent again when its worker dies, which scattered data cannot be.
         warnings.filterwarnings("ignore", "Sending large graph")
         waiting = dict(zip(keys, client.get(graph, keys, sync=False), strict=True))
-    ended: SimpleQueue = SimpleQueue()
+    ended: SimpleQueue[Future] = SimpleQueue()
     for future in waiting.values():
         future.add_done_callback(ended.put)
     try:
@@ -84,25 +92,26 @@ def run_graph(
             except TimeoutError:  # its worker has died since, so it is being computed again
                 future.add_done_callback(ended.put)
             else:
-                finish(future.key, result)
-                waiting.pop(future.key).release()
+                finish(str(future.key), result)
+                waiting.pop(str(future.key)).release()
     finally:
         for future in waiting.values():
             future.release()
 
 
-def _result(future: Any) -> Any:
+def _result(future: Future) -> Any:
     if future.status == "error":
-        if type(error := future.exception()).__name__ == "KilledWorker":
+        error = future.exception()
+        if isinstance(error, KilledWorker):
             return WorkError(
-                f"Workers died each time that they ran {error.task}. Check their logs and their memory."
+                f"Workers died each time that they ran {error.task}. "
+                "Check their logs and their memory."
             )
         return future.result()
     try:
-        return future.result(timeout=30)
+        return future.result(timeout=_FETCH_SECONDS)
     except (OSError, RuntimeError, CancelledError) as error:
-        if (
-            isinstance(error, TimeoutError) or future.status == "error"
-        ):  # it was run again in the meantime
+        was_run_again = isinstance(error, TimeoutError) or future.status == "error"
+        if was_run_again:
             raise
         raise WorkError(_GONE) from error

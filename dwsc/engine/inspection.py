@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
-from dwsc.engine.records import BlockStore, read_header
+from dwsc.base.locations import is_litter
+from dwsc.engine.blockwise.store import BlockStore, read_header
 from dwsc.io.volumes.endings import ZARR, kind_of, module_of, suffix_of
 from dwsc.io.volumes.opening import open_any
 from dwsc.io.volumes.volume import Volume
 
 
 class Found(NamedTuple):
-    """What is at an output's path. `identity` is empty if dwsc did not write it."""
+    """What is at an output's path, with `done` of `total` blocks intact.
 
-    identity: str = ""
+    `mark` says what it was made from (see `engine.evidence`), and is empty if dwsc did not write it.
+    """
+
+    mark: str = ""
     done: int = 0
     total: int = 0
     complete: bool = False
@@ -22,52 +26,59 @@ class Found(NamedTuple):
 
 
 def inspect(path: Path) -> Found | None:
-    """None if nothing is there."""
+    """What is at `path`, or None if nothing is."""
     if not path.exists():
         return None
-    if suffix_of(path) != ZARR:
-        return _inspect_file(path)
+    return _inspect_store(path) if suffix_of(path) == ZARR else _inspect_file(path)
+
+
+def _inspect_store(path: Path) -> Found | None:
+    # A write that zarr has not finished ends in .partial.
     if path.is_dir() and all(
-        entry.suffix == ".partial" for entry in path.iterdir()
-    ):  # zarr's unfinished writes
+        entry.suffix == ".partial" or is_litter(entry.name) for entry in path.iterdir()
+    ):
         return None
-    header, store = read_header(path), BlockStore.open(path)
+    header = read_header(path)
+    store = BlockStore.open(path)
     if store is None:
-        return Found(header["fingerprint"]) if header and not header["complete"] else Found()
-    missing, total = store.missing(), len(store.blocks)
-    edited = header["complete"] and store.was_edited(missing)
-    draft = None if header["complete"] else BlockStore.open(store.draft_path)
-    done = total - len(draft.missing() if draft else missing)
-    whole = (
-        header["complete"]
-        and not missing
-        and header["level_bytes"] == store.level_bytes(len(header["level_bytes"]))
+        was_cut_short = header and not header["complete"]
+        return Found(header["fingerprint"]) if was_cut_short else Found()
+    total = len(store.blocks)
+    if not header["complete"]:
+        begun = BlockStore.open(store.draft_path) or store
+        return Found(store.mark, total - len(begun.missing()), total)
+    missing = store.missing()
+    has_levels = header["level_bytes"] == store.level_bytes(len(header["level_bytes"]))
+    return Found(
+        store.mark,
+        done=total - len(missing),
+        total=total,
+        complete=has_levels and not missing,
+        edited=store.was_edited(missing),
     )
-    return Found(header["fingerprint"], done, total, whole, edited)
 
 
 def _inspect_file(path: Path) -> Found:
     try:
-        if (
-            kind_of(path) == "dicom"
-        ):  # its voxels may not read back as they were, so it has a checksum of its own
+        if kind_of(path) == "dicom":
+            # Its voxels may not read back as they were, so it has a checksum of its own.
             stamp, edited = module_of("dicom.writing").read_stamp(path)
-            maker, identity, blocks, _ = stamp.split()
+            maker, mark, blocks, _ = stamp.split()
         else:
             volume = open_any(path)
-            maker, identity, blocks, _ = volume.stamp.split()
-            edited = volume.stamp != stamp_of(identity, volume, int(blocks))
-    except ValueError:
+            maker, mark, blocks, _ = volume.stamp.split()
+            edited = volume.stamp != stamp_of(mark, volume, int(blocks))
+        total = int(blocks)
+    except ValueError:  # it cannot be read, or has no stamp
         return Found()
-    return (
-        Found(identity, int(blocks), int(blocks), not edited, edited)
-        if maker == "dwsc"
-        else Found()
-    )
+    if maker != "dwsc":
+        return Found()
+    return Found(mark, total, total, complete=not edited, edited=edited)
 
 
-def stamp_of(identity: str, volume: Volume, blocks: int) -> str:
+def stamp_of(mark: str, volume: Volume, blocks: int) -> str:
+    """The line by which a single file is known again. It fits NIfTI's 80 characters."""
     checksum = 0
     for slab in volume.slabs():
         checksum = isal_zlib.crc32(slab.data, checksum)
-    return f"dwsc {identity} {blocks} {checksum:08x}"
+    return f"dwsc {mark} {blocks} {checksum:08x}"

@@ -3,24 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from dwsc.base.locations import beside, is_remote, locate
-from dwsc.engine.destinations import appearing_whole, check_destination, claim, locked, remove
-from dwsc.engine.inspection import inspect, stamp_of
+from dwsc.base.locations import beside, is_remote, locate, remove
+from dwsc.engine.blockwise.planning import BlockShape, Plan
+from dwsc.engine.blockwise.store import BlockStore
+from dwsc.engine.destinations import appearing_whole, check_paths, claim, locked
+from dwsc.engine.evidence import Evidence, fingerprint_in
+from dwsc.engine.inspection import Found, inspect, stamp_of
 from dwsc.engine.recipes import Recipe, Written, fill
-from dwsc.engine.records import BlockStore, Plan
 from dwsc.engine.tasks import current_engine
 from dwsc.io.volumes.endings import ZARR
 from dwsc.io.volumes.folders import is_store
 from dwsc.io.volumes.formats import omezarr
 from dwsc.io.volumes.writing import check_storable, output_suffix, storable, write_file
 
-_SMALL_BYTES = 2**26
+_MOST_BYTES_IN_MEMORY = 2**26
 
 
 def produce(
-    recipe: Recipe, path: str | Path, *, overwrite: bool = False, block_shape: Any = None
+    recipe: Recipe, path: str | Path, *, overwrite: bool = False, block_shape: BlockShape = None
 ) -> Written:
     """Compute what is missing of the output at `path`."""
     output = Output(path, recipe.identity, recipe.inputs, overwrite)
@@ -33,89 +34,95 @@ def staging_of(path: Path) -> Path:
 
 
 class Output:
-    """A path that is free for the volume with this `identity`, or that holds it `finished` already.
+    """A path that is free for the volume with this `identity`, or holds it `finished` already.
 
-    What is there stays until its replacement is whole, except at a URL, where nothing can be renamed. An unedited
-    output with the identity `outdated` is replaced without `overwrite`.
+    Any other path is refused at once. What is there stays until its replacement is whole, except
+    at a URL, where nothing can be renamed. An unedited output with the identity `outdated` is
+    replaced without `overwrite`.
     """
 
     def __init__(
-        self, path: Any, identity: str, inputs: Iterable[Path], overwrite: bool, outdated: str = ""
+        self,
+        path: str | Path,
+        identity: str,
+        inputs: Iterable[Path],
+        overwrite: bool,
+        outdated: str = "",
     ) -> None:
-        self.path, self._identity, self._overwrite, self._outdated = (
-            locate(path),
-            identity,
-            overwrite,
-            outdated,
-        )
+        self.path = locate(path)
         self.suffix = output_suffix(self.path)
-        check_destination(self.path, inputs)
-        self.finished, _ = self._look()
+        self._staging = staging_of(self.path)
+        self._replaced = beside(self.path, "old")
+        self._evidence = Evidence(identity, strict=overwrite)
+        self._overwrite = overwrite
+        self._outdated = outdated
+        check_paths(inputs, [self.path, self._staging, self._replaced])
+        self.finished, _ = self._examine()
 
-    def _look(self) -> tuple[Written | None, bool]:
-        """What a finished output needs, and whether something else is in the way."""
-        found = inspect(self.path)
-        if found is None or (found.identity == self._identity and not found.edited):
-            return (Written(0, found.total) if found and found.complete else None), False
-        if not found.identity:
-            reason = "was not written by dwsc"
-        else:
-            reason = (
-                "has changed since dwsc wrote it"
-                if found.edited
-                else "comes from another input, model or settings"
-            )
-        allowed = self._overwrite or (found.identity == self._outdated != "" and not found.edited)
-        claim(self.path, reason, allowed, is_store=self.suffix == ZARR and is_store(self.path))
-        return None, True
-
-    def write(self, recipe: Recipe, block_shape: Any = None) -> Written:
+    def write(self, recipe: Recipe, block_shape: BlockShape = None) -> Written:
         check_storable(self.path, recipe.layout, recipe.inputs)
         with current_engine():
-            plan, staging = recipe.plan(block_shape), staging_of(self.path)
+            plan = recipe.plan(block_shape)
             with locked(self.path):
-                written, occupied = self._look()
-                if self.suffix != ZARR:
-                    written = written or self._write_file(recipe, plan, staging)
-                elif occupied:
-                    written = self._replace_store(recipe, plan, staging)
-                written = written or fill(recipe, self.path, plan)
-                remove(staging)
+                finished, is_occupied = self._examine()  # another run may have had the lock
+                if finished:
+                    written = finished
+                elif self.suffix != ZARR:
+                    written = self._write_file(recipe, plan)
+                elif is_occupied:
+                    written = self._replace_store(recipe, plan)
+                else:
+                    written = fill(recipe, self.path, plan, self._evidence)
+                remove(self._staging)
+                remove(self._replaced)
         return written
 
-    def _write_file(self, recipe: Recipe, plan: Plan, staging: Path) -> Written:
-        if (
-            recipe.count_blocks(plan) == 1
-            and recipe.estimate()["output_megabytes"] * 1e6 <= _SMALL_BYTES
-        ):
-            volume, written = recipe.in_memory(), Written(1, 0)
-        else:
-            written, volume = (
-                fill(recipe, staging, plan, for_viewers=False),
-                omezarr.open_file(staging),
-            )
-        volume = storable(
-            replace(
-                volume,
-                layout=recipe.layout,
-                paths=recipe.inputs,
-                name=f"The result for {self.path}",
-            ),
+    def _examine(self) -> tuple[Written | None, bool]:
+        """The blocks of this output if it is finished, and whether something else is in its way."""
+        found = inspect(self.path)
+        if found is None:
+            return None, False
+        if not found.edited and self._evidence.vouches_for(found.mark):
+            return (Written(0, found.total) if found.complete else None), False
+        is_outdated = fingerprint_in(found.mark) == self._outdated != "" and not found.edited
+        claim(
             self.path,
+            self._objection(found),
+            self._overwrite or is_outdated,
+            is_store=self.suffix == ZARR and is_store(self.path),
         )
+        return None, True
+
+    def _objection(self, found: Found) -> str:
+        if not found.mark:
+            return "was not written by dwsc"
+        if found.edited:
+            return "has changed since dwsc wrote it"
+        if fingerprint_in(found.mark) == self._evidence.identity:
+            return "comes from an input that has changed since"
+        return "comes from another input, model or settings"
+
+    def _write_file(self, recipe: Recipe, plan: Plan) -> Written:
+        mark = self._evidence.mark
+        if recipe.count_blocks(plan) == 1 and recipe.output_bytes <= _MOST_BYTES_IN_MEMORY:
+            written = Written(1, 0)
+            volume = recipe.in_memory()
+        else:
+            written = fill(recipe, self._staging, plan, self._evidence, for_viewers=False)
+            volume = omezarr.open_file(self._staging)
+        name = f"The result for {self.path}"
+        volume = replace(volume, layout=recipe.layout, paths=recipe.inputs, name=name)
+        volume = storable(volume, self.path)
         with appearing_whole(self.path) as temporary:
-            write_file(
-                volume, temporary, self.suffix, stamp_of(recipe.identity, volume, sum(written))
-            )
+            write_file(volume, temporary, self.suffix, stamp_of(mark, volume, sum(written)))
         return written
 
-    def _replace_store(self, recipe: Recipe, plan: Plan, staging: Path) -> Written:
+    def _replace_store(self, recipe: Recipe, plan: Plan) -> Written:
         if is_remote(self.path):
-            BlockStore.create(self.path, recipe.layout, plan, recipe.identity)
-            return fill(recipe, self.path, plan)
-        written, old = fill(recipe, staging, plan), beside(self.path, "old")
-        remove(old)
-        self.path.rename(old)
-        staging.rename(self.path)
-        remove(old)
+            BlockStore.create(self.path, recipe.layout, plan, self._evidence.mark)
+            return fill(recipe, self.path, plan, self._evidence)
+        written = fill(recipe, self._staging, plan, self._evidence)
+        remove(self._replaced)
+        self.path.rename(self._replaced)
+        self._staging.rename(self.path)
         return written

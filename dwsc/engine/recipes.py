@@ -11,33 +11,52 @@ import numpy as np
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError, WorkError
-from dwsc.base.locations import is_remote
-from dwsc.engine.blocks import plan_blocks
-from dwsc.engine.destinations import remove
-from dwsc.engine.pyramids import add_levels
-from dwsc.engine.records import BlockStore, Plan, read_header
+from dwsc.base.locations import is_remote, remove
+from dwsc.engine.blockwise.levels import add_levels
+from dwsc.engine.blockwise.planning import BlockShape, Plan, plan_as_given, plan_for_workers
+from dwsc.engine.blockwise.store import BlockStore, read_header
+from dwsc.engine.evidence import Evidence
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.io.volumes.formats import omezarr
 from dwsc.io.volumes.volume import Layout, Volume, volume_in_memory
 
 _MOST_VOXELS_AT_ONCE = 2**27
 
-#: Yields a block as (box, voxels) slabs of so many planes, in any order.
+#: `compute(block, depth)` yields a block as (box, voxels) slabs of `depth` planes, in any order.
 Compute = Callable[[Box, int], Iterable[tuple[Box, np.ndarray]]]
 
 
 class Written(NamedTuple):
+    """How many blocks of an output a run computed, and how many it found done."""
+
     blocks_computed: int
     blocks_reused: int
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`identity` is the fingerprint of all that decides the voxels. `memory(block_shape)` is about the most bytes
-    that `compute` holds.
+    """A volume that can be computed a block at a time.
 
-    With `refine`, what `compute` gives is a draft. `refine(draft, slab_shape)` may study all of it, and returns how
-    to compute the result.
+    Attributes
+    ----------
+    step
+        What the progress bar calls the work.
+    layout
+        The grid, type and names of the result.
+    identity
+        The fingerprint of all that decides the voxels.
+    inputs
+        The paths that are read, which the result must not replace.
+    compute
+        Gives the voxels of a block.
+    memory
+        `memory(block_shape)` is about the most bytes that `compute` holds.
+    chunks, largest_block
+        The usual shape of a stored chunk, and the most that one task should take. Both are
+        widened for a thin volume, such as a 2-D image.
+    refine
+        If given, what `compute` gives is a draft. `refine(draft, slab_shape)` may study all of
+        the draft, and returns how to compute the result.
     """
 
     step: str
@@ -52,74 +71,45 @@ class Recipe:
 
     def as_volume(self, slab_shape: Shape) -> Volume:
         """The result, computed whenever it is read, best in slabs of this shape."""
-        volume = Volume(
-            self.layout,
-            partial(_read, self.compute),
-            self.identity,
-            "the result",
-            self.inputs,
-            self.chunks,
-        )
-        return (
-            replace(volume, read=partial(_read, self.refine(volume, slab_shape)))
-            if self.refine
-            else volume
-        )
+        read = partial(_read, self.compute)
+        volume = Volume(self.layout, read, self.identity, "the result", self.inputs, self.chunks)
+        if not self.refine:
+            return volume
+        return replace(volume, read=partial(_read, self.refine(volume, slab_shape)))
 
     def in_memory(self) -> Volume:
         """The result, computed by one task."""
         [voxels] = run_tasks(self.step, _compute_whole, [self])
         return replace(volume_in_memory(voxels, self.layout.grid), layout=self.layout)
 
-    def plan(self, block_shape: Any = None) -> Plan:
+    def plan(self, block_shape: BlockShape = None) -> Plan:
         """Blocks of the given shape, or of the largest that suits the engine."""
         shape = self.layout.grid.shape
-        chunks = tuple(map(min, self.chunks, shape))
-        if block_shape is None:
-            with current_engine() as engine:
-                return Plan(
-                    chunks,
-                    plan_blocks(
-                        shape,
-                        chunks,
-                        self.largest_block,
-                        self.memory,
-                        engine.task_memory,
-                        engine.threads,
-                    ),
-                )
-        sides = [
-            str(side).strip()
-            for side in (
-                block_shape.split(",") if isinstance(block_shape, str) else np.ravel(block_shape)
+        if block_shape is not None:
+            return plan_as_given(shape, self.chunks, block_shape)
+        with current_engine() as engine:
+            allowed = engine.task_memory
+            return plan_for_workers(
+                shape, self.chunks, self.largest_block, self.memory, allowed, engine.threads
             )
-        ]
-        if len(sides) not in (1, 3) or not all(side.isdecimal() and int(side) for side in sides):
-            raise InputError(
-                f"--block-shape is {block_shape}; give one positive size or three (z,y,x)."
-            )
-        block = tuple(np.minimum(list(map(int, sides)), shape).tolist())
-        return Plan(
-            tuple(
-                side if side % chunk else chunk for side, chunk in zip(block, chunks, strict=True)
-            ),
-            block,
-        )
 
     def count_blocks(self, plan: Plan) -> int:
         return math.prod(Box.whole(self.layout.grid.shape).counts(plan.block_shape))
 
-    def estimate(self, block_shape: Any = None) -> dict[str, Any]:
-        """What computing it will take. The output's size is before compression."""
-        plan, layout = self.plan(block_shape), self.layout
+    @property
+    def output_bytes(self) -> int:
+        """The size of the result before compression."""
+        layout = self.layout
+        return math.prod((*layout.leading, *layout.grid.shape)) * layout.dtype.itemsize
+
+    def estimate(self, block_shape: BlockShape = None) -> dict[str, Any]:
+        """What computing it will take."""
+        plan = self.plan(block_shape)
         return {
             "blocks": self.count_blocks(plan),
             "block_shape": list(plan.block_shape),
             "worker_megabytes": math.ceil(self.memory(plan.block_shape) / 1e6),
-            "output_megabytes": math.prod(
-                (*layout.leading, *layout.grid.shape, layout.dtype.itemsize)
-            )
-            / 1e6,
+            "output_megabytes": self.output_bytes / 1e6,
         }
 
 
@@ -133,42 +123,23 @@ def _compute_whole(recipe: Recipe) -> np.ndarray:
     voxels = _read(recipe.compute, whole)
     if not recipe.refine:
         return voxels
-    return _read(recipe.refine(volume_in_memory(voxels, recipe.layout.grid), whole.shape), whole)
+    draft = volume_in_memory(voxels, recipe.layout.grid)
+    return _read(recipe.refine(draft, whole.shape), whole)
 
 
-def fill(recipe: Recipe, path: Path, plan: Plan, for_viewers: bool = True) -> Written:
-    """Compute the missing blocks of the store at `path`. One that is begun keeps its own plan.
+def fill(
+    recipe: Recipe, path: Path, plan: Plan, evidence: Evidence, for_viewers: bool = True
+) -> Written:
+    """Compute the missing blocks of the store at `path`.
 
-    Labels that are `for_viewers` get coarser levels too.
+    A store that `evidence` vouches for is continued, and keeps its own plan. Any other is
+    replaced. Labels that are `for_viewers` get coarser levels too.
     """
-    store = BlockStore.open(path, recipe.identity) or BlockStore.create(
-        path, recipe.layout, plan, recipe.identity
-    )
-    missing = store.missing()
-    if damaged := read_header(path)["complete"]:
-        store.set_complete(None)
-    written, compute, step = (
-        Written(len(missing), len(store.blocks) - len(missing)),
-        recipe.compute,
-        recipe.step,
-    )
+    store = BlockStore.open(path)
+    if not store or not evidence.vouches_for(store.mark):
+        store = BlockStore.create(path, recipe.layout, plan, evidence.mark)
     try:
-        if (
-            recipe.refine
-            and missing
-            and len(store.blocks) == 1
-            and missing[0].size <= _MOST_VOXELS_AT_ONCE
-        ):
-            compute = partial(_whole_at_once, recipe)
-        elif recipe.refine and missing:
-            drafted = fill(
-                replace(recipe, refine=None), store.draft_path, store.plan, for_viewers=False
-            )
-            written, step = written if damaged else drafted, "Refining"
-            compute = recipe.refine(
-                omezarr.open_file(store.draft_path), (store.plan.chunks[0], *store.block_shape[1:])
-            )
-        run_tasks(step, partial(_write_block, compute, store), missing)
+        written = _write_missing_blocks(recipe, store, evidence)
     except InputError:
         if len(store.missing()) == len(store.blocks) and not store.draft_path.exists():
             remove(path)  # an empty store would only be in the next run's way
@@ -180,7 +151,31 @@ def fill(recipe: Recipe, path: Path, plan: Plan, for_viewers: bool = True) -> Wr
     return written
 
 
+def _write_missing_blocks(recipe: Recipe, store: BlockStore, evidence: Evidence) -> Written:
+    missing = store.missing()
+    written = Written(len(missing), len(store.blocks) - len(missing))
+    is_repair = read_header(store.path)["complete"]
+    if is_repair:
+        store.set_complete(None)
+    step = recipe.step
+    if not recipe.refine or not missing:
+        compute = recipe.compute
+    elif len(store.blocks) == 1 and missing[0].size <= _MOST_VOXELS_AT_ONCE:
+        compute = partial(_whole_at_once, recipe)
+    else:
+        unrefined = replace(recipe, refine=None)
+        drafted = fill(unrefined, store.draft_path, store.plan, evidence, for_viewers=False)
+        if not is_repair:
+            written = drafted  # the draft is where the time goes
+        step = "Refining"
+        slab_shape = (store.plan.chunks[0], *store.block_shape[1:])
+        compute = recipe.refine(omezarr.open_file(store.draft_path), slab_shape)
+    run_tasks(step, partial(_write_block, compute, store), missing)
+    return written
+
+
 def _whole_at_once(recipe: Recipe, block: Box, depth: int) -> Iterable[tuple[Box, np.ndarray]]:
+    """The `Compute` of a volume that is one block, whose draft then needs no store."""
     return [(block, _compute_whole(recipe))]
 
 

@@ -7,6 +7,8 @@ from dwsc.base.options import option
 
 @dataclass
 class EngineSettings:
+    """The options of `Engine`, which every command takes."""
+
     workers: int | None = option(
         None, "Embedded threads.  [default: one a core]", between=(1, 4096)
     )

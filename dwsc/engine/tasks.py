@@ -1,6 +1,8 @@
 """Running a function over items as Dask tasks, on embedded threads or on a cluster."""
 
+import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import dask.threaded
 from dask.system import CPU_COUNT
@@ -20,31 +21,58 @@ from threadpoolctl import ThreadpoolController
 from dwsc import __version__
 from dwsc.base.errors import InputError, WorkError
 from dwsc.base.fingerprints import fingerprint
-from dwsc.base.locations import beside
 from dwsc.base.options import check_options
-from dwsc.engine.destinations import locked, remove
-from dwsc.engine.journal import Journal
 from dwsc.engine.settings import EngineSettings
+from dwsc.engine.warnings import collect, collecting_warnings
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+log = logging.getLogger(__name__)
 _DEFAULT_TASK_MEMORY = 750_000_000
 _LIBRARIES_MEMORY = 300_000_000
+_USABLE_WORKER_MEMORY = 0.6  # a Dask worker stops taking tasks well before its limit
 _active: ContextVar["Engine"] = ContextVar("engine")
+
+
+class KeptResults(Protocol):
+    """Where the results of tasks outlast a run. See `engine.journal`."""
+
+    def load(self, keys: Sequence[str]) -> dict[str, Any]: ...
+
+    def save(self, key: str, result: Any) -> None: ...
 
 
 @dataclass
 class Engine(EngineSettings):
     """Where work runs. Inside `with Engine(...):`, every workflow uses it.
 
-    `scheduler` is the address of a Dask scheduler. Without it, work goes to DASK_SCHEDULER_ADDRESS or the active
-    `distributed.Client`, or else to `workers` threads (one a core), which fit in `memory_limit` together.
-    `progress(step, done, total)` is called as tasks finish.
+    Parameters
+    ----------
+    progress : callable, optional
+        Called as `progress(step, done, total)` whenever a task finishes.
+    workers : int, optional
+        The number of embedded threads. The default is one a core.
+    memory_limit : str or int, optional
+        The memory of all workers together, as "4GB" or in bytes. It sets the block size.
+    scheduler : str, optional
+        The address of a Dask scheduler. Without it, work goes to DASK_SCHEDULER_ADDRESS or the
+        active `distributed.Client`, or else to the embedded threads.
+    wait_for_workers : float, default 600
+        How many seconds to wait while a scheduler has no worker.
+
+    Examples
+    --------
+    >>> with Engine(workers=2, memory_limit="4GB") as engine:
+    ...     engine.map("Taking sizes", abs, [-1, 2, -3])
+    [1, 2, 3]
     """
 
     progress: Callable[[str, int, int], None] = lambda step, done, total: None
-    journal: Journal | None = field(default=None, init=False)
+    journal: KeptResults | None = field(default=None, init=False)
     _exits: ExitStack = field(default_factory=ExitStack, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -54,7 +82,7 @@ class Engine(EngineSettings):
                 self.memory_limit = parse_bytes(self.memory_limit)
             except ValueError:
                 raise InputError(
-                    f"--memory-limit is {self.memory_limit!r}; write it as 4GB."
+                    f"`memory_limit` is {self.memory_limit!r}; write it as 4GB."
                 ) from None
 
     def __enter__(self) -> Self:
@@ -66,7 +94,7 @@ class Engine(EngineSettings):
         self._exits.close()
 
     @cached_property
-    def client(self) -> Any:
+    def client(self) -> "Client | None":
         """The client of the cluster, or None for embedded threads."""
         if address := self.scheduler or os.environ.get("DASK_SCHEDULER_ADDRESS"):
             from dwsc.engine.cluster import connect
@@ -81,24 +109,24 @@ class Engine(EngineSettings):
 
     @property
     def threads(self) -> int:
-        return (
-            sum(worker["nthreads"] for worker in self._workers())
-            if self.client
-            else self.workers or CPU_COUNT
-        )
+        """How many tasks run at once."""
+        if self.client:
+            return sum(worker["nthreads"] for worker in self._cluster_workers())
+        return self.workers or CPU_COUNT
 
     @property
     def task_memory(self) -> int:
         """The bytes that one task may hold."""
         if self.memory_limit is not None:
             return max(int(self.memory_limit) - _LIBRARIES_MEMORY, 0) // self.threads
-        # A Dask worker stops taking tasks well before its limit.
         limits = [
-            0.6 * w["memory_limit"] / w["nthreads"] for w in self._workers() if w["memory_limit"]
+            _USABLE_WORKER_MEMORY * worker["memory_limit"] / worker["nthreads"]
+            for worker in self._cluster_workers()
+            if worker["memory_limit"]
         ]
         return int(min([_DEFAULT_TASK_MEMORY, *limits]))
 
-    def _workers(self) -> list[dict]:
+    def _cluster_workers(self) -> list[dict]:
         if not self.client:
             return []
         from dwsc.engine.cluster import await_workers
@@ -112,42 +140,67 @@ class Engine(EngineSettings):
         items: Sequence[Item],
         keep_going: bool = False,
     ) -> list:
-        """`function` of each item. It is sent to the cluster once, so bind large data to it with `partial`.
+        """Apply a function to each item, as one task each, and return the results in order.
 
-        A task's key is the `step` and the fingerprint of the function and its item. With `keep_going`, a task that
-        kills its workers gives a WorkError as its result.
+        Parameters
+        ----------
+        step : str
+            What the progress bar calls the work. With the fingerprints of the function and of
+            an item, it makes the key of a task.
+        function : callable
+            It is sent to a cluster once, so bind large data to it with `functools.partial`.
+        items : sequence
+            The argument of each call.
+        keep_going : bool, default False
+            Give a task that kills its workers a `WorkError` as its result, instead of raising it.
         """
-        name, identity = step.lower().replace(" ", "_"), fingerprint(function)
+        name = re.sub(r"\W", "_", step.lower())  # keys name the journal's files
+        identity = str(fingerprint(type(function), function))
         keys = [f"{name}-{fingerprint(identity, item)}" for item in items]
-        results, total = self.journal.load(keys) if self.journal else {}, len(set(keys))
+        total = len(set(keys))
+        results = self.journal.load(keys) if self.journal else {}
         pending = {key: item for key, item in zip(keys, items, strict=True) if key not in results}
 
-        def finish(key: str, result: Any, *_: object) -> None:
-            if key in pending:
-                if isinstance(result, WorkError) and not keep_going:
-                    raise result
+        def finish(key: str, outcome: _Outcome | WorkError, *_: object) -> None:
+            if key not in pending:  # it is the input that the tasks share
+                return
+            if isinstance(outcome, WorkError):
+                if not keep_going:
+                    raise outcome
+                results[key] = outcome
+            else:
+                results[key] = outcome.result
+                self._pass_on(outcome.warnings)
                 if self.journal:
-                    self.journal.save(key, result)
-                results[key] = result
-                self.progress(step, len(results), total)
+                    self.journal.save(key, outcome.result)
+            self.progress(step, len(results), total)
 
         if pending:
             self.progress(step, len(results), total)
-            self._run_graph(
-                self._graph(f"{name}_input-{identity}", function, pending), list(pending), finish
-            )
+            graph = self._graph(f"{name}_input-{identity}", function, pending)
+            self._run_graph(graph, list(pending), finish)
         return [results[key] for key in keys]
 
-    def _graph(self, shared: str, function: Callable, items: dict[str, Any]) -> dict[str, Any]:
+    def _pass_on(self, warnings: list[str]) -> None:
+        """Make a task's warnings those of its caller. A thread has logged them here already."""
+        if self.client:
+            for message in warnings:
+                log.warning("%s", message)
+        else:
+            collect(warnings)
+
+    def _graph(self, shared_key: str, function: Callable, items: dict[str, Any]) -> dict[str, Any]:
         # The scheduler would place a few tasks all on the worker that holds their common input.
-        few = len(items) <= 2 * self.threads
-        source = DataNode(None, function) if few else TaskRef(shared)
-        about = __version__, self.task_memory, self.client is not None
+        is_shared = len(items) > 2 * self.threads
+        source = TaskRef(shared_key) if is_shared else DataNode(None, function)
+        terms = __version__, self.task_memory, self.client is not None
         graph: dict[str, Any] = {
-            key: Task(key, _run, *about, source, DataNode(None, item))
+            key: Task(key, _run_task, *terms, source, DataNode(None, item))
             for key, item in items.items()
         }
-        return graph if few else graph | {shared: DataNode(shared, function)}
+        if is_shared:
+            graph[shared_key] = DataNode(shared_key, function)
+        return graph
 
     def _run_graph(self, graph: dict[str, Any], keys: list[str], finish: Callable) -> None:
         # Threads inside BLAS would compete with the tasks, and their number changes its rounding.
@@ -157,10 +210,9 @@ class Engine(EngineSettings):
 
                 run_graph(self.client, graph, keys, self.wait_for_workers, finish)
             else:
+                after_each_task = (None, None, None, finish, None)
                 with ThreadPoolExecutor(self.threads) as pool:
-                    dask.threaded.get(
-                        graph, keys, pool=pool, callbacks=[(None, None, None, finish, None)]
-                    )
+                    dask.threaded.get(graph, keys, pool=pool, callbacks=[after_each_task])
 
 
 @lru_cache(1)
@@ -172,7 +224,7 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
 class _InsideTask(Engine):
     """What a task's own `run_tasks` calls use: its thread, and its share of memory."""
 
-    client: Any = None
+    client = None
 
     def map(
         self,
@@ -181,20 +233,26 @@ class _InsideTask(Engine):
         items: Sequence[Item],
         keep_going: bool = False,
     ) -> list:
-        return list(map(function, items))
+        return [function(item) for item in items]
 
 
-def _run(
-    version: str, memory: int, on_cluster: bool, function: Callable[[Item], Result], item: Item
-) -> Result:
+class _Outcome(NamedTuple):
+    result: Any
+    warnings: list[str]
+
+
+def _run_task(
+    version: str, memory: int, on_cluster: bool, function: Callable[[Item], Any], item: Item
+) -> _Outcome:
     if version != __version__:
         raise InputError(
             f"dwsc is {__version__} on a worker, but {version} here. Install the same."
         )
     if on_cluster:
         _thread_pools(len(sys.modules)).limit(limits=1)
-    with _InsideTask(workers=1, memory_limit=memory + _LIBRARIES_MEMORY):
-        return function(item)
+    engine = _InsideTask(workers=1, memory_limit=memory + _LIBRARIES_MEMORY)
+    with engine, collecting_warnings() as warnings:
+        return _Outcome(function(item), warnings)
 
 
 @contextmanager
@@ -211,22 +269,3 @@ def run_tasks(step: str, function: Callable[[Item], Result], items: Sequence[Ite
     """`Engine.map` on the current engine. Inside a task, the items run one by one where it does."""
     with current_engine() as engine:
         return engine.map(step, function, items)
-
-
-def journal_of(output: Path) -> Path:
-    return beside(output, "journal")
-
-
-@contextmanager
-def resuming(output: Path) -> Iterator[None]:
-    """Keep the results of tasks beside `output` until the block ends well, and reuse those that an earlier run kept."""
-    with current_engine() as engine, locked(journal_of(output)):
-        engine.journal = Journal(journal_of(output))
-        try:
-            yield
-        except InputError:
-            remove(journal_of(output))
-            raise
-        finally:
-            engine.journal = None
-        remove(journal_of(output))

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -62,6 +63,14 @@ class _Retrying(WrapperStore[FsspecStore]):
 
     async def set(self, key: str, value: Buffer) -> None:
         await self._retried(lambda: self._store.set(key, value), key)
+
+    async def delete(self, key: str) -> None:
+        """zarr's own would take a name such as scan[1].zarr for a pattern, and delete others."""
+        with suppress(FileNotFoundError):
+            await self._store.fs._rm_file(f"{self._store.path}/{key}")
+
+    async def delete_dir(self, prefix: str) -> None:
+        await Store.delete_dir(self, prefix)  # which lists the keys and deletes each
 
     async def _retried(self, request: Callable[[], Awaitable[_Answer]], key: str) -> _Answer:
         pauses = list(_PAUSES)

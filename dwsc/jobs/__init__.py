@@ -1,7 +1,8 @@
 """Each kind of work as a dataclass of its options, whose `run` returns plain data.
 
 Commands are generated from these. A `plan` method, where there is one, says what `run` would take.
-Their modules import the heavy libraries only inside `run`.
+A job that writes gives all its paths to `Writes.check_paths` before any work. The modules
+import the heavy libraries only inside `run`.
 """
 
 from typing import Any
@@ -32,3 +33,4 @@ JOBS: dict[str, Any] = {
     "status": Status,
     "info": Info,
 }
+Run.kinds = {command: kind for command, kind in JOBS.items() if kind is not Run}

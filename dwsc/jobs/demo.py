@@ -18,37 +18,42 @@ class Demo(Writes):
     seed: int = seed_option("Seed of the phantoms and of training.")
 
     def run(self) -> dict:
-        from dwsc.engine.copying import write_volume
-        from dwsc.segmentation.phantom import make_phantom
+        training = self._paths_of("train")
+        scan, truth = self._paths_of("test")
+        model = self.folder / "phantom.dwsc"
+        prediction = self.folder / "prediction.nii.gz"
+        picture = self.folder / "overlay.png"
+        self.check_paths([], [*training, scan, truth, model, prediction, picture])
 
-        training = self.folder / "train.nii.gz", self.folder / "train-labels.nii.gz"
-        scan, truth = self.folder / "test.nii.gz", self.folder / "test-labels.nii.gz"
-        model, prediction = self.folder / "phantom.dwsc", self.folder / "prediction.nii.gz"
-        phantoms = *make_phantom(self.seed), *make_phantom(self.seed + 1)
-        for volume, path in zip(phantoms, (*training, scan, truth), strict=True):
-            write_volume(volume, path, overwrite=self.overwrite)
+        self._write_phantom("train", self.seed)
+        self._write_phantom("test", self.seed + 1)
         Train(
             scan=[training], output=model, preset="quick", seed=self.seed, overwrite=self.overwrite
         ).run()
         Segment(model=model, images=[scan], output=prediction, overwrite=self.overwrite).run()
         scores = Score(prediction=prediction, truth=truth).run()
-        picture = self._draw(scan, prediction)
-        return {
-            **scores,
+        self._draw(scan, prediction, picture)
+        return scores | {
             "model": str(model),
             "prediction": str(prediction),
             "picture": str(picture),
         }
 
-    def _draw(self, scan: Path, prediction: Path) -> Path:
+    def _paths_of(self, name: str) -> tuple[Path, Path]:
+        """Where a phantom and its labels go."""
+        return self.folder / f"{name}.nii.gz", self.folder / f"{name}-labels.nii.gz"
+
+    def _write_phantom(self, name: str, seed: int) -> None:
+        from dwsc.engine.copying import write_volume
+        from dwsc.segmentation.phantom import make_phantom
+
+        for volume, path in zip(make_phantom(seed), self._paths_of(name), strict=True):
+            write_volume(volume, path, overwrite=self.overwrite)
+
+    def _draw(self, scan: Path, prediction: Path, picture: Path) -> None:
         from dwsc.engine.destinations import write_bytes
         from dwsc.plot import overlay
         from dwsc.plot.drawing import rendered
 
-        path = self.folder / "overlay.png"
-        write_bytes(
-            path,
-            rendered(lambda axes: overlay(scan, prediction, axes=axes), (12, 3.3), 3),
-            self.overwrite,
-        )
-        return path
+        content = rendered(lambda axes: overlay(scan, prediction, axes=axes), (12, 3.3), 3)
+        write_bytes(picture, content, self.overwrite)

@@ -29,11 +29,11 @@ class Predict(Writes, TableLayout, SignalData, ModelAndOutput):
         import numpy as np
         import pandas as pd
 
-        from dwsc.engine.destinations import check_destination, write_bytes
+        from dwsc.engine.destinations import write_bytes
         from dwsc.io.tables.delimited import csv_bytes
         from dwsc.models.file import load_model
 
-        check_destination(self.output, [self.model, *self.inputs])
+        self.check_paths(self.inputs, [self.output])
         if self.output.suffix.lower() != ".csv":
             raise InputError(f"{self.output} would hold comma-separated text. End it in .csv.")
         model = load_model(self.model)

@@ -51,10 +51,8 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
         ]
         segmenter = Segmenter(**values_of(TrainingSettings, self))
         identity = fingerprint(segmenter, pairs)
-        self.check_report([*inputs, self.output])
-        model = fit_once(
-            lambda: segmenter.fit(pairs), self.output, identity, inputs, self.overwrite
-        )
+        self.check_paths(inputs, [self.output])
+        model = fit_once(lambda: segmenter.fit(pairs), self.output, identity, self.overwrite)
         if self.report:
             from dwsc.report.page import write_report
             from dwsc.report.volumes import training_parts
@@ -77,6 +75,7 @@ class Features(Writes, Reads, FeatureSettings):
         from dwsc.engine.outputs import produce
 
         recipe = self._recipe()
+        self.check_paths(recipe.inputs, [self.output])
         written = produce(recipe, self.output, overwrite=self.overwrite)
         return {
             "output": str(self.output),

@@ -84,8 +84,8 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
             signals.groups,
             signals.rate,
         )
-        self.check_report([*self.inputs, self.output])
-        model = fit_once(fit, self.output, identity, self.inputs, self.overwrite)
+        self.check_paths(self.inputs, [self.output])
+        model = fit_once(fit, self.output, identity, self.overwrite)
         if self.report:
             from dwsc.report.page import write_report
             from dwsc.report.signals import signal_parts
@@ -123,12 +123,12 @@ class MapSignals(Writes, CriterionSettings, SignalData):
     )
 
     def run(self) -> dict:
-        from dwsc.engine.destinations import check_destination, write_bytes
+        from dwsc.engine.destinations import write_bytes
         from dwsc.signals import criterion_landscape
         from dwsc.wavelets.lattice import lattice_filters
 
         if self.output:
-            check_destination(self.output, self.inputs)
+            self.check_paths(self.inputs, [self.output])
             if self.output.suffix.lower() not in (".csv", *_PICTURES):
                 raise InputError(
                     f"{self.output} is not a picture or a table. End it in {', '.join(_PICTURES)} or .csv."

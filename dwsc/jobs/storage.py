@@ -42,12 +42,14 @@ class Ingest(Writes, SignalReading, Reads, Matching):
         if (signals := self._open_signals()) is not None:
             from dwsc.signals.storing import write_signals
 
+            self.check_paths([self.source], [self.store])
             write_signals(signals, self.store, overwrite=self.overwrite)
             return {"output": str(self.store), **signals.describe()}
         with reading_ahead(self.source):
             from dwsc.engine.copying import write_volume
 
             volume = self._open_volume()
+            self.check_paths(volume.paths, [self.store])
             written = write_volume(volume, self.store, overwrite=self.overwrite)
         return {"output": str(self.store), **written._asdict(), **volume.describe()}
 

@@ -33,7 +33,7 @@ class Select(Reports, SelectionSettings, TableData):
         classifier = TableClassifier(**values_of(SelectionSettings, self))
         inputs = [*filter(None, (self.table, self.labels))]
         classifier.estimator()  # options that do not apply are refused before a large table is read
-        self.check_report([*inputs, *filter(None, [self.output])])
+        self.check_paths(inputs, [self.output])
         features, ids, labels, groups = read_labelled(self.table, self)
         assert labels is not None
 
@@ -44,7 +44,7 @@ class Select(Reports, SelectionSettings, TableData):
         if self.output:
             names = [*features, ids.name, labels.name]
             identity = fingerprint(classifier, names, features.to_numpy(), labels.tolist(), groups)
-            model = fit_once(fit, self.output, identity, inputs, self.overwrite)
+            model = fit_once(fit, self.output, identity, self.overwrite)
         else:
             model = fit()
         if self.report:

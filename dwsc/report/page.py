@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dwsc import __version__
-from dwsc.engine.destinations import check_destination, claim, write_bytes
+from dwsc.engine.destinations import claim, write_bytes
 from dwsc.plot.drawing import rendered
 
 _STYLE = """
@@ -72,9 +72,8 @@ def picture(
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{encoded}">'
 
 
-def check_report(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+def check_report(path: Path, overwrite: bool) -> None:
     """Refuse to replace anything but an earlier report that nobody has edited."""
-    check_destination(path, inputs)
     if path.exists():
         content = path.read_bytes() if path.is_file() else b""
         page, _, _ = content.rpartition(b"<!--")

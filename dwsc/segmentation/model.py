@@ -32,6 +32,7 @@ class VoxelModel:
     network: Network | NonlinearScorer
     rules: tuple[Rule, ...] = ()
     colours: dict[int, Colour] = field(default_factory=dict)
+    is_planar: bool = False  # whether it was trained on 2-D images
 
     def __post_init__(self) -> None:
         counts = {
@@ -48,7 +49,7 @@ class VoxelModel:
 
     @cached_property
     def identity(self) -> str:
-        return fingerprint([getattr(self, field.name) for field in fields(self)])
+        return fingerprint([getattr(self, field.name) for field in fields(self)[:-1]])
 
     @cached_property
     def reaches(self) -> list[int]:

@@ -10,10 +10,12 @@ import zarr
 
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
-from dwsc.base.locations import is_remote, list_files, locate
-from dwsc.engine.destinations import check_destination, claim, locked, remove
+from dwsc.base.locations import is_remote, list_files, locate, remove
+from dwsc.engine.destinations import check_paths, claim, locked
+from dwsc.engine.evidence import Evidence
+from dwsc.engine.journal import resuming
 from dwsc.engine.outputs import staging_of
-from dwsc.engine.tasks import resuming, run_tasks
+from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.arrays import FORMAT_VERSION, HEADER, header_of
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.io.stores import store_at
@@ -27,12 +29,12 @@ def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> No
         raise InputError(
             f"{path} is not named as a zarr store. Signals are written to a name that ends in .zarr."
         )
-    check_destination(path, [] if isinstance(signals.source, str) else [signals.source])
+    check_paths([] if isinstance(signals.source, str) else [signals.source], [path])
     columns = {"y": signals.labels, "ids": signals.ids, "groups": signals.groups}
-    identity = fingerprint(signals, columns, signals.rate)
+    evidence = Evidence(fingerprint(signals, columns, signals.rate), strict=overwrite)
     with locked(path):
         found = header_of(path)
-        if found.get("fingerprint") != identity:
+        if not evidence.vouches_for(found.get("fingerprint", "")):
             if path.exists():
                 claim(path, "holds something else", overwrite, is_store(path))
         elif found["complete"]:
@@ -40,14 +42,15 @@ def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> No
                 return
             claim(path, "has changed since dwsc wrote it", overwrite, is_store=True)
         draft = path if is_remote(path) else staging_of(path)  # at a URL nothing can be renamed
-        if header_of(draft).get("fingerprint") != identity or header_of(draft)["complete"]:
-            _create(draft, signals, columns, identity)
+        begun = header_of(draft)
+        if not evidence.vouches_for(begun.get("fingerprint", "")) or begun["complete"]:
+            _create(draft, signals, columns, evidence.mark)
         root, header = zarr.open_group(store_at(draft), mode="r+"), header_of(draft)
         write = partial(
             _write, signals, draft if is_remote(draft) else draft.absolute(), header["run"]
         )
         try:
-            with resuming(path):
+            with resuming(path, evidence):
                 run_tasks("Writing", write, signals.spans())
         except InputError:
             remove(draft)

@@ -75,7 +75,7 @@ def test_ingest_train_and_info(run, phantom, tmp_path):
         ("segment MODEL cut.nii.gz -o out.zarr", "cut.nii.gz cannot be read"),
         ("segment MODEL noise.nii -o out.nii", "noise.nii cannot be read"),
         ("ingest cut.nii.gz out.zarr", "cut.nii.gz cannot be read"),
-        ("segment MODEL scan.nii.gz -o out.jpeg", "ends in"),
+        ("segment MODEL scan.nii.gz -o out.vtk", "ends in"),
         ("segment MODEL scan.nii.gz -o labels.nii.gz", "--overwrite"),
         ("segment MODEL scan.nii.gz -o noise.nii", "not written by dwsc"),
         ("segment MODEL scan.nii.gz -o notes.zarr --overwrite", "never replaces"),

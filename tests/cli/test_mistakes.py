@@ -34,7 +34,7 @@ def folder(phantom, tmp_path, monkeypatch):
         ("train patients/1/image.nii.gz labels.nii.gz -o m.dwsc", "Give it as --scan IMAGE LABELS"),
         ("segment labels.nii.gz MODEL -o out.nii.gz", "the model comes first"),
         ("predict wine.csv MODEL -o out.csv", "the model comes first"),
-        ("segment MODEL patients -o out", "patients/*/image.nii.gz"),
+        ("segment MODEL patients -o out.nii.gz", "patients/*/image.nii.gz"),
         ("select beats.tsv", "has no header"),
     ],
 )

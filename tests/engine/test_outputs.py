@@ -13,10 +13,11 @@ import zarr
 
 import dwsc
 from dwsc.base.boxes import Box
-from dwsc.engine.blocks import plan_blocks
-from dwsc.engine.journal import Journal
+from dwsc.engine.blockwise.planning import plan_blocks
+from dwsc.engine.evidence import Evidence
+from dwsc.engine.journal import Journal, resuming
 from dwsc.engine.status import status
-from dwsc.engine.tasks import resuming, run_tasks
+from dwsc.engine.tasks import run_tasks
 from dwsc.io.volumes.opening import as_volume
 
 
@@ -172,11 +173,11 @@ def test_finished_tasks_are_not_run_again(tmp_path):
     with (
         pytest.raises(OSError, match="interrupted"),
         dwsc.Engine(workers=1),
-        resuming(tmp_path / "model"),
+        resuming(tmp_path / "model", Evidence("squares")),
     ):
         run_tasks("Squaring", first, range(12))
     assert status(tmp_path / "model")["done"] == len(first.calls) > 0
-    with resuming(tmp_path / "model"):
+    with resuming(tmp_path / "model", Evidence("squares")):
         results = run_tasks("Squaring", second, range(12))
     assert sorted(first.calls + second.calls) == [*range(12)]
     assert [result["square"].item() for result in results] == [number**2 for number in range(12)]

@@ -73,17 +73,3 @@ def test_an_empty_folder_is_nothing_to_do(run, model_file, tmp_path):
         run("segment", model_file, tmp_path / "inbox", "-o", tmp_path / "results").result["done"]
         == 0
     )
-
-
-def test_a_scan_that_has_grown_is_done_again_but_a_replaced_one_is_not(
-    run, model_file, inbox, phantom, expected, tmp_path
-):
-    chunk = inbox / "b.zarr/0/c/0/0/0"
-    chunk.rename(tmp_path / "late")
-    batch = "segment", model_file, inbox, "-o", inbox / "results", "--settle", 0
-    run(*batch)
-    (tmp_path / "late").rename(chunk)
-    dwsc.write_volume(phantom[0][::-1], inbox / "a.nii.gz", overwrite=True)
-    assert outcomes(run(*batch, status=1).result) == {"a.nii.gz": "failed", "b.nii.gz": "done"}
-    for name in "ab":
-        np.testing.assert_array_equal(dwsc.open_volume(inbox / f"results/{name}.nii.gz"), expected)

@@ -18,7 +18,7 @@ import xarray
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
-from dwsc.base.fingerprints import fingerprint
+from dwsc.base.fingerprints import Fingerprint, fingerprint
 from dwsc.base.locations import locate
 from dwsc.io.volumes.decoding import MEMORY_BYTES
 from dwsc.io.volumes.geometry import STANDARD_AXES, Grid
@@ -128,7 +128,7 @@ def volume_of_array(source: Any) -> Volume:
     return Volume(
         layout,
         partial(_read_array, data, dtype),
-        fingerprint(layout, data.name if is_lazy else data),
+        fingerprint(layout, Fingerprint(data.name, [data]) if is_lazy else data),
         "the array",
         paths=tuple(map(locate, array["x"].attrs.get("files", []))),
         chunks=tuple(map(int, data.chunksize[-3:])) if is_lazy else (1, 1, 1),

@@ -21,6 +21,7 @@ import numpy as np
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
+from dwsc.base.fingerprints import change_times, fingerprint
 
 MEMORY_BYTES = 400_000_000
 _WINDOW_BYTES = 2**25
@@ -155,6 +156,10 @@ class _Decoded(ABC):
     name: str
     shape: Shape
     dtype: np.dtype
+
+    def __post_init__(self) -> None:
+        # An edit that keeps a file's size and time must not be served from what was decoded before.
+        self.identity = fingerprint(self.identity, change_times(self.identity))
 
     @abstractmethod
     def _cell_shape(self) -> Shape: ...

@@ -1,211 +1,234 @@
 """Segmenting many scans into a folder, unattended. A bad scan is listed, and the rest go on."""
 
-import json
 import logging
+import math
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError, WorkError
 from dwsc.base.fingerprints import fingerprint
-from dwsc.base.locations import is_remote, list_files
-from dwsc.engine.destinations import check_destination, write_bytes
-from dwsc.engine.manifests import MANIFEST, recording_run, scan_record_of
+from dwsc.base.locations import list_files
+from dwsc.engine.blockwise.planning import BlockShape, widened, widening
+from dwsc.engine.manifests import MANIFEST, read_json, recording_run, scan_record_of, write_json
 from dwsc.engine.tasks import current_engine, run_tasks
+from dwsc.engine.warnings import collect, collecting_warnings
+from dwsc.io.joined_paths import locate_scan
 from dwsc.io.labels.values import read_labels
-from dwsc.io.volumes.collections import distinct_stems, volumes_in
+from dwsc.io.volumes.collections import PROBABILITIES, RECORDS
 from dwsc.io.volumes.opening import as_volume
 from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.inference.applying import Application
+from dwsc.segmentation.inference.entries import Entry, settled
 from dwsc.segmentation.labels import count_values
 
 log = logging.getLogger(__name__)
-PROBABILITIES = ".probabilities.zarr"
-_LARGEST_IN_ONE_TASK = 2**26  # voxels
-_LONGEST_WAIT = 5.0  # seconds
+_MOST_VALUES_IN_ONE_TASK = 2**26  # voxels times channels
+_COUNTING_BLOCK = (128, 512, 512)
 
-
-class Entry(NamedTuple):
-    """A scan, the name of its result, and whether it was found in a folder that may still be filling."""
-
-    image: Path
-    name: str
-    watched: bool
-
-
-def list_entries(images: Sequence[Path], output: Path) -> list[Entry]:
-    """Results are named by their place in a given folder, so their names stay as it grows."""
-    entries = []
-    for image, stem in zip(images, distinct_stems(images), strict=True):
-        if (found := volumes_in(image)) or (image.is_dir() and not any(image.iterdir())):
-            if image.absolute() == output.absolute():
-                raise InputError(
-                    f"{output} holds the scans. Give the results a folder of their own."
-                )
-            prefix = f"{stem}/" if len(images) > 1 else ""
-            inside = f"{output.absolute()}/"
-            entries += [
-                Entry(path, prefix + name, True)
-                for name, path in found.items()
-                if not f"{path.absolute()}/".startswith(inside)
-            ]
-        else:
-            entries.append(Entry(image, stem, False))
-    return entries
+#: What the manifest says of a scan.
+Outcome = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`apply(scan)` binds the model to a scan that `open(path)` gave. Results are `folder`/name + `ending`."""
+    """How each scan of a batch is treated.
 
-    open: Any
-    apply: Any
+    Attributes
+    ----------
+    open
+        Opens a path as a scan.
+    apply
+        Binds the model to a scan.
+    folder
+        Where the results, their records and the manifest go.
+    ending_of
+        Gives the ending, and so the format, of an entry's result.
+    probabilities
+        The folder for the probabilities, if they are wanted.
+    overwrite, block_shape, settle
+        As the options of `dwsc segment`.
+    """
+
+    open: Callable[[Path], Volume]
+    apply: Callable[[Volume], Application]
     folder: Path
-    ending: str
+    ending_of: Callable[[Entry], str]
     probabilities: Path | None
-    protected: tuple[Path, ...]
     overwrite: bool
-    block_shape: Any
+    block_shape: BlockShape
     settle: float
 
     def output_of(self, entry: Entry) -> Path:
-        return self.folder / (entry.name + self.ending)
+        return self.folder / (entry.name + self.ending_of(entry))
 
-    def run(self, entries: Sequence[Entry], facts: dict[str, Any]) -> dict[str, Any]:
-        """Segment the scans, and return the manifest, which starts with `facts`."""
-        check_destination(self.folder / MANIFEST, [entry.image for entry in entries])
-        listed = [
-            {"image": str(e.image), "result": e.name + self.ending, "outcome": "pending"}
-            for e in entries
-        ]
-        with recording_run(self.folder, facts, listed, self.overwrite) as manifest:
-            manifest["scans"] = [
-                scan | outcome
-                for scan, outcome in zip(listed, self._outcomes(entries), strict=True)
-            ]
-        return manifest
+    def probabilities_of(self, entry: Entry) -> Path | None:
+        return self.probabilities and self.probabilities / (entry.name + PROBABILITIES)
 
-    def _outcomes(self, entries: Sequence[Entry]) -> list[dict[str, Any]]:
-        """Small scans take one worker each; large ones then take all workers in turn."""
-        ages = {entry: _age(entry.image) for entry in entries if entry.watched and self.settle}
-        if (youngest := min(ages.values(), default=self.settle)) < self.settle <= _LONGEST_WAIT:
-            time.sleep(self.settle - max(youngest, 0))
-            ages = {entry: _age(entry.image) for entry, age in ages.items() if age < self.settle}
-        ready = [entry for entry in entries if ages.get(entry, self.settle) >= self.settle]
-        with current_engine() as engine:
-            # The time makes these tasks new to a cluster that still holds an earlier run's outcomes.
-            small = partial(
-                self._attempt,
-                _LARGEST_IN_ONE_TASK if len(ready) >= engine.threads else 0,
-                time.time_ns(),
-            )
-            outcomes = dict(
-                zip(
-                    ready,
-                    engine.map("Segmenting scans", small, ready, keep_going=True),
-                    strict=True,
-                )
-            )
-        return [
-            self._conclude(entry, outcomes.get(entry, {"outcome": "unsettled"}))
+    def writes(self, entries: Sequence[Entry]) -> list[Path]:
+        """Every path that `run` may write, for the caller to check first."""
+        paths = [self.folder / MANIFEST, self.folder / RECORDS]
+        for entry in entries:
+            if not entry.fault:
+                paths += filter(None, [self.output_of(entry), self.probabilities_of(entry)])
+        return paths
+
+    def run(
+        self, entries: Sequence[Entry], facts: dict[str, Any], reword: Callable[[str], str]
+    ) -> dict[str, Any]:
+        """Segment the scans and return the manifest, which starts with `facts`.
+
+        `reword` gives each error and warning in the terms that the user wrote the job in.
+        """
+        scans: list[Outcome] = [
+            {
+                "image": str(entry.image),
+                "result": entry.name + self.ending_of(entry),
+                "outcome": "pending",
+                "warnings": [],
+            }
             for entry in entries
         ]
+        with recording_run(self.folder, facts, scans, self.overwrite) as manifest:
+            for scan, outcome in zip(scans, self._outcomes(entries), strict=True):
+                scan |= outcome
+                # Those of a scan that is skipped have not been shown by this run.
+                for warning in scan["warnings"]:
+                    log.warning("%s", warning)
+                scan["warnings"] = list(map(reword, scan["warnings"]))
+                if "error" in scan:
+                    log.error("%s", scan["error"])
+                    scan["error"] = reword(scan["error"])
+        return manifest
 
-    def _conclude(self, entry: Entry, outcome: Any) -> dict[str, Any]:
-        if outcome is None:
-            outcome = self._attempt(float("inf"), 0, entry)
-        if isinstance(outcome, WorkError):
-            outcome = {"outcome": "failed", "error": str(outcome)}
-        if "error" in outcome:
-            log.error("%s", outcome["error"])
-        return outcome
+    def _outcomes(self, entries: Sequence[Entry]) -> list[Outcome]:
+        """Small scans take one worker each. Large ones then take all workers in turn."""
+        ready = settled([entry for entry in entries if not entry.fault], self.settle)
+        # A worker may have another working folder.
+        located = [entry._replace(image=locate_scan(entry.image).absolute()) for entry in ready]
+        with current_engine() as engine:
+            most_values = _MOST_VALUES_IN_ONE_TASK if len(ready) >= engine.threads else 0
+            task = partial(self._segment_if_small, most_values=most_values, run=time.time_ns())
+            small = engine.map("Segmenting scans", task, located, keep_going=True)
+        outcomes = {entry: _failure(entry.fault) for entry in entries if entry.fault}
+        for entry, at_location, outcome in zip(ready, located, small, strict=True):
+            if isinstance(outcome, WorkError):
+                outcome = _failure(f"{entry.image}: {outcome}")
+            outcomes[entry] = outcome or self._segment_if_small(at_location, math.inf)
+        return [outcomes.get(entry, {"outcome": "unsettled"}) for entry in entries]
 
-    def _attempt(self, most_voxels: float, _run: int, entry: Entry) -> dict[str, Any] | None:
-        """None for a scan of more voxels than that."""
+    def _segment_if_small(self, entry: Entry, most_values: float, run: int = 0) -> Outcome:
+        """Segment a scan, whatever goes wrong. The outcome is empty if the scan is too large.
+
+        `run` only makes the task new to a cluster that still holds an earlier run's outcome.
+        """
         start = time.perf_counter()
-        try:
-            application = self.apply(self.open(entry.image.absolute()))
-            if application.scan.box.size > most_voxels:
-                return None
-            outcome = self._segment(entry, application)
-        except (InputError, WorkError, OSError, MemoryError) as error:
-            outcome = {
-                "outcome": "failed",
-                "error": str(error)
-                if isinstance(error, InputError)
-                else f"{entry.image}: {error!r}",
-            }
-        return outcome | {"seconds": round(time.perf_counter() - start, 3)}
+        with collecting_warnings() as warnings:
+            try:
+                scan = self.open(entry.image)
+                if scan.box.size * len(scan.layout.channels) > most_values:
+                    return {}
+                outcome = self._segment(entry, self.apply(scan), warnings)
+            except InputError as error:
+                outcome = _failure(str(error))
+            except Exception as error:
+                log.debug("%s failed.", entry.image, exc_info=True)
+                outcome = _failure(f"{entry.image}: {type(error).__name__}: {error}")
+        return outcome | {"warnings": warnings, "seconds": round(time.perf_counter() - start, 3)}
 
-    def _segment(self, entry: Entry, application: Application) -> dict[str, Any]:
-        """A record beside the results says what each was made from, so that a series that has grown is done again."""
-        output, record = self.output_of(entry), scan_record_of(self.folder, entry.name)
-        probabilities = self.probabilities and self.probabilities / (entry.name + PROBABILITIES)
-        for path in filter(None, (output, probabilities)):
-            check_destination(path, self.protected)
-        before = json.loads(record.read_bytes()) if record.exists() else {}
-        now = {
-            "job": fingerprint(self.open, self.apply, entry.image.absolute()),
-            "files": sum(len(list_files(path)) for path in application.scan.paths),
-            "fingerprints": application.identities,
-        }
-        grown = before.get("job") == now["job"] and before["files"] < now["files"]
-        if not before:  # so that a series is known again even if this run is killed
-            write_bytes(record, json.dumps(now).encode(), overwrite=True)
-        outdated = before["fingerprints"] if grown else ("", "")
-        written = application.write(
-            output, probabilities, self.overwrite, self.block_shape, outdated
+    def _segment(self, entry: Entry, application: Application, warnings: list[str]) -> Outcome:
+        """Write a scan's results and its record. `warnings` gains all that are logged meanwhile."""
+        output = self.output_of(entry)
+        record_path = scan_record_of(self.folder, entry.name)
+        before = _Record.read(record_path)
+        now = _Record(
+            job=fingerprint(self.open, self.apply, entry.image),
+            files=sum(len(list_files(path)) for path in application.scan.paths),
+            fingerprints=list(application.identities),
         )
-        known = before.get("fingerprints") == now["fingerprints"] and "volumes" in before
-        volumes = before["volumes"] if known else class_volumes(as_volume(output), application)
-        if not known or grown:
-            write_bytes(record, json.dumps(now | {"volumes": volumes}).encode(), overwrite=True)
-        warning = written.blocks_computed and application.grey_scale.warning
+        if not before.job:  # so that a series is known again even if this run is killed
+            write_json(record_path, asdict(now))
+        has_grown = before.job == now.job and before.files < now.files
+        outdated = before.fingerprints if has_grown else ("", "")
+        written = application.write(
+            output, self.probabilities_of(entry), self.overwrite, self.block_shape, outdated
+        )
+        listing = fingerprint(list_files(output))
+        is_skipped = not written.blocks_computed
+        if is_skipped and (before.fingerprints, before.result) == (now.fingerprints, listing):
+            collect(before.warnings)
+            voxels = before.voxels
+        else:
+            if is_skipped:
+                with suppress(InputError):
+                    application.labels()  # for the warnings that no record has kept
+                if before.fingerprints == now.fingerprints:
+                    collect(before.warnings)
+            voxels = _count_classes(as_volume(output), application)
+        now = replace(now, result=listing, voxels=voxels, warnings=warnings)
+        if now != before:
+            write_json(record_path, asdict(now))
         return {
-            "outcome": "skipped" if known and not written.blocks_computed else "done",
+            "outcome": "skipped" if is_skipped else "done",
             **written._asdict(),
-            "input_fingerprint": application.scan.identity,
-            "output_fingerprint": application.identities[0],
-            "volumes": volumes,
-            **({"warning": warning} if warning else {}),
+            "input_fingerprint": str(application.scan.identity),
+            "output_fingerprint": str(application.identities[0]),
+            "voxels": voxels,
+            "volumes": _millilitres(voxels, application.scan),
         }
 
 
-def _age(image: Path) -> float:
-    """Seconds since a file of the scan last changed. A copy can keep its modification time, but not its change time."""
-    try:
-        if is_remote(image):
-            remote: Any = image
-            times = [
-                about["LastModified"].timestamp()
-                for about in remote.fs.find(remote.path, detail=True).values()
-                if "LastModified" in about
-            ]
-        else:
-            times = [file.stat().st_ctime for file in (image, *image.rglob("*"))]
-    except FileNotFoundError:  # something is moving its files
-        return 0.0
-    return time.time() - max(times, default=0)
+def _failure(message: str) -> Outcome:
+    return {"outcome": "failed", "error": message}
 
 
-def class_volumes(labels: Volume, application: Application) -> dict[str, float]:
-    """Millilitres by class name."""
-    counts = sum(
-        run_tasks("Measuring volumes", partial(_count, labels), labels.box.split((128, 512, 512))),
-        Counter(),
-    )
-    model, millilitres = application.model, application.scan.grid.voxel_volume / 1000
-    return {
-        name: counts[value] * millilitres
-        for value, name in zip(model.values, model.names, strict=True)
-        if value
-    }
+@dataclass(frozen=True)
+class _Record:
+    """What is kept of a scan from one run to the next.
+
+    If the same `job` finds more `files`, the series has grown, and the results that have these
+    `fingerprints` are outdated. `voxels` and `warnings` belong to the `result` that had this
+    digest of its files.
+    """
+
+    job: str = ""
+    files: int = 0
+    fingerprints: list[str] = field(default_factory=lambda: ["", ""])
+    result: str = ""
+    voxels: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """A record that is absent or damaged is empty, which costs only a little repeated work."""
+        stored = read_json(path)
+        empty = asdict(cls())
+        values = {name: stored.get(name, default) for name, default in empty.items()}
+        is_whole = all(type(values[name]) is type(default) for name, default in empty.items())
+        return cls(**values) if is_whole and len(values["fingerprints"]) == 2 else cls()
+
+
+def _count_classes(labels: Volume, application: Application) -> dict[str, int]:
+    """The voxels of each class but the background, by name."""
+    shape = widened(_COUNTING_BLOCK, widening(labels.grid.shape, _COUNTING_BLOCK))
+    by_block = run_tasks("Measuring volumes", partial(_count, labels), labels.box.split(shape))
+    counts = sum(by_block, Counter())
+    classes = zip(application.model.values, application.model.names, strict=True)
+    return {name: counts[value] for value, name in classes if value}
 
 
 def _count(labels: Volume, block: Box) -> Counter:
     return count_values(read_labels(labels, block))
+
+
+def _millilitres(voxels: dict[str, int], scan: Volume) -> dict[str, float] | None:
+    """None for a scan without a spacing, and for a 2-D image, which has no thickness."""
+    if not scan.grid.measured or scan.grid.shape[0] == 1:
+        return None
+    return {name: count * scan.grid.voxel_volume / 1000 for name, count in voxels.items()}

@@ -88,7 +88,8 @@ def model_of(
     examples: Examples, gate: Network | None, network: Network | NonlinearScorer
 ) -> VoxelModel:
     return VoxelModel(
-        examples.values, examples.names, examples.spacing, examples.intensities, gate, network
+        *(examples.values, examples.names, examples.spacing, examples.intensities, gate, network),
+        is_planar=all(one.view.scan.grid.shape[0] == 1 for one in examples.scans),
     )
 
 

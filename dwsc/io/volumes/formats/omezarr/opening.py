@@ -11,7 +11,7 @@ from zarr.codecs import Crc32cCodec
 from dwsc.base.boxes import Box
 from dwsc.base.checks import check_format
 from dwsc.base.errors import DamageError, InputError, import_extra, reading
-from dwsc.base.fingerprints import fingerprint, fingerprint_files
+from dwsc.base.fingerprints import Fingerprint, fingerprint, fingerprint_files
 from dwsc.base.locations import is_remote, list_files
 from dwsc.io.stores import attribute_of, is_on_the_web, store_at
 from dwsc.io.volumes.changes import FileVersion, changed
@@ -102,7 +102,8 @@ def _fingerprint_array(path: Path, array: zarr.Array) -> str:
     # A web server need not list files, and asking about each chunk would take as long as reading.
     file = _metadata_file(path, array)
     about = file.fs.info(file.path)  # type: ignore[attr-defined]
-    return fingerprint(file, [about.get(key) for key in ("size", "ETag", "Last-Modified")])
+    digest = fingerprint(file, [about.get(key) for key in ("size", "ETag", "Last-Modified")])
+    return Fingerprint(digest, [(path,)])
 
 
 def _stored_array(path: Path, array: zarr.Array, ours: Attributes) -> "_LocalArray | _RemoteArray":

@@ -1,0 +1,1 @@
+"""Stores that are written block by block: their plans, records and coarser levels."""
