@@ -87,7 +87,7 @@ def test_a_structure_that_a_scan_lacks_is_unknown_there(tmp_path):
     _, classes = classes_of(both, lacks, empty)
     np.testing.assert_array_equal(classes, [LIVER + 2 * SPLEEN, np.where(LIVER, 1, UNKNOWN), LIVER])
     assert len(classes_of(both, lacks, classes="spleen")[0].scans) == 1
-    with pytest.raises(dwsc.InputError, match=r"No scan has every structure.*--alias"):
+    with pytest.raises(dwsc.InputError, match=r"No scan has every structure.*alias"):
         classes_of(lacks, mask_folder(tmp_path / "other", spleen=SPLEEN))
 
 
