@@ -18,16 +18,18 @@ from threadpoolctl import threadpool_limits
 
 import dwsc
 from dwsc.estimators.tuning import grid_rows
-from dwsc.selection import FSV, L2L0SVC, AlignmentSelector, basis_pursuit_path, dca
+from dwsc.selection import FSV, L2L0SVC, AlignmentSelector, basis_pursuit_path
+from dwsc.selection.common import dca
+from dwsc.selection.common.groups import Groups
+from dwsc.selection.common.monomials import evaluate, monomials
 from dwsc.selection.grid import DEFAULT_TOL, THESIS_C, THESIS_D
-from dwsc.selection.groups import Groups
-from dwsc.selection.hinge import HingeSolver
-from dwsc.selection.lp import make_solver
-from dwsc.selection.monomials import evaluate, monomials
-from dwsc.selection.oracle import CvxpyPursuit, CvxpySolver
+from dwsc.selection.hinge.active_set import ActiveSetSolver
+from dwsc.selection.hinge.oracle import HingeOracle
+from dwsc.selection.programs.solver import make_solver
+from dwsc.selection.pursuit.oracle import PursuitOracle
 
 BLADDER, COLON = 21, 20
-SINGLES = Groups.from_labels(None, 650)
+SINGLES = Groups.singletons(650)
 
 
 @cache
@@ -88,10 +90,8 @@ def peer_step(peer, ours, X, y, c, price, ridge):
 
 def peer_qp_step(X, y, C, D):
     c = C / len(X)
-    peer, ours = (
-        CvxpySolver(X, y, c, 1e-6, "hinge", SINGLES),
-        HingeSolver(X, y, c, DEFAULT_TOL, SINGLES),
-    )
+    peer = HingeOracle(X, y, c, 1e-6, SINGLES)
+    ours = ActiveSetSolver(X, y, c, DEFAULT_TOL, SINGLES)
     return peer_step(peer, ours, X, y, c, D, ridge=1)
 
 
@@ -149,7 +149,7 @@ def path():
     (X, digits), _ = components(20)
     seconds, found = best_of_three(lambda: basis_pursuit_path(X, digits == 3, degree=2))
     Phi, t = evaluate(monomials(X, 2), X), np.where(digits == 3, 1.0, -1.0)
-    peer, times = CvxpyPursuit(Phi, t), []
+    peer, times = PursuitOracle(Phi, t), []
     for knot in np.searchsorted(-found.lambdas, -found.lambdas[0] * np.array([1e-3, 1e-1, 1e-5])):
         lam, coef = found.lambdas[knot], found.coef[knot]
         times.append(timed(peer.minimise, np.full(len(coef), lam))[0])

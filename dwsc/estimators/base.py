@@ -1,4 +1,4 @@
-"""What every classifier shares: validation, the grid of its open parameters, and its fitted attributes."""
+"""The base class of dwsc's scikit-learn classifiers."""
 
 import dataclasses
 import warnings
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import copy
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,120 +18,176 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dwsc.base.errors import InputError
 from dwsc.estimators.scores import Fit
-from dwsc.estimators.tuning import (
-    best_point,
-    error_weights,
-    grid_rows,
-    has_rare_class,
-    held_out_masks,
-    weighted_errors,
-)
+from dwsc.estimators.tuning import GridSearch, Point, has_rare_class, row_points
 
 FLOATS = [np.float64, np.float32]
-#: A value for each parameter that can be chosen by held-out error.
-Point = dict[str, Any]
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Subclasses supply `_fit_points`. Each field of a fit that it returns becomes an attribute, as `coef_`."""
+    """Checks the input, chooses the parameters that are None, and stores what was fitted.
 
-    _fit_type: ClassVar[Any]
-    #: What is tried for a parameter that is None, as `grid` gives it.
+    A subclass supplies `_fit_points`, which returns dataclasses of the type `_fit_type`. Each of
+    their fields becomes a fitted attribute: `coef` becomes `coef_`.
+    """
+
+    _fit_type: ClassVar[type]
+    #: The values that are tried for each parameter that may be None.
     _candidates: ClassVar[dict[str, tuple]] = {}
     random_state: int | None
+    classes_: np.ndarray
+    n_iter_: int
+    gap_: float
+    converged_: bool
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from X, (n, d), as it is: scale it beforehand if its columns differ in size."""
-        samples, classes = self._take(X, y)
-        point = self._given() | self._choose(samples, classes)
+        """Choose the parameters that are None by held-out error, then fit to all rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Used as it is, so scale it first if its columns differ in size.
+        y : array-like of shape (n_samples,)
+            Labels of any type, in at least two classes.
+
+        Returns
+        -------
+        self
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the final fit did not converge.
+        """
+        samples, classes = self._check_training_data(X, y)
+        point = self._given_point() | self._choose_point(samples, classes)
         [fit] = self._fit_points(samples, classes, [point])
-        warn_unless_converged(self._keep(point, fit))
+        self._store(point, fit)
+        warn_unless_converged(self)
         return self
 
     def grid(self, X: ArrayLike) -> dict[str, Sequence]:
-        """The candidates of each parameter that is None. Earlier ones win ties, and the last key runs along a row."""
-        return {
-            name: values for name, values in self._candidates.items() if getattr(self, name) is None
-        }
+        """List the candidates of each parameter that is None.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows, whose width limits some candidates.
+
+        Returns
+        -------
+        dict
+            The values by parameter. Earlier values win ties, and the last key runs along a row.
+        """
+        candidates = self._candidates.items()
+        return {name: values for name, values in candidates if getattr(self, name) is None}
 
     def fit_row(self, X: ArrayLike, y: ArrayLike, row: Point) -> list[Self]:
-        """A fitted clone for each value of the grid's last key, with its other keys as in `row`.
+        """Fit a clone for each value of the grid's last key, with warm starts.
 
-        The fits share their work. None of them warns: see their `converged_`.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            As for `fit`.
+        y : array-like of shape (n_samples,)
+            As for `fit`.
+        row : dict
+            A value for each of the other keys of `grid(X)`.
+
+        Returns
+        -------
+        list of estimators
+            In the grid's order. None of them warns, so check their `converged_`.
         """
         template = clone(self)
-        samples, classes = template._take(X, y)
-        points = self._points(self.grid(samples), row)
+        samples, classes = template._check_training_data(X, y)
+        points = self._points_of_row(samples, row)
         fits = self._fit_points(samples, classes, points)
-        return [
-            copy(template).set_params(**point)._keep(point, fit)
-            for point, fit in zip(points, fits, strict=True)
-        ]
+        models = [copy(template).set_params(**point) for point in points]
+        for model, point, fit in zip(models, points, fits, strict=True):
+            model._store(point, fit)
+        return models
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """(n, n_classes) scores, or for two classes (n,) that are positive for `classes_[1]`."""
+        """Score each row for each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Scaled as the training rows were.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            For two classes the shape is (n_samples,), and `classes_[1]` has the positive scores.
+        """
         scores = self._class_scores(X)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of the highest score; the first of them in a tie."""
+        """Give each row the class of its highest score, or the first such class in a tie.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Scaled as the training rows were.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Values of `classes_`.
+        """
         best = self._class_scores(X).argmax(axis=1)
         return self.classes_[best]
 
-    def fitted(self) -> Any:
-        """The fitted state as plain arrays, which scores rows without checking them."""
+    def fitted(self) -> Fit:
+        """The fitted state as plain arrays, whose `class_scores` does not check its input."""
         check_is_fitted(self, "converged_")
-        return self._fit_type(
-            *(getattr(self, f"{field.name}_") for field in dataclasses.fields(self._fit_type))
-        )
+        names = [field.name for field in dataclasses.fields(self._fit_type)]
+        return self._fit_type(**{name: getattr(self, f"{name}_") for name in names})
 
     @property
     def identity(self) -> tuple[str, dict[str, Any]]:
         """What stands for the unfitted estimator in a fingerprint."""
-        parameters = self.get_params()
-        return type(self).__name__, {
-            name: np.array(value, object).tolist() for name, value in parameters.items()
-        }
+        parameters = self.get_params().items()
+        plain = {name: np.array(value, object).tolist() for name, value in parameters}
+        return type(self).__name__, plain
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> Sequence[Fit]:
-        """A fit for each of the points, which differ in one parameter. y holds the classes 0..K-1."""
+        """A fit for each of the points, which differ in one parameter. Classes count from 0."""
         raise NotImplementedError
 
-    def _take(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The rows as floats and their class numbers. Records the classes and the columns."""
         samples, labels = validate_data(self, X, y, dtype=FLOATS)
         self.classes_, classes = number_classes(labels)
         return samples, classes
 
-    def _keep(self, point: Point, fit: Fit) -> Self:
+    def _store(self, point: Point, fit: Fit) -> None:
         for name, value in (point | vars(fit)).items():
             setattr(self, f"{name}_", value)
-        return self
 
-    def _given(self) -> Point:
+    def _given_point(self) -> Point:
         return {name: getattr(self, name) for name in self._candidates}
 
-    def _points(self, grid: dict[str, Sequence], row: Point) -> list[Point]:
-        if not grid:
-            return [self._given()]
-        last = list(grid)[-1]
-        return [self._given() | row | {last: value} for value in grid[last]]
+    def _points_of_row(self, X: np.ndarray, row: Point) -> list[Point]:
+        return [self._given_point() | point for point in row_points(self.grid(X), row)]
 
-    def _choose(self, X: np.ndarray, y: np.ndarray) -> Point:
-        if not (grid := self.grid(X)):
+    def _choose_point(self, X: np.ndarray, y: np.ndarray) -> Point:
+        grid = self.grid(X)
+        if not grid:
             return {}
-        masks, rows = held_out_masks(y, self.random_state), grid_rows(grid)
-        weights = error_weights(y, masks, has_rare_class(y))
-        errors = np.zeros((len(rows), len(list(grid.values())[-1])))
-        for held in masks:
-            kept, tested = (X[~held], y[~held]), (X[held], y[held], weights[held])
-            errors += [
-                weighted_errors(self._fit_points(*kept, self._points(grid, row)), *tested)
-                for row in rows
-            ]
-        return best_point(grid, errors)
+        search = GridSearch(grid, y, self.random_state, balanced=has_rare_class(y))
+        outcomes = []
+        for trial in search.trials:
+            held = search.held_out[trial.split]
+            points = self._points_of_row(X, search.rows[trial.row])
+            fits = self._fit_points(X[~held], y[~held], points)
+            outcomes.append(search.measure(trial, fits, X[held]))
+        return search.summarise(outcomes, X.shape[1]).best
 
     def _class_scores(self, X: ArrayLike) -> np.ndarray:
-        return self.fitted().class_scores(validate_data(self, X, dtype=FLOATS, reset=False))
+        fit = self.fitted()
+        return fit.class_scores(validate_data(self, X, dtype=FLOATS, reset=False))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -139,12 +195,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def runs(points: Sequence[Point], fixed: str, varying: str) -> list[tuple[Any, list]]:
-    """Each value of the parameter `fixed`, with the values of the other that go with it."""
-    return [
-        (value, [point[varying] for point in run])
-        for value, run in groupby(points, itemgetter(fixed))
-    ]
+def group_points(points: Sequence[Point], fixed: str, varying: str) -> list[tuple[Any, list]]:
+    """Each value of the parameter `fixed`, with the values of `varying` that go with it.
+
+    >>> group_points([{"C": 1, "D": 5}, {"C": 1, "D": 2}], "C", "D")
+    [(1, [5, 2])]
+    """
+    groups = groupby(points, itemgetter(fixed))
+    return [(value, [point[varying] for point in group]) for value, group in groups]
 
 
 def number_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -156,7 +214,16 @@ def number_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, numbers
 
 
-def warn_unless_converged(model: Any) -> None:
+class Iterative(Protocol):
+    """An estimator that reports how well it was solved."""
+
+    n_iter_: int
+    gap_: float
+    converged_: bool
+
+
+def warn_unless_converged(model: Iterative) -> None:
+    """Warn, at the line that called the model's `fit`."""
     if not model.converged_:
         warnings.warn(
             f"{type(model).__name__} had not converged after {model.n_iter_} steps, with a gap of "

@@ -1,6 +1,7 @@
-"""Dense linear algebra for use inside kernels: vector loops, and a Cholesky factor that is kept up to date.
+"""Dense linear algebra for use inside kernels: vector loops, and an updatable Cholesky factor.
 
-A factor is the upper triangle R, with R'R = G, in the top left `size` x `size` corner of a square buffer.
+The factor of a positive definite matrix G is the upper triangle R with R'R = G. It lies in the top
+left corner of a larger square buffer, so that G can gain and lose rows in place.
 """
 
 import numpy as np
@@ -9,6 +10,8 @@ from dwsc.base.compiled import kernel, summing_kernel
 
 # A squared pivot this small, against the number it was subtracted from, is mostly rounding error.
 LOST_PIVOT = 1e-14
+# A downdate that shrinks a squared pivot to this share has cancelled too many digits.
+LOST_DOWNDATE = 1e-8
 
 
 @summing_kernel
@@ -31,7 +34,8 @@ def add_scaled(target: np.ndarray, scale: float, source: np.ndarray) -> None:
 def solve_lower(factor: np.ndarray, x: np.ndarray) -> None:
     """x <- inverse(R') x, where the length of x is the factor's size.
 
-    Rows are short, so four go at once, and with no slices.
+    Rows are short, so four go at once, and with no slices. Unsigned indices spare numba its test
+    for negative ones, which would keep the loop from vectorising.
     """
     for i in range(0, len(x), 4):
         stop = min(i + 4, len(x))
@@ -52,7 +56,7 @@ def solve_lower(factor: np.ndarray, x: np.ndarray) -> None:
 
 @summing_kernel
 def solve_upper(factor: np.ndarray, x: np.ndarray) -> None:
-    """x <- inverse(R) x."""
+    """x <- inverse(R) x, where the length of x is the factor's size."""
     for i in range(len(x) - 1, -1, -1):
         total = x[i]
         for j in range(np.uintp(i + 1), np.uintp(len(x))):
@@ -68,50 +72,66 @@ def append_row(factor: np.ndarray, row: np.ndarray) -> None:
     solve_lower(factor, above)
     for i in range(last):
         factor[i, last] = above[i]
-    factor[last, last] = np.sqrt(max(row[last] - dot(above, above), LOST_PIVOT * row[last]))
+    squared_pivot = row[last] - dot(above, above)
+    factor[last, last] = np.sqrt(max(squared_pivot, LOST_PIVOT * row[last]))
 
 
 @kernel
 def schur_factor(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The factor of rows inverse(G) rows', with a 1 on the diagonal for a row of zeros. rows <- rows inverse(R)."""
+    """The factor of the Schur complement `rows` inverse(G) `rows`'. Sets rows <- rows inverse(R).
+
+    A row of zeros gets a 1 on the diagonal, which keeps the complement regular.
+    """
     schur = np.zeros((len(rows), len(rows)))
     for k in range(len(rows)):
         solve_lower(factor, rows[k])
         products = np.empty(k + 1)
         for other in range(k + 1):
             products[other] = dot(rows[k], rows[other])
-        products[k] += products[k] == 0
+        if products[k] == 0:
+            products[k] = 1
         append_row(schur, products)
     return schur
 
 
 @summing_kernel
 def add_outer(factor: np.ndarray, x: np.ndarray, sign: float) -> bool:
-    """G <- G + sign x x'. Overwrites x. False means that rounding has spoilt the factor."""
+    """G <- G + sign x x', by one rotation for each row. Overwrites x.
+
+    Returns False if rounding has spoilt the factor, which must then be built anew.
+    """
     for i in range(len(x)):
         if x[i] == 0:
             continue
-        old = factor[i, i]
-        squared = old * old + sign * x[i] * x[i]
-        if squared < 1e-8 * old * old:
+        old_pivot = factor[i, i]
+        squared = old_pivot * old_pivot + sign * x[i] * x[i]
+        if squared < LOST_DOWNDATE * old_pivot * old_pivot:
             return False
-        new = factor[i, i] = np.sqrt(squared)
-        keep, mix, grow, lean = old / new, sign * x[i] / new, new / old, x[i] / old
-        row, rest = factor[i, i + 1 :], x[i + 1 :]
+        new_pivot = np.sqrt(squared)
+        factor[i, i] = new_pivot
+        cosine = old_pivot / new_pivot
+        sine = sign * x[i] / new_pivot
+        secant = new_pivot / old_pivot
+        tangent = x[i] / old_pivot
+        row = factor[i, i + 1 :]
+        rest = x[i + 1 :]
         for j in range(len(rest)):
-            row[j] = keep * row[j] + mix * rest[j]
-            rest[j] = grow * rest[j] - lean * row[j]
+            row[j] = cosine * row[j] + sine * rest[j]
+            rest[j] = secant * rest[j] - tangent * row[j]
     return True
 
 
 @kernel
 def delete_row(factor: np.ndarray, size: int, index: int) -> None:
-    """Remove a row and its column from G."""
-    lost = np.zeros(size - 1)
-    add_scaled(lost[index:], 1.0, factor[index, index + 1 : size])
+    """Remove row and column `index` from G, which has `size` rows."""
+    removed = np.zeros(size - 1)
+    add_scaled(removed[index:], 1.0, factor[index, index + 1 : size])
     for i in range(size - 1):
         first = max(i, index)
-        target, source = factor[i, first : size - 1], factor[i + (i >= index), first + 1 : size]
+        source_row = i + 1 if i >= index else i
+        target = factor[i, first : size - 1]
+        source = factor[source_row, first + 1 : size]
         for j in range(len(target)):
             target[j] = source[j]
-    add_outer(factor, lost, 1.0)
+    # The later rows of R must take over what the removed row gave to G.
+    add_outer(factor, removed, 1.0)

@@ -1,4 +1,8 @@
-"""From classes to two-class problems, and from their scores back to classes."""
+"""From classes to two-class problems, and from their scores back to classes.
+
+Classes are numbered from 0. Two classes have one score, which is positive for class 1. More classes
+have a score each.
+"""
 
 from typing import Protocol
 
@@ -17,7 +21,7 @@ class Fit(Protocol):
 
 
 def class_signs(y: np.ndarray) -> np.ndarray:
-    """(n_scores, n) of +-1: class 1 against class 0, or with more classes each against the rest."""
+    """(n_scores, n) labels of +-1: class 1 against class 0, or each class against the rest."""
     classes = np.arange(y.max() + 1) if y.max() > 1 else np.array([1])
     return np.where(y == classes[:, None], 1.0, -1.0)
 
@@ -28,5 +32,5 @@ def with_reference_class(rows: np.ndarray) -> np.ndarray:
 
 
 def by_class(scores: np.ndarray) -> np.ndarray:
-    """(n, n_scores) as (n, n_classes)."""
+    """(n, n_scores) scores as (n, n_classes). With a single score, class 0 scores 0."""
     return with_reference_class(scores.T).T if scores.shape[1] == 1 else scores

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from dwsc.plot.drawing import class_colour, literal, new_axes
 
 if TYPE_CHECKING:
-    from dwsc.selection.path import Path
+    from dwsc.selection.pursuit.path import Path
 
 _NAMED_TERMS = 8
 

@@ -1,8 +1,7 @@
+from .basis_pursuit import BasisPursuitClassifier, basis_pursuit_path
 from .doubly_regularised import L2L0SVC, L2L1SVC
 from .kernel_selectors import AlignmentSelector, RankingSelector
 from .lp_selectors import FSV, L1SVC, RLP, QuadraticFSV
-from .path import basis_pursuit_path
-from .pursuit import BasisPursuitClassifier
 
 __all__ = [
     "FSV",

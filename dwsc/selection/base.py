@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dwsc.estimators.base import Classifier
-from dwsc.selection.monomials import PolynomialFit, term_names
+from dwsc.selection.common.monomials import PolynomialFit, term_names
 
 
 class Selector(SelectorMixin, Classifier):

@@ -5,25 +5,76 @@ from typing import ClassVar
 
 import numpy as np
 
-from dwsc.estimators.base import Classifier, Point
+from dwsc.estimators.base import Classifier
+from dwsc.estimators.tuning import Point
 from dwsc.svm.kernels import uniform_weights
 from dwsc.svm.machine import THESIS_C, KernelFit, fit_machines
 
 
 class KernelSVC(Classifier):
-    """Minimises  C sum_i hinge_i + |w|^2 / 2  in a kernel's feature space, each class against the rest.
+    """A support vector machine with a linear, Gaussian or chi-squared kernel.
 
-    - `C`: `numpy.inf` is the hard margin. `None` takes the least held-out error over ln C in -5..5.
-    - `kernel`: "linear"; "gaussian", exp(-|x - z|^2 / (2 sigma^2)); or "chi2", for non-negative histograms,
-      exp(-rho sum_k (x_k - z_k)^2 / (x_k + z_k)).
-    - `sigma`, `rho`: by default the exponent averages 4 over the training pairs, which on standardised
-      features is sigma = sqrt(d) / 2.
-    - `bias`: by default the Gaussian kernel has none and the others have one.
+    Sets each class against the rest, and minimises in the kernel's feature space::
 
-    Fitting sets `support_vectors_`, `dual_coef_` (y alpha), `intercept_`, `margin_` (1 / |w| of each score), `C_`,
-    `n_iter_`, `gap_` (the relative duality gap) and `converged_`. The linear kernel also has `coef_`.
+        C sum_i hinge_i + |w|^2 / 2
 
-    >>> xor = KernelSVC(C=np.inf).fit([[0, 0], [1, 1], [0, 1], [1, 0]], ["same", "same", "mixed", "mixed"])
+    It takes at most 10,000 rows, and does not rescale them.
+
+    Parameters
+    ----------
+    C : float, optional
+        The weight of the loss; `numpy.inf` is the hard margin. By default, the value with the least
+        held-out error over ln C = -5, ..., 5.
+    kernel : {"gaussian", "chi2", "linear"}, default="gaussian"
+        "gaussian" is exp(-|x - z|^2 / (2 sigma^2)). "chi2", for non-negative histograms, is
+        exp(-rho sum_k (x_k - z_k)^2 / (x_k + z_k)).
+    sigma : float, optional
+        The width of the Gaussian kernel. By default the exponent averages -4 over the pairs of
+        training rows, which on standardised features is sigma = sqrt(n_features) / 2.
+    rho : float, optional
+        The scale of the chi-squared kernel, with a default by the same rule.
+    bias : bool, optional
+        Whether scores have an intercept. By default only the Gaussian kernel has none.
+    solver : {"tuned", "cvxpy"}, default="tuned"
+        "cvxpy" solves the same problems with Clarabel: far more slowly, and without exact zeros.
+    random_state : int or None, default=0
+        Seeds the splits that choose parameters.
+
+    Attributes
+    ----------
+    support_vectors_ : ndarray of shape (n_vectors, n_features)
+        The training rows that any score uses.
+    dual_coef_ : ndarray of shape (n_scores, n_vectors)
+        Their weights, y alpha.
+    intercept_ : ndarray of shape (n_scores,)
+        The bias of each score, or 0 without one.
+    margin_ : ndarray of shape (n_scores,)
+        1 / |w| for each score.
+    kernel_ : str
+        The kernel that was used.
+    C_ : float
+        The given or chosen `C`.
+    coef_ : ndarray of shape (n_scores, n_features)
+        The weights w. Only the linear kernel has them.
+    kernel_weights_ : ndarray of shape (n_features,)
+        1 / (2 sigma^2), rho or 1 for every feature.
+    n_iter_ : int
+        The solver's steps, summed over the scores.
+    gap_ : float
+        The relative duality gap.
+    converged_ : bool
+        Whether that is at most 0.001.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels. n_scores is 1 for two classes, and otherwise n_classes.
+    n_features_in_ : int
+        The number of columns seen by `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 1], [0, 1], [1, 0]]
+    >>> xor = KernelSVC(C=np.inf).fit(X, ["same", "same", "mixed", "mixed"])
     >>> xor.predict([[0.9, 0.1]]).tolist()
     ['mixed']
     """
@@ -52,12 +103,12 @@ class KernelSVC(Classifier):
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
         weights = uniform_weights(self.kernel, X, self.sigma, self.rho)
-        return fit_machines(
-            self.kernel, weights, X, y, [point["C"] for point in points], self.solver, self.bias
-        )
+        Cs = [point["C"] for point in points]
+        return fit_machines(self.kernel, weights, X, y, Cs, self.solver, self.bias)
 
     @property
     def coef_(self) -> np.ndarray:
+        """The weights of the linear kernel, (n_scores, n_features)."""
         if self.kernel != "linear":
             raise AttributeError("only the linear kernel has coef_")
         return self.dual_coef_ @ self.support_vectors_

@@ -1,27 +1,25 @@
-"""The dual of an SVM without a bias, on a given kernel matrix K and labels y = +-1:
+"""The dual of an SVM without a bias, on a given kernel matrix K and labels y = +-1.
 
     maximise  sum(alpha) - (y alpha)' K (y alpha) / 2   over  0 <= alpha <= C
 
-Greedy coordinate ascent finds which alphas lie strictly inside the box, and Newton steps then settle those.
-Ascent alone crawls when K is nearly singular, as it is for wide kernels and hard margins.
+Greedy coordinate ascent finds which alphas lie strictly inside the box, and the active-set method
+then settles those. Ascent alone crawls when K is nearly singular, as it is for wide kernels and
+hard margins.
 """
 
 import numpy as np
 
 from dwsc.base.compiled import kernel
-from dwsc.estimators.linear_algebra import (
-    add_scaled,
-    append_row,
-    delete_row,
-    solve_lower,
-    solve_upper,
-)
+from dwsc.estimators.box_qp import BoxQP, solve_box_qp
+from dwsc.estimators.linear_algebra import add_scaled
 
 DEFAULT_TOL = 1e-7
 MAX_ROUNDS = 200
-RIDGE = 1e-12  # of the diagonal: keeps the Newton system regular
-# Past this sum(alpha) max(K), rounding swamps the margins: no hard margin exists, or none that can be found.
+DAMPING = 1e-12  # of the largest entry of K
+# Past this sum(alpha) max(K), rounding swamps the margins, so no hard margin can be found.
 UNBOUNDED = 1e12
+# An ascent step costs about as much as this many operations of a factorisation, for each row.
+ASCENT_COST = 40
 
 
 @kernel
@@ -30,88 +28,75 @@ def solve_dual(
 ) -> tuple[int, float]:
     """Improve `alpha` in place, from zeros or any other point of the box. C may be infinite.
 
-    Returns the steps taken and the largest error left in a margin: at most `tol` when solved, and infinite
-    if there is no hard margin. Arrays are float64, and `gram` is C-contiguous.
+    Returns the steps taken and the largest error left in a margin: at most `tol` when solved, and
+    infinite if there is no hard margin. Arrays are float64 and C-contiguous.
 
     >>> alpha = np.zeros(2)
     >>> solve_dual(np.eye(2), np.array([1.0, -1.0]), np.inf, alpha, 1e-9)[1], alpha.tolist()
     (0.0, [1.0, 1.0])
     """
-    n, largest, n_steps, error = len(alpha), 0.0, 0, np.inf
-    residual = signs.copy()  # y - f(x)
+    n = len(alpha)
+    largest = 0.0
+    gradient = -signs  # of the negated objective in y alpha, which is the scores less the labels
     for i in range(n):
         largest = max(largest, gram[i, i])
         if alpha[i] > 0:
-            add_scaled(residual, -signs[i] * alpha[i], gram[i])
+            add_scaled(gradient, signs[i] * alpha[i], gram[i])
+    problem = BoxQP(gram, signs, C, DAMPING * largest, 0, 0.0)
+
+    n_steps = 0
+    error = np.inf
     for _ in range(MAX_ROUNDS):
+        # Ascent goes on, n steps at a time, for as long as the active-set method would take.
         n_ascents = 0
-        # Ascent goes on for as long as the Newton steps would take.
-        while n_ascents % n or n_ascents == 0 or 40 * n * n_ascents < len(_inside(alpha, C)) ** 3:
-            i, error = _worst(signs, C, alpha, residual)
-            if error <= tol:
-                return n_steps + n_ascents, error
-            target = min(max(alpha[i] + signs[i] * residual[i] / gram[i, i], 0.0), C)
-            add_scaled(residual, signs[i] * (alpha[i] - target), gram[i])
-            alpha[i] = target
-            n_ascents += 1
-        n_steps += n_ascents + _settle_inside(gram, signs, C, alpha, residual)
+        while n_ascents == 0 or ASCENT_COST * n * n_ascents < _count_inside(alpha, C) ** 3:
+            for _ in range(n):
+                i, error = _steepest_coordinate(signs, C, alpha, gradient)
+                if error <= tol:
+                    return n_steps + n_ascents, error
+                target = min(max(alpha[i] - signs[i] * gradient[i] / gram[i, i], 0.0), C)
+                add_scaled(gradient, signs[i] * (target - alpha[i]), gram[i])
+                alpha[i] = target
+                n_ascents += 1
+        n_steps += n_ascents + _settle_inside(problem, alpha, gradient)
         if np.isinf(C) and not alpha.sum() * largest < UNBOUNDED:
             return n_steps, np.inf
     return n_steps, error
 
 
 @kernel
-def _worst(
-    signs: np.ndarray, C: float, alpha: np.ndarray, residual: np.ndarray
+def _steepest_coordinate(
+    signs: np.ndarray, C: float, alpha: np.ndarray, gradient: np.ndarray
 ) -> tuple[int, float]:
     """The alpha with the steepest slope that the box lets it follow, and that slope."""
-    place, steepest = 0, 0.0
+    index = 0
+    steepest = 0.0
     for i in range(len(alpha)):
-        slope = signs[i] * residual[i]
+        slope = -signs[i] * gradient[i]
         allowed = max(slope * (alpha[i] < C), -slope * (alpha[i] > 0))
         if allowed > steepest:
-            place, steepest = i, allowed
-    return place, steepest
+            index = i
+            steepest = allowed
+    return index, steepest
 
 
 @kernel
-def _inside(alpha: np.ndarray, C: float) -> np.ndarray:
-    return np.flatnonzero((alpha > 0) & (alpha < C))
+def _count_inside(alpha: np.ndarray, C: float) -> int:
+    count = 0
+    for value in alpha:
+        count += 0 < value < C
+    return count
 
 
 @kernel
-def _settle_inside(
-    gram: np.ndarray, signs: np.ndarray, C: float, alpha: np.ndarray, residual: np.ndarray
-) -> int:
-    """Maximise over the alphas inside the box, fixing each that meets a bound on the way. Returns the steps."""
-    free, before = _inside(alpha, C), alpha.copy()
-    size = len(free)
-    factor, left = np.zeros((size, size)), residual[free]
-    for m in range(size):
-        row = gram[free[m]][free[: m + 1]]
-        row[m] *= 1 + RIDGE
-        append_row(factor, row)
-    while size:
-        step = left[:size].copy()
-        solve_lower(factor, step)
-        solve_upper(factor, step)
-        length, blocked, bound = 1.0, -1, 0.0
-        for m in range(size):
-            step[m] *= signs[free[m]]
-            ahead = C if step[m] > 0 else 0.0
-            if step[m] != 0 and (ahead - alpha[free[m]]) / step[m] < length:
-                length, blocked, bound = (ahead - alpha[free[m]]) / step[m], m, ahead
-        for m in range(size):
-            alpha[free[m]] = min(max(alpha[free[m]] + length * step[m], 0.0), C)
-            left[m] *= 1 - length
-        if blocked < 0:
-            break
-        alpha[free[blocked]] = bound
-        delete_row(factor, size, blocked)
-        size -= 1
-        for m in range(blocked, size):
-            free[m], left[m] = free[m + 1], left[m + 1]
+def _settle_inside(problem: BoxQP, alpha: np.ndarray, gradient: np.ndarray) -> int:
+    """Maximise over the alphas inside the box, and update the gradient. Returns the steps taken."""
+    n_inside = _count_inside(alpha, problem.C)
+    start = problem.signs * alpha
+    # A plain 0 would be a literal type, for which numba compiles the solver a second time.
+    duals = solve_box_qp(problem, start, gradient, np.int64(0))
     for i in range(len(alpha)):
-        if alpha[i] != before[i]:
-            add_scaled(residual, signs[i] * (before[i] - alpha[i]), gram[i])
-    return len(free) - size + 1
+        if duals[i] != start[i]:
+            alpha[i] = abs(duals[i])
+            add_scaled(gradient, duals[i] - start[i], problem.hessian[i])
+    return n_inside - _count_inside(alpha, problem.C) + 1

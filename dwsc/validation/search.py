@@ -1,4 +1,8 @@
-"""Tuning and fitting an estimator on several subsets of one table, with a task for each row of each grid."""
+"""Tuning and fitting an estimator on several subsets of one table, as tasks of the engine.
+
+Each subset is the table without one fold, and has a `GridSearch` of its own. Every trial of every
+search is one task, and scales the rows by its own training part.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -8,45 +12,44 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from dask.tokenize import tokenize
 from sklearn.base import clone
+from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import get_tags
 
 from dwsc.base.checks import check_choice
 from dwsc.engine.tasks import current_engine, run_tasks
-from dwsc.estimators.base import Classifier, Point
-from dwsc.estimators.tuning import (
-    best_point,
-    error_weights,
-    grid_rows,
-    has_rare_class,
-    held_out_masks,
-    weighted_errors,
-)
+from dwsc.estimators.base import Classifier
+from dwsc.estimators.folds import assign_folds
+from dwsc.estimators.tuning import GridSearch, Outcome, Point, Seed, Trial, has_rare_class
 from dwsc.validation.settings import TUNINGS
 
 log = logging.getLogger(__name__)
 #: The fold that holds out nothing.
 EVERYTHING = -1
+#: What scikit-learn's `cv=None` stands for.
+_DEFAULT_CV = 5
+#: Any scikit-learn classifier, of dwsc or of another library. They have no common type.
+Estimator = Any
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """(X - mean) * factor. A constant column has the factor 0."""
+    """The map X -> (X - mean) * factor. A constant column has the factor 0."""
 
     mean: np.ndarray
     factor: np.ndarray
 
     @classmethod
     def standardising(cls, X: np.ndarray) -> Self:
-        mean, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
-        varies = np.ptp(X, axis=0) > 4 * np.finfo(X.dtype).eps * np.abs(
-            mean
-        )  # by more than rounding
-        return cls(
-            mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 0))
-        )
+        """The scaling that gives each column of X the mean 0 and the variance 1."""
+        mean = X.mean(axis=0, dtype=float)
+        spread = X.std(axis=0, dtype=float)
+        rounding = 4 * np.finfo(X.dtype).eps * np.abs(mean)
+        varies = (np.ptp(X, axis=0) > rounding) & (spread > 0)
+        return cls(mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
 
     @property
     def varies(self) -> np.ndarray:
+        """Which columns are not constant."""
         return self.factor > 0
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -55,30 +58,32 @@ class Scaling:
 
 
 class Tuned(NamedTuple):
-    """An estimator at its best point, fitted to the scaled rows outside one fold, and its classes for those inside."""
+    """An estimator at its best point, fitted to the scaled rows outside one fold."""
 
-    estimator: Any
+    estimator: Estimator
     scaling: Scaling
     point: Point
-    predicted: np.ndarray
+    predicted: np.ndarray  # the classes that it gives the rows inside the fold
 
 
 class Searched(NamedTuple):
-    """The first three come from the trials inside the folds, and have the points in the grid's order."""
+    """What `Search.run` found. The arrays come from the inner trials, in the grid's order."""
 
     errors: np.ndarray  # (folds, rows, points of a row)
-    n_selected: np.ndarray  # likewise
-    frequency: (
-        np.ndarray
-    )  # (rows, points of a row, features): the share of all trials that selected each feature
+    n_selected: np.ndarray  # (folds, rows, points of a row)
+    frequency: np.ndarray  # (rows, points of a row, features): the share of trials that selected
     tuned: list[Tuned]  # by fold
 
 
 @dataclass(frozen=True)
 class Search:
-    """`y` holds the classes 0..K-1. `folds` and `groups` number each row's fold and group from 0."""
+    """An estimator and a table, whose classes `y`, `folds` and `groups` are numbered from 0.
 
-    estimator: Any
+    Every split that chooses a parameter keeps the rows of a group together. `tuning` and
+    `standardise` are the options of `dwsc select`.
+    """
+
+    estimator: Estimator
     X: np.ndarray
     y: np.ndarray
     folds: np.ndarray
@@ -88,72 +93,72 @@ class Search:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("tuning", self.tuning, TUNINGS)
+        check_choice("`tuning`", self.tuning, TUNINGS)
 
     @property
     def identity(self) -> dict[str, Any]:
-        return vars(self) | {
-            "estimator": getattr(self.estimator, "identity", None) or tokenize(self.estimator)
-        }
+        """What stands for the search in its tasks' keys."""
+        estimator = getattr(self.estimator, "identity", None) or tokenize(self.estimator)
+        return vars(self) | {"estimator": estimator}
 
     @property
     def grid(self) -> dict[str, Sequence]:
-        """The candidates of each open parameter. Other libraries' estimators are fitted as they are."""
+        """The candidates of each open parameter. Other libraries' estimators have none."""
         return self.estimator.grid(self.X) if isinstance(self.estimator, Classifier) else {}
 
     @property
     def balanced(self) -> bool:
+        """Whether each class has an equal say in the error that chooses parameters."""
         return self.tuning == "balanced" or (self.tuning == "auto" and has_rare_class(self.y))
 
     def run(self, folds: Sequence[int]) -> Searched:
-        """For each of `folds`, choose a point without its rows and fit that to all the others."""
-        grid, rows, features = self.grid, grid_rows(self.grid), self.X.shape[1]
-        shape = len(rows), len(list(grid.values())[-1]) if grid else 1
-        counts = [len(self._masks(fold)) if grid else 0 for fold in folds]
+        """For each of `folds`, choose a point without its rows, and fit that to all other rows."""
+        searches = {fold: self._grid_search(fold) for fold in folds}
+        items = [(fold, trial) for fold, search in searches.items() for trial in search.trials]
         # The last rows of a grid tend to be the quickest, so they fill the gaps at the end.
-        trials = [
-            (place, trial, row)
-            for row in range(len(rows))
-            for place, count in enumerate(counts)
-            for trial in range(count)
-        ]
-        errors, n_selected = np.zeros((2, len(folds), *shape))
-        frequency = np.zeros((*shape, features), np.float32)
+        items.sort(key=lambda item: item[1].row)
         with current_engine():
-            items = [(folds[place], trial, rows[row]) for place, trial, row in trials]
-            results = run_tasks("Searching the grid", self._try, items)
-            for (place, _, row), (added, bits) in zip(trials, results, strict=True):
-                supports = np.unpackbits(bits, axis=1, count=features)
-                errors[place, row] += added
-                n_selected[place, row] += supports.sum(axis=1) / counts[place]
-                frequency[row] += supports
-            winners = [best_point(grid, table) if grid else {} for table in errors]
-            tuned = run_tasks("Fitting", self._fit, list(zip(folds, winners, strict=True)))
-        if gaps := [
-            fit.estimator.gap_ for fit in tuned if not getattr(fit.estimator, "converged_", True)
-        ]:
-            log.warning(
-                "%d of %d fits had not converged, with gaps up to %.1e. Scale the features, or regularise more.",
-                len(gaps),
-                len(tuned),
-                max(gaps),
-            )
-        return Searched(errors, n_selected, frequency / max(sum(counts), 1), tuned)
+            results = run_tasks("Searching the grid", self._run_trial, items)
+            outcomes = dict(zip(items, results, strict=True))
+            summaries = [
+                search.summarise(
+                    (outcomes[fold, trial] for trial in search.trials), self.X.shape[1]
+                )
+                for fold, search in searches.items()
+            ]
+            winners = [(fold, found.best) for fold, found in zip(folds, summaries, strict=True)]
+            tuned = run_tasks("Fitting", self._fit, winners)
+        _warn_unless_converged(tuned)
 
-    def _classes(self, fold: int) -> np.ndarray:
-        """Of the rows outside `fold`, numbered afresh, since a tiny class may lie wholly inside it."""
-        return np.unique(self.y[self.folds != fold], return_inverse=True)[1]
-
-    def _masks(self, fold: int) -> list[np.ndarray]:
-        groups = (
-            None
-            if self.groups is None
-            else np.unique(self.groups[self.folds != fold], return_inverse=True)[1]
+        n_splits = sum(len(search.held_out) for search in searches.values())
+        times_selected = np.sum([found.times_selected for found in summaries], 0, np.float32)
+        return Searched(
+            errors=np.array([found.errors for found in summaries]),
+            n_selected=np.array([found.n_selected for found in summaries]),
+            frequency=times_selected / max(n_splits, 1),
+            tuned=tuned,
         )
-        seed = self.seed if fold == EVERYTHING else (self.seed, fold + 1)
-        return held_out_masks(self._classes(fold), seed, groups, one_half=self.tuning == "thesis")
+
+    def _grid_search(self, fold: int) -> GridSearch:
+        """The search on the rows outside `fold`."""
+        return GridSearch(
+            self.grid,
+            self._outside(fold, self.y),
+            self._seed_of(fold),
+            groups=None if self.groups is None else self._outside(fold, self.groups),
+            balanced=self.balanced,
+            one_half=self.tuning == "thesis",
+        )
+
+    def _outside(self, fold: int, numbers: np.ndarray) -> np.ndarray:
+        """The classes or groups outside `fold`, numbered afresh, as some may lie wholly inside."""
+        return np.unique(numbers[self.folds != fold], return_inverse=True)[1]
+
+    def _seed_of(self, fold: int) -> Seed:
+        return self.seed if fold == EVERYTHING else (self.seed, fold + 1)
 
     def _scaled(self, rows: np.ndarray) -> tuple[np.ndarray, Scaling]:
+        """Some rows to train on, scaled by their own statistics, and that scaling."""
         X = self.X[rows]
         if self.standardise and not get_tags(self.estimator).input_tags.positive_only:
             scaling = Scaling.standardising(X)
@@ -161,42 +166,66 @@ class Search:
             scaling = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]))
         return scaling(X), scaling
 
-    def _try(self, item: tuple[int, int, Point]) -> tuple[np.ndarray, np.ndarray]:
-        """What each point of a row adds to the fold's inner error in one trial, and its features as bits."""
-        fold, trial, row = item
-        outside, y, masks = (
-            np.flatnonzero(self.folds != fold),
-            self._classes(fold),
-            self._masks(fold),
-        )
-        held = masks[trial]
+    def _run_trial(self, item: tuple[int, Trial]) -> Outcome:
+        fold, trial = item
+        search = self._grid_search(fold)
+        outside = np.flatnonzero(self.folds != fold)
+        held = search.held_out[trial.split]
         X, scaling = self._scaled(outside[~held])
-        fits = [fitted.fitted() for fitted in self.estimator.fit_row(X, y[~held], row)]
-        weights = error_weights(y, masks, self.balanced)[held]
-        errors = weighted_errors(fits, scaling(self.X[outside[held]]), y[held], weights)
-        return errors, np.packbits([fit.support & scaling.varies for fit in fits], axis=1)
+        models = self.estimator.fit_row(X, search.y[~held], search.rows[trial.row])
+        fits = [model.fitted() for model in models]
+        return search.measure(trial, fits, scaling(self.X[outside[held]]), scaling.varies)
 
     def _fit(self, item: tuple[int, Point]) -> Tuned:
         fold, point = item
         held = self.folds == fold
         X, scaling = self._scaled(~held)
-        unfitted, y = clone(self.estimator).set_params(**point), self.y[~held]
-        # A row does not warn, so that `run` can do so once, and where the user is.
-        estimator = (
-            unfitted.fit_row(X, y, {})[0]
-            if isinstance(unfitted, Classifier)
-            else unfitted.fit(X, y)
-        )
+        estimator = clone(self.estimator).set_params(**point)
+        if isinstance(estimator, Classifier):
+            # A row does not warn, so that `run` can do so once, and where the user is.
+            [estimator] = estimator.fit_row(X, self.y[~held], {})
+        else:
+            self._split_by_groups(estimator, fold)
+            estimator.fit(X, self.y[~held])
         predicted = estimator.predict(scaling(self.X[held])) if held.any() else self.y[:0]
         return Tuned(estimator, scaling, point, predicted)
 
+    def _split_by_groups(self, estimator: Estimator, fold: int) -> None:
+        """Make another library's estimator with a `cv`, such as GridSearchCV, respect groups."""
+        parameters = estimator.get_params(deep=False)
+        if self.groups is None or "cv" not in parameters:
+            return
+        cv = parameters["cv"] or _DEFAULT_CV
+        y = self._outside(fold, self.y)
+        groups = self._outside(fold, self.groups)
+        if isinstance(cv, int):
+            rng = np.random.default_rng(self._seed_of(fold))
+            estimator.set_params(cv=PredefinedSplit(assign_folds(y, cv, rng, groups)))
+        elif hasattr(cv, "split"):
+            estimator.set_params(cv=list(cv.split(self.X[self.folds != fold], y, groups)))
 
-def tune(estimator: Any, X: np.ndarray, y: np.ndarray, **settings: Any) -> Tuned:
-    """The estimator at its best point, fitted to all rows. The `settings` are those of a `Search`."""
-    return Search(estimator, X, y, np.zeros(len(y), int), **settings).run([EVERYTHING]).tuned[0]
+
+def _warn_unless_converged(tuned: list[Tuned]) -> None:
+    estimators = [result.estimator for result in tuned]
+    gaps = [model.gap_ for model in estimators if not getattr(model, "converged_", True)]
+    if gaps:
+        log.warning(
+            "%d of %d fits had not converged, with gaps up to %.1e. "
+            "Scale the features, or regularise more.",
+            len(gaps),
+            len(tuned),
+            max(gaps),
+        )
 
 
-def support_of(estimator: Any, scaling: Scaling) -> np.ndarray:
+def tune(estimator: Estimator, X: np.ndarray, y: np.ndarray, **settings: Any) -> Tuned:
+    """The estimator at its best point, fitted to all rows. The `settings` are those of `Search`."""
+    one_fold = np.zeros(len(y), int)
+    [tuned] = Search(estimator, X, y, one_fold, **settings).run([EVERYTHING]).tuned
+    return tuned
+
+
+def support_of(estimator: Estimator, scaling: Scaling) -> np.ndarray:
     """Which features a fitted estimator uses, as far as it tells."""
     if isinstance(estimator, Classifier):
         return scaling.varies & estimator.fitted().support

@@ -1,4 +1,4 @@
-"""The selectors for classes that no plane separates, on problems whose relevant features are known."""
+"""The nonlinear selectors, on problems whose relevant features are known."""
 
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
 from dwsc.selection import FSV, AlignmentSelector, QuadraticFSV, RankingSelector
-from dwsc.selection.alignment import Alignment
+from dwsc.selection.kernel.centre_distance import CentreDistance
 
 RULES = {
     "circle": lambda a, b: a**2 + b**2 > 1,
@@ -52,10 +52,10 @@ def test_both_kernels_keep_what_matters_and_drop_constants(kernel, kind):
 
 
 def test_the_square_has_its_closed_form():
-    square = Alignment(
+    square = CentreDistance(
         "gaussian", np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 0, 1, 1]), np.ones(2)
     )
-    assert -2 * square.closeness(np.array([0.3, 0.8]))[0] == pytest.approx(
+    assert -2 * square.unpenalised(np.array([0.3, 0.8]))[0] == pytest.approx(
         (1 - np.exp(-0.3)) * (1 + np.exp(-0.8))
     )
     assert_allclose(square.minimise(0).point, [1, 0])
@@ -64,13 +64,13 @@ def test_the_square_has_its_closed_form():
 @pytest.mark.parametrize("kernel", ["gaussian", "chi2"])
 def test_the_gradient_is_right_and_dca_never_climbs(blobs, kernel):
     X, y = blobs(3, n=50, d=6)
-    alignment, thetas = Alignment(kernel, X - X.min(), y, np.full(6, 0.3)), [np.full(6, 0.5)]
-    differences = approx_fprime(thetas[0], lambda theta: alignment.closeness(theta)[0])
-    assert_allclose(alignment.closeness(thetas[0])[1], differences, atol=1e-6)
+    alignment, thetas = CentreDistance(kernel, X - X.min(), y, np.full(6, 0.3)), [np.full(6, 0.5)]
+    differences = approx_fprime(thetas[0], lambda theta: alignment.unpenalised(theta)[0])
+    assert_allclose(alignment.unpenalised(thetas[0])[1], differences, atol=1e-6)
     for _ in range(6):
-        thetas.append(alignment.step(thetas[-1], 0.2))
+        thetas.append(alignment.dca_step(thetas[-1], 0.2))
     values = [
-        0.8 * alignment.closeness(theta)[0] + 0.2 * np.mean(1 - np.exp(-5 * theta))
+        0.8 * alignment.unpenalised(theta)[0] + 0.2 * np.mean(1 - np.exp(-5 * theta))
         for theta in thetas
     ]
     assert all(later <= earlier + 1e-12 for earlier, later in pairwise(values))

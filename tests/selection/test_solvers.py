@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dwsc.selection.grid import THESIS_D, fit_row
 
-# Clarabel sometimes stops just short of the very tight gap asked of it; the comparisons judge its answer.
+# Clarabel may stop just short of the very tight gap asked of it; the comparisons judge its answer.
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 both_losses = pytest.mark.parametrize("loss", ["hinge", "logistic"])
 two_and_four_classes = pytest.mark.parametrize("n_classes", [2, 4])

@@ -4,22 +4,22 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from dwsc.selection import L2L0SVC, wide
-from dwsc.selection.groups import Groups
-from dwsc.selection.hinge import HingeSolver
+from dwsc.selection import L2L0SVC
+from dwsc.selection.common.groups import Groups
+from dwsc.selection.hinge import wide
+from dwsc.selection.hinge.active_set import ActiveSetSolver
 
 
 @pytest.mark.parametrize("seed", range(24))
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
 def test_a_run_of_penalties_gives_the_active_set_weights(blobs, seed, n_classes):
     rng, (X, y) = np.random.default_rng(seed), blobs(n_classes, n=21, d=200, seed=seed)
-    X = [X, X > 0, X[np.arange(21) % 7], np.hstack([X, X, 0 * X + 0.1])][
-        seed % 4
-    ] * 10.0 ** rng.integers(-1, 2)
+    kinds = [X, X > 0, X[np.arange(21) % 7], np.hstack([X, X, 0 * X + 0.1])]
+    X = kinds[seed % 4] * 10.0 ** rng.integers(-1, 2)
     c, d = 10.0 ** rng.uniform(-2, 3), X.shape[1]
     solvers = (
         wide.WideSolver(X, y, c, 1e-8),
-        HingeSolver(X, y, c, 1e-8, Groups.from_labels(None, d)),
+        ActiveSetSolver(X, y, c, 1e-8, Groups.singletons(d)),
     )
     for level in 10.0 ** rng.uniform(-3, 2, 4):
         l1_weights = level * rng.uniform(0.5, 1, d)

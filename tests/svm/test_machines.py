@@ -80,7 +80,7 @@ def test_nearly_singular_kernels_are_solved(seed):
 @pytest.mark.parametrize("solver", ["tuned", "cvxpy"])
 @pytest.mark.parametrize("bias", [False, True])
 def test_an_impossible_hard_margin_is_refused(bias, solver):
-    with pytest.raises(InputError, match="finite C"):
+    with pytest.raises(InputError, match="finite `C`"):
         KernelSVC(np.inf, bias=bias, solver=solver).fit([[0.0], [0.0], [1.0]], [0, 1, 1])
 
 

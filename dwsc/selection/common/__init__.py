@@ -1,0 +1,1 @@
+"""What several problems share: penalties, DCA, fitted models and the interior-point method."""

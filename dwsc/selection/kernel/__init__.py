@@ -1,0 +1,1 @@
+"""Weighting and ranking the features of a Gaussian or chi-squared kernel."""

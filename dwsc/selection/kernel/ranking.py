@@ -1,0 +1,36 @@
+"""Ranking features by how fast each widens the margin of a kernel SVM."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dwsc.svm.kernels import kernel_matrix, weight_gradient
+from dwsc.svm.machine import KernelFit
+
+
+def rank_features(fit_on: Callable[[np.ndarray], KernelFit], n_features: int) -> np.ndarray:
+    """The features, best first. `fit_on` trains the SVM on the features that it is given.
+
+    The better half is ranked again without the noise of the other, and so on.
+    """
+    ranking = np.arange(n_features)
+    count = n_features
+    while count > 1:
+        best = ranking[:count]
+        gains = margin_gradient(fit_on(best))[best]
+        ranking[:count] = best[np.argsort(-gains, kind="stable")]
+        count //= 2
+    return ranking
+
+
+def margin_gradient(fit: KernelFit) -> np.ndarray:
+    """How fast the SVM's objective falls as each feature's weight in the kernel grows.
+
+    That is the gradient of alpha'K alpha in the weights, at fixed alpha.
+    """
+    vectors = fit.support_vectors
+    if fit.kernel == "gaussian":
+        vectors = vectors - vectors.mean(axis=0)
+    terms = kernel_matrix(fit.kernel, vectors, vectors, fit.kernel_weights)
+    terms *= fit.dual_coef.T @ fit.dual_coef
+    return weight_gradient(fit.kernel, vectors, vectors, terms)

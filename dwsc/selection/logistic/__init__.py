@@ -1,0 +1,1 @@
+"""Solvers for the subproblem of `common.subproblem` under the multinomial logistic loss."""
