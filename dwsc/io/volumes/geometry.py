@@ -243,7 +243,8 @@ class Orientation:
     def standard(self, stored: np.ndarray) -> np.ndarray:
         """A view in standard order. Axes before the last three, such as channels, stay first."""
         spatial = [axis - 3 for axis in self.axes]
-        return np.moveaxis(stored, spatial, (-3, -2, -1))[(..., *self._steps)]
+        z, y, x = self._steps
+        return np.moveaxis(stored, spatial, (-3, -2, -1))[..., z, y, x]
 
     def stored(self, standard: np.ndarray) -> np.ndarray:
         """A view in stored order. Axes after the first three, such as classes, stay last."""

@@ -101,7 +101,7 @@ def _axes(path: Path, header: Header) -> Axes:
         return Axes.unnamed(path, sizes)
     # As in NIfTI, a fourth axis in space holds channels, unless the space says that it is time.
     has_time = header.get("space", "").lower().endswith(("time", "st"))
-    roles = []
+    roles: list[str] = []
     for kind, is_spatial in zip(kinds, spatial, strict=True):
         is_fourth = is_spatial and roles.count("space") == 3
         if kind == "time" or (is_fourth and has_time):

@@ -1,7 +1,7 @@
 """PNG, JPEG and BMP pictures, alone or as the slices of a volume. Pillow decodes them."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -27,7 +27,7 @@ from dwsc.io.volumes.volume import RGB, Volume, converted, volume_in_files
 MAX_PIXELS = 2**31
 _MAX_JPEG_SIDE = 65_500
 # Image.open would refuse a large picture, by a limit that is global and so not ours to change.
-_DECODERS = {b"\x89P": PngImageFile, b"\xff\xd8": JpegImageFile, b"BM": BmpImageFile}
+_DECODERS: dict[bytes, Callable[[IO[bytes]], Image.Image]] = {b"\x89P": PngImageFile, b"\xff\xd8": JpegImageFile, b"BM": BmpImageFile}
 _PNG_DEPTH_OFFSET = 24  # where a PNG file has its bits a sample, and then its colour type
 _PNG_DEEP_COLOURS = {b"\x10\x02": "RGB", b"\x10\x04": "LA", b"\x10\x06": "RGBA"}
 #: The channels of each of Pillow's modes that has several.
@@ -146,7 +146,7 @@ def _mode_to_read(files: Sequence[Path], headers: Sequence[_Header]) -> str:
     share_a_palette = all(longest.startswith(header.palette) for header in headers)
     with _opened(files[len(files) // 2]) as image:
         rows = range(0, image.height, image.height // _SAMPLED_ROWS + 1)
-        indices = np.vstack([image.crop((0, y, image.width, y + 1)) for y in rows])
+        indices = np.vstack([np.asarray(image.crop((0, y, image.width, y + 1))) for y in rows])
         colours = np.reshape(image.getpalette() or [], (-1, len(RGB)))
     if share_a_palette and _look_like_labels(indices):
         return "P"

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, Literal
 
@@ -91,7 +92,7 @@ def _inflate(file: IO[bytes]) -> Iterator[bytes]:
                 raise DamageError("it ends too soon")
             try:
                 yield inflater.decompress(packed, _PIECE_BYTES)
-            except igzip_lib.IsalError as error:
+            except igzip_lib.IsalError as error:  # type: ignore[misc]
                 raise DamageError(f"its compressed voxels are corrupt ({error})") from error
             packed = b""
         # Some programs write a member for every 64 kB, so little is read ahead of the next.
@@ -132,6 +133,6 @@ def slabs_of_all_channels(volume: Volume) -> Iterator[np.ndarray]:
         yield volume.read(slab).reshape(channels, *slab.shape)
 
 
-def write_slabs(file: IO[bytes], slabs: Iterable[np.ndarray], dtype: np.dtype) -> None:
+def write_slabs(file: BufferedIOBase, slabs: Iterable[np.ndarray], dtype: np.dtype) -> None:
     for slab in slabs:
         file.write(np.ascontiguousarray(slab, dtype).reshape(-1).view(np.uint8).data)
