@@ -1,5 +1,9 @@
-"""Whole dwsc commands on a 512 x 512 x 500 scan, beside scripts that use SimpleITK or nibabel. Needs 9 GB of disk."""
+"""Whole dwsc commands on a 512 x 512 x 500 scan, beside scripts that use SimpleITK or nibabel.
 
+Needs 9 GB of disk. The argument is the number of runs of each.
+"""
+
+import resource
 import shutil
 import statistics
 import subprocess
@@ -12,16 +16,21 @@ import nibabel
 import numpy as np
 import pydicom
 import tifffile
-from common import DATA, case, dwsc_command, show
+from common import DATA, case, dwsc_command, repeated, show
 
-DEPTH, LIVER = 500, 5
+import dwsc
+
+DEPTH = 500
+LIVER = 5
 REPEATS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
 
 #: Each prints the seconds that it took after its imports.
 SIMPLEITK = """
 import os, sys, time, SimpleITK as itk, zarr
 source, start = sys.argv[1], time.perf_counter()
-image = itk.ReadImage(itk.ImageSeriesReader.GetGDCMSeriesFileNames(source) if os.path.isdir(source) else source)
+if os.path.isdir(source):
+    source = itk.ImageSeriesReader.GetGDCMSeriesFileNames(source)
+image = itk.ReadImage(source)
 zarr.create_array(sys.argv[2], data=itk.GetArrayViewFromImage(image), chunks=(128, 128, 128))
 print(time.perf_counter() - start)
 """
@@ -32,6 +41,15 @@ image = nibabel.load(sys.argv[1])
 numpy.asarray(image.dataobj)
 nibabel.save(nibabel.Nifti1Image(labels, image.affine), sys.argv[2])
 print(time.perf_counter() - start)
+"""
+#: The dwsc command. After "zarr" as its first argument, zarr itself packs and unpacks the chunks.
+DWSC = """
+import sys
+from dwsc.cli import main
+from dwsc.io.volumes.chunks import Chunks
+if sys.argv.pop(1) == "zarr":
+    Chunks.of = Chunks
+main()
 """
 
 
@@ -52,12 +70,16 @@ def write_scans(folder):
 
 
 def remove(path):
-    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 def compare(task, target, arguments, script, source, *more):
     """The command's last argument is its output."""
-    output, runs = arguments[-1], []
+    output = arguments[-1]
+    runs = []
     for _ in range(REPEATS):
         ours = dwsc_command(*arguments)
         remove(output)
@@ -79,27 +101,51 @@ def ingest_large_tiff(folder, voxels):
     show("Ingesting a TIFF stack", ["file GB", "seconds", "peak GB"], [row])
 
 
+def wall_and_cpu_seconds(coder, arguments):
+    """Of a dwsc command whose last argument is its output."""
+
+    def cpu_seconds():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start = np.array([time.perf_counter(), cpu_seconds()])
+    subprocess.run([sys.executable, "-c", DWSC, coder, *arguments], check=True, capture_output=True)
+    taken = np.array([time.perf_counter(), cpu_seconds()]) - start
+    remove(arguments[-1])
+    return taken
+
+
+def compare_chunk_coders(folder, scan, model):
+    """What dwsc gains by packing and unpacking chunks in its own threads, on four of the scan."""
+    store = folder / "large.zarr"
+    output = folder / "out.zarr"
+    dwsc.write_volume(repeated(scan, (1, 2, 2)), store)
+    rows = []
+    for arguments in (["ingest", store, output], ["segment", model, store, "-o", output]):
+        for coder in ("dwsc", "zarr"):
+            runs = [wall_and_cpu_seconds(coder, arguments) for _ in range(REPEATS)]
+            rows.append([arguments[0], coder, *np.median(runs, axis=0).tolist()])
+    remove(store)
+    show("From zarr to zarr", ["task", "chunks coded by", "seconds", "CPU seconds"], rows)
+
+
 def main(folder):
     voxels = write_scans(folder)
-    scan, series, store = folder / "scan.nii.gz", folder / "series", folder / "out.zarr"
-    model, labels = folder / "liver.dwsc", folder / "labels.nii.gz"
+    scan = folder / "scan.nii.gz"
+    series = folder / "series"
+    store = folder / "out.zarr"
+    model = folder / "liver.dwsc"
+    labels = folder / "labels.nii.gz"
+    peer_labels = folder / "labels.npy"
     dwsc_command("train", "--scan", *case("liver-slab"), "--classes", LIVER, "-o", model)
-    dwsc_command(
-        "segment", model, scan, "-o", labels
-    )  # compiles the kernels, and gives the peer labels to write
-    np.save(folder / "labels.npy", np.asarray(nibabel.load(labels).dataobj))
+    segment = ["segment", model, scan, "-o", labels]
+    dwsc_command(*segment)  # compiles the kernels, and gives the peer labels to write
+    np.save(peer_labels, np.asarray(nibabel.load(labels).dataobj))
     remove(labels)
     rows = [
         compare("ingest DICOM", 1, ["ingest", series, store], SIMPLEITK, series),
         compare("ingest .nii.gz", 1, ["ingest", scan, store], SIMPLEITK, scan),
-        compare(
-            "segment .nii.gz",
-            2,
-            ["segment", model, scan, "-o", labels],
-            NIBABEL,
-            scan,
-            folder / "labels.npy",
-        ),
+        compare("segment .nii.gz", 2, segment, NIBABEL, scan, peer_labels),
     ]
     headers = [
         "task",
@@ -111,6 +157,7 @@ def main(folder):
         "peak GB",
     ]
     show(f"Median of {REPEATS} runs, each a process of its own", headers, rows)
+    compare_chunk_coders(folder, scan, model)
     ingest_large_tiff(folder, voxels)
 
 

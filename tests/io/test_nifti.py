@@ -49,10 +49,9 @@ def test_a_copy_lies_on_its_scan(tmp_path, voxels, codes, unit, by_way_of):
 @pytest.mark.parametrize("codes", [(0, 0), (1, 4)])
 def test_a_part_of_a_scan_keeps_its_place(tmp_path, voxels, codes):
     write_scan(scan := tmp_path / "scan.nii", voxels, *codes)
-    grid = as_volume(scan).grid
-    part = Grid(voxels[2:].shape, grid.affine @ from_matvec(np.eye(3), (2, 0, 0)), nifti=grid.nifti)
-    dwsc.write_volume(volume_in_memory(voxels[2:], part), result := tmp_path / "part.nii")
-    np.testing.assert_allclose(as_volume(result).grid.affine, part.affine, atol=1e-4)
+    dwsc.write_volume(dwsc.open_volume(scan)[2:], result := tmp_path / "part.nii")
+    theirs = nibabel.load(scan).slicer[..., 2:]
+    np.testing.assert_allclose(nibabel.load(result).affine, theirs.affine, atol=1e-4)
     start = SimpleITK.ReadImage(scan).TransformIndexToPhysicalPoint((0, 0, 2))
     np.testing.assert_allclose(SimpleITK.ReadImage(result).GetOrigin(), start, atol=1e-4)
 

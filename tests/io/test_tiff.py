@@ -120,3 +120,14 @@ def test_a_missing_codec_names_its_extra(tmp_path, voxels, monkeypatch, options)
     monkeypatch.setitem(sys.modules, "imagecodecs", None)
     with pytest.raises(dwsc.InputError, match=r"dwsc\[tiff\]"):
         as_volume(tmp_path / "a.tif")
+
+
+def test_the_largest_image_is_read_with_its_own_spacing(tmp_path, voxels, caplog):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        for values, size in [(voxels[:2, :5, :6], 9.0), (voxels, 2.0)]:
+            sizes = {f"PhysicalSize{axis}": size for axis in "ZYX"}
+            file.write(values, metadata={"axes": "ZYX", **sizes})
+    volume = as_volume(tmp_path / "a.ome.tif")
+    np.testing.assert_array_equal(volume.read(volume.box), voxels)
+    np.testing.assert_allclose(volume.grid.spacing, 2e-3)
+    assert "left out: (2, 5, 6)" in caplog.text

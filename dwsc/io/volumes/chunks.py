@@ -1,7 +1,8 @@
 """Reading and writing plainly compressed zarr chunks in the calling thread.
 
-zarr copies every chunk on one event-loop thread, which all workers then wait for.
-`benchmarks/format_speed.py` measures what this gains.
+zarr copies every chunk on one event-loop thread, which all workers then wait for. That thread would
+have a third of the work of segmenting a store, so more than three cores would gain nothing.
+`benchmarks/format_speed.py` compares the two.
 """
 
 from collections.abc import Sequence

@@ -13,8 +13,8 @@ from dwsc.base.errors import InputError, import_extra, reading
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
 from dwsc.base.text import listed
 from dwsc.io.volumes.formats.common.axes import Axes, directions_of
-from dwsc.io.volumes.geometry import Grid
-from dwsc.io.volumes.volume import SPACE, Layout, Volume, channel_stack, volume_in_files
+from dwsc.io.volumes.geometry import STANDARD_AXES, Grid
+from dwsc.io.volumes.volume import Layout, Volume, channel_stack, volume_in_files
 
 if TYPE_CHECKING:
     import h5py
@@ -87,7 +87,7 @@ def _grid(dataset: "h5py.Dataset", axes: Axes, names: list[str]) -> Grid:
     sizes = np.ravel(dataset.attrs.get("element_size_um", [])).astype(float).tolist()
     # The sizes are (z, y, x) or (y, x), in whichever order the axes are stored.
     standard = [None, None, None, *sizes][-3:]
-    places = np.abs(directions_of(SPACE).T @ directions).argmax(axis=0)
+    places = np.abs(STANDARD_AXES.T @ directions).argmax(axis=0)
     lengths = [standard[place] for place in places]
     return Grid.spaced(axes.shape, lengths, ["um"] * 3, directions)
 

@@ -27,7 +27,11 @@ from dwsc.io.volumes.volume import RGB, Volume, converted, volume_in_files
 MAX_PIXELS = 2**31
 _MAX_JPEG_SIDE = 65_500
 # Image.open would refuse a large picture, by a limit that is global and so not ours to change.
-_DECODERS: dict[bytes, Callable[[IO[bytes]], Image.Image]] = {b"\x89P": PngImageFile, b"\xff\xd8": JpegImageFile, b"BM": BmpImageFile}
+_DECODERS: dict[bytes, Callable[[IO[bytes]], Image.Image]] = {
+    b"\x89P": PngImageFile,
+    b"\xff\xd8": JpegImageFile,
+    b"BM": BmpImageFile,
+}
 _PNG_DEPTH_OFFSET = 24  # where a PNG file has its bits a sample, and then its colour type
 _PNG_DEEP_COLOURS = {b"\x10\x02": "RGB", b"\x10\x04": "LA", b"\x10\x06": "RGBA"}
 #: The channels of each of Pillow's modes that has several.

@@ -30,7 +30,7 @@ _CALIBRATIONS: dict[int, Callable[[np.ndarray, list[float]], np.ndarray]] = {
 def stated_grid(file: tifffile.TiffFile, shape: Shape) -> Grid:
     """Resolution tags alone are no spacing: they say nothing of z, and are mostly a placeholder."""
     if file.is_ome:
-        pixels = _ome_pixels(file)
+        pixels = _ome_pixels(file, shape)
         lengths = [pixels.get(f"PhysicalSize{axis}") for axis in "ZYX"]
         units = [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX"]
     else:
@@ -55,23 +55,28 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), text)
 
 
-def _ome_pixels(file: tifffile.TiffFile) -> dict[str, Any]:
-    images = tifffile.xml2dict(file.ome_metadata or "")["OME"].get("Image", {})
-    return _as_list(images)[0].get("Pixels", {})
+def _ome_pixels(file: tifffile.TiffFile, shape: Shape) -> dict[str, Any]:
+    """The description of the image with planes of this shape. Others may be its previews."""
+    images = tifffile.xml2dict(file.ome_metadata or "")["OME"].get("Image", [])
+    for image in _as_list(images):
+        pixels = image.get("Pixels", {})
+        if (pixels.get("SizeY"), pixels.get("SizeX")) == shape[1:]:
+            return pixels
+    return {}
 
 
 def _as_list(elements: dict | list[dict]) -> list[dict]:
     return elements if isinstance(elements, list) else [elements]
 
 
-def channel_names(file: tifffile.TiffFile, count: int) -> list[str]:
-    """As many names as the file gives its `count` channels."""
+def channel_names(file: tifffile.TiffFile, shape: Shape, count: int) -> list[str]:
+    """As many names as the file gives the `count` channels of its volume of this `shape`."""
     page = file.pages.first
     if page.samplesperpixel == count and page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
         return [*RGB, "alpha"][:count]
     if not file.is_ome:
         return []
-    channels = _as_list(_ome_pixels(file).get("Channel", []))
+    channels = _as_list(_ome_pixels(file, shape).get("Channel", []))
     return [str(channel.get("Name", "")) for channel in channels] if len(channels) == count else []
 
 

@@ -1,5 +1,6 @@
 """Opening a TIFF file, or a file for each slice, as a volume."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,12 +13,15 @@ from tifffile import TiffPageSeries
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import DamageError, InputError, reading
+from dwsc.base.text import listed
 from dwsc.io.volumes.formats.common import notes
 from dwsc.io.volumes.formats.common.axes import Axes
 from dwsc.io.volumes.formats.common.raw import RawVoxels
 from dwsc.io.volumes.formats.tiff import metadata
 from dwsc.io.volumes.formats.tiff.pages import CONTENT_ERRORS, Page, pages_reader
 from dwsc.io.volumes.volume import MAX_CHANNELS, Layout, Volume, volume_in_files
+
+log = logging.getLogger(__name__)
 
 #: The role of each of tifffile's letters for axes, and those that say only "a sequence".
 _ROLES = {**dict.fromkeys("ZYX", "space"), **dict.fromkeys("CSE", "channel"), "T": "time"}
@@ -32,7 +36,7 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
 
 def open_file(path: Path) -> Volume:
     with _opened(path) as file:
-        series = _series_of_volume(file)
+        series = _series_of_volume(path, file)
         first = series[0]
         page_shape = first.keyframe.shaped
         page_sizes, axes = _axes(path, series)
@@ -109,7 +113,7 @@ def _described(
         dtype = table.dtype
         read = partial(_read_calibrated, read, table)
     grid = notes.noted_grid(note, metadata.stated_grid(file, axes.shape))
-    names = metadata.channel_names(file, axes.channel_count)
+    names = metadata.channel_names(file, axes.shape, axes.channel_count)
     return notes.noted_layout(source, note, grid, dtype, axes.channel_count, names), read
 
 
@@ -117,14 +121,22 @@ def _read_calibrated(read: Callable[[Box], np.ndarray], table: np.ndarray, box: 
     return table[read(box)]
 
 
-def _series_of_volume(file: tifffile.TiffFile) -> list[TiffPageSeries]:
-    """The largest series and those like it, as when each slice was appended. No thumbnails."""
+def _series_of_volume(path: Path, file: tifffile.TiffFile) -> list[TiffPageSeries]:
+    """The largest series and those like it, as when each slice was appended."""
     largest = max(file.series, key=lambda series: series.size)
     last = file.pages[-1]
     file.filehandle.seek(file.pages.next_page_offset or 0)
     if any(file.filehandle.read(file.tiff.offsetsize)) and not largest.is_truncated:
         raise DamageError(f"it breaks off after page {last.index}")
-    return [series for series in file.series if series.keyframe.shaped == largest.keyframe.shaped]
+    alike, others = [], []
+    for series in file.series:
+        if series.keyframe.shaped == largest.keyframe.shaped:
+            alike.append(series)
+        elif not series.keyframe.is_reduced:  # which marks a thumbnail
+            others.append(series.shape)
+    if others:
+        log.warning("%s also holds smaller images, which are left out: %s.", path, listed(others))
+    return alike
 
 
 def _axes(path: Path, series: list[TiffPageSeries]) -> tuple[Shape, Axes]:
