@@ -49,7 +49,7 @@ _LABELS = {
     "high_cycles": "to cycles/sample",
 }
 #: What the column "name" is called, by the key of its table.
-_NAME_COLUMNS = {"classes": "class", "channels": "channel", "not_scored": "not scored"}
+_NAME_COLUMNS = {"classes": "class", "channels": "channel"}
 
 #: Keys that share a unit.
 _DISTANCES = ("hausdorff95", "mean_hausdorff95", "tolerance", "tolerance_range")
@@ -125,11 +125,24 @@ def _summarise(result: Mapping[str, Any]) -> _Summary:
             continue
         if key == "notes":
             summary.notes.extend(map(format_value, value))
+        elif key == "not_scored":
+            summary.notes.extend(_by_reason(value))
+        elif key == "shape" and isinstance(value, list | tuple):
+            summary.facts.append((key, " x ".join(map(format_value, value))))
         elif _is_table(value):
             summary.tables.append(_table(key, value, units))
         elif value not in ([], {}):
             summary.facts.append((_label(key, units), _inline(value, units.get(key))))
     return summary
+
+
+def _by_reason(not_scored: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A line for each reason. There may be dozens of classes, too many for a table."""
+    names: dict[str, list[str]] = {}
+    for record in not_scored:
+        scans = f" (scans: {record['scans']})" if "scans" in record else ""
+        names.setdefault(record["reason"], []).append(format_value(record["name"]) + scans)
+    return [f"Not scored, as {reason}: {', '.join(group)}." for reason, group in names.items()]
 
 
 def _table(key: str, records: Sequence[Mapping[str, Any]], units: Mapping[str, Unit]) -> _Table:

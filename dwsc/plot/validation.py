@@ -42,7 +42,7 @@ def validation_grid(result: "Dataset", axes: Axes | None = None) -> Axes:
     darkest = max(np.quantile(errors, 0.75), errors.min() + 1)
     image = axes.imshow(errors, cmap="Blues", origin="lower", aspect="auto", vmax=darkest)
     for (row, column), count in np.ndenumerate(feature_counts):
-        on_dark = image.norm(errors[row, column]) > 0.6
+        on_dark = errors[row, column] > 0.4 * errors.min() + 0.6 * darkest
         write_in_cell(axes, row, column, f"{count:.0f}", on_dark)
 
     chosen = [np.searchsorted(mean[name], result[f"chosen_{name}"]) for name in parameters]

@@ -35,7 +35,7 @@ class _Entry(NamedTuple):
     """A line of a legend. The colour's parts are from 0 to 1."""
 
     name: str
-    colour: tuple[float, ...]
+    colour: tuple[float, float, float]
 
 
 _MISSED, _ADDED, _WRONG_CLASS = 1, 2, 3
@@ -249,8 +249,10 @@ def _legend_for(layout: Layout, planes: Sequence[np.ndarray]) -> dict[int, _Entr
     # Counting among all named classes gives a class the same colour in every picture.
     for number, value in enumerate(sorted((layout.names.keys() | shown) - {0})):
         if value in shown:
-            own = layout.colours.get(value)
-            colour = tuple(part / 255 for part in own) if own else class_colour(number)
+            colour = class_colour(number)
+            if value in layout.colours:
+                red, green, blue = layout.colours[value][:3]
+                colour = (red / 255, green / 255, blue / 255)
             legend[value] = _Entry(layout.names.get(value, str(value)), colour)
     return legend
 

@@ -198,3 +198,18 @@ def test_a_folder_of_images_is_scored_image_by_image(run):
     whole = dwsc.score(ours, theirs)
     assert run("score", "ours", "true", "--stack").result == whole
     assert result["classes"][0]["pooled_dice"] == pytest.approx(whole["mean_dice"])
+    for path in list(Path("true").iterdir()):
+        path.rename(path.with_stem(f"slice{path.stem}"))
+    assert dwsc.score("ours", "true") == whole
+
+
+def test_results_in_subfolders_are_scored_against_truths_of_any_format():
+    Path("ours/.dwsc").mkdir(parents=True)
+    for name, shift in [("a", 0), ("day2/a", 3), ("day2/b", 60)]:
+        dwsc.write_volume(ball((20, 20, 20 - shift))[20], f"ours/{name}.tif")
+        dwsc.write_volume(255 * ball()[20], f"true/{name}.png")
+    dwsc.write_volume(ball()[20], "ours/a.probabilities.zarr")
+    result = dwsc.score("ours", "true")
+    dice = {name: scan["mean_dice"] for name, scan in result["by_scan"].items()}
+    assert dice == {"a": 1, "day2/a": pytest.approx(0.76, abs=0.02), "day2/b": 0}
+    assert [row["scans"] for row in result["classes"]] == [3]

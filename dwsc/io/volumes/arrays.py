@@ -64,7 +64,7 @@ def lazy_array(volume: Volume, block_shape: Shape, like: object = None) -> xarra
         meta=np.empty((0,) * len(layout.dimensions), layout.dtype),
         name=f"volume-{fingerprint(volume, block_shape)}",
     )
-    classes = {"names": layout.names, "colours": layout.colours}
+    classes: dict[str, dict] = {"names": layout.names, "colours": layout.colours}
     attributes = {key: dict(by_value) for key, by_value in classes.items() if by_value}
     array = xarray.DataArray(data, _coordinates(volume), layout.dimensions, attrs=attributes)
     array.name = None
@@ -178,7 +178,7 @@ def _stack_of(array: xarray.DataArray) -> dict[str, list]:
     return {str(name): array[name].values.tolist() for name in (axis, *along)}
 
 
-def _snapshot(data: np.ndarray | dask.array.Array) -> np.ndarray | dask.array.Array:
+def _snapshot(data: Any) -> Any:
     """A copy of the voxels, or of a Dask array's graph. A large memory-mapped file stays put."""
     if isinstance(data, dask.array.Array):
         return data.copy()

@@ -1,10 +1,11 @@
 """Scoring a folder of predictions against a folder of truths, matched by name."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from dwsc.base.fingerprints import fingerprint
 from dwsc.base.text import listed
 from dwsc.io.labels.names import name_key
 from dwsc.io.labels.structures import distinct_values
-from dwsc.io.volumes.collections import volumes_in
-from dwsc.io.volumes.folders import are_slices, by_stem, named_files
+from dwsc.io.volumes.collections import PROBABILITIES, RECORDS, is_plain_folder, list_scans
+from dwsc.io.volumes.endings import is_named_as_volume
+from dwsc.io.volumes.folders import by_stem, kind_of_folder
 from dwsc.io.volumes.opening import VoxelSize, as_volume, open_labels
 from dwsc.io.volumes.volume import Layout, Volume
 from dwsc.segmentation.scoring.pairs import (
@@ -26,31 +28,78 @@ from dwsc.segmentation.scoring.pairs import (
     score_pair,
 )
 
+log = logging.getLogger(__name__)
 
-def labels_in(folder: Path) -> dict[str, Path]:
-    """The label volumes or 2-D images of a folder, by name. Empty for anything else."""
-    if volumes := volumes_in(folder):
-        return volumes
-    images = named_files(folder) if folder.is_dir() else []
-    return by_stem(images) if are_slices(images) else {}
+
+class Pairing(NamedTuple):
+    """The files of both folders by name, and remarks on what is left out."""
+
+    predictions: dict[str, Path]
+    truths: dict[str, Path]
+    notes: list[str]
+
+
+def pair_folders(predictions: Path, truths: Path) -> Pairing | None:
+    """Each prediction and its truth. None unless both paths are folders of volumes or images."""
+    if not is_plain_folder(predictions) or not is_plain_folder(truths):
+        return None
+    # A batch writes no stacks of slices, so each 2-D image among its results is one of its own.
+    is_batch = (predictions / RECORDS).exists()
+    is_stack = not is_batch and kind_of_folder(predictions) == "slices"
+    predicted, passed_over = _labels_in(predictions, planar=is_batch or is_stack)
+    true, ignored = _labels_in(truths, planar=kind_of_folder(truths) == "slices")
+    if not predicted.keys() <= true.keys():
+        images, others = _labels_in(truths, planar=True)
+        if predicted.keys() <= images.keys():
+            true, ignored = images, others
+    if not predicted or not true:
+        return None
+    if is_stack and not predicted.keys() & true.keys():
+        log.warning("No image of %s has its name in %s, so they are stacked.", predictions, truths)
+        return None
+    if unmatched := sorted(predicted.keys() - true.keys()):
+        raise InputError(
+            f"{truths} has no volume named {listed(unmatched)}, as {predictions} has. "
+            "Name them alike."
+        )
+    unread = [path for path in passed_over + ignored if _may_hold_labels(path)]
+    notes = [f"Not taken as labels of a scan: {listed(unread)}."] if unread else []
+    return Pairing(predicted, true, notes)
+
+
+def _labels_in(folder: Path, planar: bool) -> tuple[dict[str, Path], list[Path]]:
+    """The volumes at any depth, named as a batch names its results, and all else that is there.
+
+    With `planar`, each 2-D image counts. There are none if the folder is itself one volume.
+    """
+    listing = list_scans(folder, planar)
+    if folder in listing.scans:
+        return {}, []
+    by_subfolder = defaultdict(list)
+    for path in listing.scans:
+        by_subfolder[path.parent.parts[len(folder.parts) :]].append(path)
+    named = {
+        "/".join([*subfolder, stem]): path
+        for subfolder, paths in by_subfolder.items()
+        for stem, path in by_stem(paths).items()
+    }
+    return named, list(listing.ignored)
+
+
+def _may_hold_labels(path: Path) -> bool:
+    return is_named_as_volume(path) and not path.name.endswith(PROBABILITIES)
 
 
 def score_folders(
-    predictions: Path,
-    truths: Path,
+    pairing: Pairing,
     settings: Scoring,
     voxel_size: VoxelSize,
     series: str | None,
     only_predicted: bool,
 ) -> dict[str, Any]:
     """Each class's means over the scans, and the means of those. The rest is as for `score`."""
-    predicted_paths = labels_in(predictions)
-    true_paths = labels_in(truths)
-    if unmatched := sorted(predicted_paths.keys() - true_paths.keys()):
-        raise InputError(
-            f"{truths} has no volume named {listed(unmatched)}, as {predictions} has. "
-            "Name them alike."
-        )
+    predicted_paths = pairing.predictions
+    true_paths = pairing.truths
     expected = _named_classes(
         [as_volume(path, voxel_size, series).layout.names for path in predicted_paths.values()]
     )
@@ -61,7 +110,7 @@ def score_folders(
         scores[name] = score_pair(predicted, true, settings, expected)
 
     unpredicted = sorted(true_paths.keys() - predicted_paths.keys())
-    notes = []
+    notes = list(pairing.notes)
     if unpredicted and only_predicted:
         notes.append(f"Scans without a prediction are left out: {listed(unpredicted)}.")
     elif unpredicted:
@@ -105,9 +154,10 @@ def _summarise(scores: Mapping[str, PairScore]) -> dict[str, Any]:
     by_class = defaultdict(list)
     left_out: Counter[tuple[str, str]] = Counter()
     one_sided = []
+    are_masks = _are_masks(scores.values())
     for scan, score in scores.items():
         for row in score.rows_for_means():
-            by_class[name_key(row["name"])].append(row)
+            by_class["" if are_masks else name_key(row["name"])].append(row)
         left_out.update(score.not_scored.items())
         one_sided += [
             f"{row['name']} in {scan}" for row in score.rows if row["hausdorff95"] is None
@@ -136,6 +186,12 @@ def _summarise(scores: Mapping[str, PairScore]) -> dict[str, Any]:
     else:
         summary["tolerance_range"] = [tolerances[0], tolerances[-1]]
     return summary | {"distance_unit": units.pop(), "notes": notes}
+
+
+def _are_masks(scores: Iterable[PairScore]) -> bool:
+    """Whether each scan has one nameless class, which some mark with 1 and others with white."""
+    names = [[row["name"] for row in score.rows] for score in scores]
+    return all(found in ([], ["1"], ["255"], ["65535"]) for found in names)
 
 
 def _class_row(rows: list[dict[str, Any]]) -> dict[str, Any]:

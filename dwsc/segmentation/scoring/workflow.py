@@ -8,7 +8,7 @@ from dwsc.base.locations import is_location, locate
 from dwsc.base.options import check_options
 from dwsc.io.labels.names import Classes
 from dwsc.io.volumes.opening import Source, VoxelSize, as_volume, open_labels
-from dwsc.segmentation.scoring.folders import labels_in, score_folders
+from dwsc.segmentation.scoring.folders import pair_folders, score_folders
 from dwsc.segmentation.scoring.pairs import Scoring, score_pair
 
 
@@ -79,17 +79,13 @@ def score(
     >>> cube["dice"], cube["hausdorff95"], cube["true_voxels"]
     (0.75, 0.5, 64)
     """
-    settings = Scoring(classes, tolerance, alias=alias, overlaps=overlaps)
+    settings = Scoring(classes=classes, tolerance=tolerance, alias=alias, overlaps=overlaps)
     check_options(settings)
-    if not stack and _is_folder_of_labels(prediction) and _is_folder_of_labels(truth):
-        folders = locate(prediction), locate(truth)
-        return score_folders(*folders, settings, voxel_size, series, only_predicted)
+    may_be_folders = is_location(prediction) and is_location(truth) and not stack
+    if may_be_folders and (pairing := pair_folders(locate(prediction), locate(truth))):
+        return score_folders(pairing, settings, voxel_size, series, only_predicted)
     if only_predicted:
         raise InputError("`only_predicted` chooses among the scans of two folders. Leave it out.")
     predicted = as_volume(prediction, voxel_size, series)
     true = open_labels(truth, predicted, voxel_size)
     return score_pair(predicted, true, settings, expected={}).describe()
-
-
-def _is_folder_of_labels(source: Source) -> bool:
-    return is_location(source) and bool(labels_in(locate(source)))
