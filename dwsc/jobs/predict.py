@@ -1,14 +1,35 @@
 """Applying a model of tables or of signals."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dwsc.base.errors import InputError
 from dwsc.base.options import argument, required
+from dwsc.base.text import listed
 from dwsc.io.tables.settings import TableLayout, TableReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Writes
 from dwsc.jobs.signals import SignalData
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from dwsc.io.signals.collection import Signals
+    from dwsc.signals.inputs import SignalEstimator
+    from dwsc.validation import TableClassifier
+
+log = logging.getLogger(__name__)
+
+
+class Rows(NamedTuple):
+    """What a model is applied to. Without `ids`, the rows are numbered, the empty ones too."""
+
+    X: "pd.DataFrame | Signals"
+    ids: "pd.Series | None"
+    labels: "np.ndarray | None"
+    empty_rows: tuple[int, ...]
 
 
 @dataclass
@@ -21,62 +42,117 @@ class ModelAndOutput:
 class Predict(Writes, TableLayout, SignalData, ModelAndOutput):
     """Classify the rows of a table, or signals, with a model from select or signals train.
 
-    DATA is laid out as for training. A table needs only the selected columns, in any order. If DATA has labels, the
-    error is given too.
+    DATA is laid out as for training. A table needs only the selected columns, in any order. If DATA
+    has labels, the error is given too.
     """
 
     def run(self) -> dict:
-        import numpy as np
-        import pandas as pd
-
         from dwsc.engine.destinations import write_bytes
-        from dwsc.io.tables.delimited import csv_bytes
+        from dwsc.io.tables.writing import csv_bytes
         from dwsc.models.file import load_model
 
         self.check_paths(self.inputs, [self.output])
         if self.output.suffix.lower() != ".csv":
             raise InputError(f"{self.output} would hold comma-separated text. End it in .csv.")
         model = load_model(self.model)
-        X, id_name, ids, labels = self._open_for(model)
-        scores = model.decision_function(X)
-        if scores.ndim == 1:
-            predicted, columns = model.classes_[(scores > 0).astype(int)], {"score": scores}
-        else:
-            predicted = model.classes_[scores.argmax(axis=1)]
-            columns = {
-                f"score_{name}": column
-                for name, column in zip(model.classes_, scores.T, strict=True)
-            }
-        table = pd.DataFrame({"prediction": predicted, **columns})
-        table.insert(0, id_name, ids, allow_duplicates=True)
+        rows = self._open_for(model)
+        scores = model.decision_function(rows.X)
+        predicted = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        table = _table_of(rows, model.classes_, predicted, scores)
         write_bytes(self.output, csv_bytes(table), self.overwrite)
-        result = {
-            "output": str(self.output),
-            "rows": len(table),
-            "predicted": {str(name): int(np.sum(predicted == name)) for name in model.classes_},
-        }
-        if labels is None:
-            return result
-        return result | {"error": float(np.mean(predicted.astype(str) != np.asarray(labels, str)))}
 
-    def _open_for(self, model: Any) -> tuple[Any, str, Any, Any]:
-        """What the model takes as X, the name of its IDs, those IDs, and any labels."""
-        from dwsc.io.tables.samples import read_features
+        counts = {
+            str(name): int((predicted == number).sum())
+            for number, name in enumerate(model.classes_)
+        }
+        result = {"output": str(self.output), "rows": len(predicted), "predicted": counts}
+        if rows.ids is None and rows.empty_rows:
+            result["empty_rows"] = [place + 1 for place in rows.empty_rows]
+        if rows.labels is not None:
+            result |= self._error(rows.labels, model.classes_, predicted)
+        return result
+
+    def _open_for(self, model: object) -> Rows:
         from dwsc.signals.inputs import SignalEstimator
         from dwsc.validation import TableClassifier
 
         if isinstance(model, TableClassifier):
-            settings = TableReading(
-                target=self.target, id_column=self.id_column, features_in_rows=self.features_in_rows
-            )
-            features, ids, labels, _ = read_features(
-                self.data, model.selected_, settings, model.columns_
-            )
-            return features, str(ids.name), ids, labels
+            return self._open_table(model)
         if isinstance(model, SignalEstimator) and hasattr(model, "decision_function"):
-            signals = self.open(model.shape_)
-            return signals, "row" if signals.ids is None else "id", signals.names, signals.labels
+            return self._open_signals(model)
         raise InputError(
-            f"{self.model} holds a {type(model).__name__}, not a model from select or signals train. "
-            "Apply a Segmenter with dwsc segment, and others with dwsc.load_model."
+            f"{self.model} holds a {type(model).__name__}, not a model from select or signals "
+            "train. Apply a Segmenter with dwsc segment, and others with dwsc.load_model."
         )
+
+    def _open_table(self, model: "TableClassifier") -> Rows:
+        from dwsc.io.tables.samples import read_features
+
+        self._refuse_options(["groups", "rate", "ndim"], "tables")
+        settings = TableReading(
+            target=self.target, id_column=self.id_column, features_in_rows=self.features_in_rows
+        )
+        known = [*model.features_, *(model.left_out_ or ())]
+        samples = read_features(self.data, model.selected_, settings, model.columns_, known)
+        ids = None if samples.id_column is None else samples.ids
+        labels = None if samples.labels is None else samples.labels.to_numpy()
+        return Rows(samples.features, ids, labels, samples.empty_rows)
+
+    def _open_signals(self, model: "SignalEstimator") -> Rows:
+        import pandas as pd
+
+        self._refuse_options(["features_in_rows"], "signals")
+        signals = self.open(model)
+        ids = None if signals.ids is None else pd.Series(signals.ids, name="id")
+        return Rows(signals, ids, signals.labels, signals.table.empty_rows)
+
+    def _refuse_options(self, names: list[str], kind: str) -> None:
+        for name in names:
+            if getattr(self, name):
+                raise InputError(
+                    f"`{name}` does not apply to {self.model}, a model of {kind}. Leave it out."
+                )
+
+    def _error(
+        self, labels: "np.ndarray", classes: "np.ndarray", predicted: "np.ndarray"
+    ) -> dict[str, Any]:
+        """The error on the rows that have a label, unless the labels are of other classes."""
+        import numpy as np
+
+        from dwsc.io.tables.targets import as_labels, class_numbers, is_unlabelled
+
+        labels = as_labels(labels)
+        labelled = ~is_unlabelled(labels)
+        if not labelled.any():
+            return {}
+        truth = class_numbers(labels[labelled], classes)
+        if unknown := np.unique(labels[labelled][truth < 0]).tolist():
+            log.warning(
+                "%s has labels that the model does not know, so no error is given: %s. "
+                "Its classes are %s.",
+                self.data,
+                listed(unknown),
+                listed(classes),
+            )
+            return {"unknown_labels": unknown}
+        error = {"error": float(np.mean(truth != predicted[labelled]))}
+        return error if labelled.all() else error | {"labelled_rows": int(labelled.sum())}
+
+
+def _table_of(
+    rows: Rows, classes: "np.ndarray", predicted: "np.ndarray", scores: "np.ndarray"
+) -> "pd.DataFrame":
+    """Each row's ID or number, its prediction and its scores."""
+    import pandas as pd
+
+    names = ["score"] if scores.ndim == 1 else [f"score_{name}" for name in classes]
+    table = pd.DataFrame(scores, columns=names)
+    table.insert(0, "prediction", classes[predicted].astype(str))
+    if rows.ids is not None:
+        table.insert(0, rows.ids.name, rows.ids, allow_duplicates=True)
+        return table
+    # Only its place ties a prediction to its row, so an empty row keeps its place.
+    places = pd.RangeIndex(len(table) + len(rows.empty_rows))
+    table = table.set_axis(places.delete(list(rows.empty_rows))).reindex(places)
+    table.insert(0, "row", places + 1)
+    return table

@@ -1,38 +1,51 @@
 """Learning from collections of signals and texture patches."""
 
 import dataclasses
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dwsc.base.errors import InputError
-from dwsc.base.options import argument, flag_of, option, required, seed_option, values_of
+from dwsc.base.options import argument, option, required, seed_option, values_of
 from dwsc.io.signals.settings import SignalReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reports, Writes, fit_once
 from dwsc.signals.settings import CriterionSettings
 
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from dwsc.io.signals.collection import Signals
+    from dwsc.signals.held_out import HeldOut
+    from dwsc.signals.inputs import SignalEstimator
+
 _PICTURES = (".png", ".svg", ".pdf")
+_CRITERIA_WITHOUT_KERNEL = ("centre-distance", "fisher")
 
 
 @dataclass
 class SignalData(SignalReading):
     data: Path = argument("DATA")
 
-    def open(self, shape: tuple[int, ...] = ()) -> Any:
-        """The `shape` that a model expects settles what a file leaves open."""
+    def open(self, model: "SignalEstimator | None" = None) -> "Signals":
+        """What a fitted `model` expects settles what the file leaves open."""
         from dwsc.io.signals.opening import open_signals
 
-        expected = {"length": shape[-1], "ndim": self.ndim or len(shape)} if shape else {}
-        return open_signals(self.data, **values_of(SignalReading, self) | expected)
+        settings = values_of(SignalReading, self)
+        if model is None:
+            return open_signals(self.data, **settings)
+        settings["ndim"] = self.ndim or len(model.shape_)
+        return open_signals(self.data, length=model.shape_[-1], columns=model.columns_, **settings)
 
-    def open_labelled(self) -> Any:
+    def open_labelled(self) -> "Signals":
         from dwsc.io.signals.opening import require_labels
 
         return require_labels(self.open())
 
     @property
     def inputs(self) -> list[Path]:
+        """DATA, and the files of labels, IDs or groups that options name."""
         lists = [Path(name) for name in (self.target, self.id_column, self.groups) if name]
         return [self.data, *filter(Path.is_file, lists)]
 
@@ -42,8 +55,9 @@ class SignalMethod:
     output: Path = required("The model file to write.", flags=OUTPUT_FLAGS, metavar="MODEL")
     method: str = option(
         "histogram",
-        "histogram is a linear model on the band histograms of several wavelets. thesis is a Gaussian SVM on the band "
-        "norms of one adapted wavelet, and takes --wavelet and the options from --form to --sigma.",
+        "histogram is a linear model on the band histograms of several wavelets. thesis is a "
+        "Gaussian SVM on the band norms of one adapted wavelet, and takes --wavelet and the "
+        "options from --form to --sigma.",
         choices=("histogram", "thesis"),
     )
     folds: int = option(5, "Folds of the held-out score; 0 skips it.", between=(0, 100))
@@ -60,32 +74,28 @@ class SignalMethod:
 class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
     """Learn to classify signals or texture patches.
 
-    DATA is a table with a record a row (.tsv, .csv, .parquet), a .ts, .npy or .npz file, a zarr store, or a folder that
-    has a folder of WAV files or images for each class.
+    DATA is a table with a record a row (.tsv, .csv, .parquet), a .ts, .npy or .npz file, a zarr
+    store, or a folder that has a folder of WAV files or images for each class.
     """
 
     def run(self) -> dict:
-        from dwsc.base.fingerprints import fingerprint
-        from dwsc.signals.held_out import held_out_report
+        from dwsc.signals.held_out import HeldOut
+        from dwsc.validation.held_out import left_out_report
 
-        estimator, signals = self._estimator(), self.open_labelled()
+        estimator = self._estimator()
+        self.check_paths(self.inputs, [self.output])
+        signals = self.open_labelled()
+        held_out = HeldOut.plan(signals, self.folds, self.seed)
+        left_out = {"left_out": left_out_report(signals.table.left_out)}
 
-        def fit() -> Any:
+        def fit() -> "SignalEstimator":
             estimator.fit(signals, signals.labels)
-            estimator.held_out_ = held_out_report(estimator, signals, self.folds, self.seed)
+            estimator.held_out_ = held_out.report(estimator) | left_out
             return estimator
 
-        identity = fingerprint(
-            self.method,
-            estimator.get_params(),
-            self.folds,
-            signals,
-            signals.labels,
-            signals.groups,
-            signals.rate,
-        )
-        self.check_paths(self.inputs, [self.output])
+        identity = self._identity(estimator, signals, held_out)
         model = fit_once(fit, self.output, identity, self.overwrite)
+        model.held_out_ |= left_out  # which can differ where the model does not
         if self.report:
             from dwsc.report.page import write_report
             from dwsc.report.signals import signal_parts
@@ -93,25 +103,35 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
             write_report(self.report, f"Signal model {self.output.name}", signal_parts(model))
         return {"output": str(self.output), **model.describe()}
 
-    def _estimator(self) -> Any:
+    def _estimator(self) -> "SignalEstimator":
         from dwsc import signals
 
-        estimator = (
-            signals.AdaptiveWaveletSVC
-            if self.method == "thesis"
-            else signals.WaveletHistogramClassifier
-        )()
-        options = values_of(CriterionSettings, self) | {
-            "max_features": self.max_features,
-            "wavelet": self.wavelet,
-        }
-        foreign = options.keys() - estimator.get_params().keys()
-        for field in dataclasses.fields(self):
-            if field.name in foreign and options.pop(field.name) != field.default:
-                raise InputError(
-                    f"{flag_of(field.name)} does not apply to --method {self.method}. Leave it out."
-                )
-        return estimator.set_params(**options, random_state=self.seed)
+        estimator: SignalEstimator
+        if self.method == "thesis":
+            estimator = signals.AdaptiveWaveletSVC()
+        else:
+            estimator = signals.WaveletHistogramClassifier()
+        options = values_of(CriterionSettings, self)
+        options |= {"max_features": self.max_features, "wavelet": self.wavelet}
+        known = estimator.get_params()
+        _refuse_changed(self, options.keys() - known.keys(), f"`method='{self.method}'`")
+        if self.wavelet != "adapted":
+            adapting = ["criterion", "n_angles", "resolution"]
+            _refuse_changed(self, adapting, f"`wavelet='{self.wavelet}'`")
+        taken = {name: value for name, value in options.items() if name in known}
+        return estimator.set_params(**taken, random_state=self.seed)
+
+    def _identity(
+        self, estimator: "SignalEstimator", signals: "Signals", held_out: "HeldOut"
+    ) -> str:
+        """A fingerprint of all that the model and its held-out score depend on."""
+        from dwsc.base.fingerprints import fingerprint
+
+        parts = [self.method, estimator.get_params(), self.folds]
+        parts += [signals, signals.labels, signals.groups, signals.rate]
+        if set(held_out.groups.by) - {signals.grouped_by}:
+            parts.append(held_out.groups.numbers)
+        return fingerprint(*parts)
 
 
 @dataclass
@@ -127,24 +147,28 @@ class MapSignals(Writes, CriterionSettings, SignalData):
         from dwsc.signals import criterion_landscape
         from dwsc.wavelets.lattice import lattice_filters
 
+        if self.criterion in _CRITERIA_WITHOUT_KERNEL:
+            _refuse_changed(self, ["sigma"], f"`criterion='{self.criterion}'`")
+        _refuse_changed(self, ["rate"], "a landscape")
         if self.output:
             self.check_paths(self.inputs, [self.output])
             if self.output.suffix.lower() not in (".csv", *_PICTURES):
                 raise InputError(
-                    f"{self.output} is not a picture or a table. End it in {', '.join(_PICTURES)} or .csv."
+                    f"{self.output} is not a picture or a table. "
+                    f"End it in {', '.join(_PICTURES)} or .csv."
                 )
         signals = self.open_labelled()
-        landscape = criterion_landscape(
-            signals, signals.labels, **values_of(CriterionSettings, self)
-        )
+        settings = values_of(CriterionSettings, self)
+        landscape = criterion_landscape(signals, signals.labels, **settings)
         if self.output:
-            write_bytes(
-                self.output, _file_content(landscape, self.output.suffix.lower()), self.overwrite
-            )
-        best = landscape[getattr(landscape, f"arg{landscape.goal}")(...)]
+            content = _file_content(landscape, self.output.suffix.lower())
+            write_bytes(self.output, content, self.overwrite)
+
+        place = landscape.argmax(...) if landscape.goal == "max" else landscape.argmin(...)
+        best = landscape[place]
         angles = [float(best[name]) for name in landscape.dims]
-        return {
-            **({"output": str(self.output)} if self.output else {}),
+        written: dict[str, Any] = {"output": str(self.output)} if self.output else {}
+        return written | {
             "criterion": self.criterion,
             "goal": landscape.goal,
             "best": _finite(best.item()),
@@ -154,12 +178,19 @@ class MapSignals(Writes, CriterionSettings, SignalData):
         }
 
 
+def _refuse_changed(job: SignalData, names: Collection[str], choice: str) -> None:
+    """Refuse those of the named options that are set, since `choice` leaves them without effect."""
+    for field in dataclasses.fields(job):
+        if field.name in names and getattr(job, field.name) != field.default:
+            raise InputError(f"`{field.name}` does not apply to {choice}. Leave it out.")
+
+
 def _finite(value: float) -> float | None:
     """JSON has no infinity, which is the bound where no margin exists."""
     return value if value < float("inf") else None
 
 
-def _file_content(landscape: Any, ending: str) -> bytes:
+def _file_content(landscape: "xr.DataArray", ending: str) -> bytes:
     if ending == ".csv":
         return landscape.to_series().to_csv().encode()
     from dwsc import plot

@@ -1,13 +1,17 @@
 """Selecting features from a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dwsc.base.options import argument, option, values_of
 from dwsc.io.tables.settings import TableReading
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reports, fit_once
 from dwsc.validation.settings import SelectionSettings
+
+if TYPE_CHECKING:
+    from dwsc.io.tables.samples import Samples
+    from dwsc.validation.screened import ScreenedTable
 
 
 @dataclass
@@ -22,29 +26,39 @@ class TableData(TableReading):
 class Select(Reports, SelectionSettings, TableData):
     """Find the columns that tell classes apart, and measure the error by nested cross-validation.
 
-    TABLE has a header and a sample a row, as .csv, .tsv (either may end in .gz), .xlsx or .parquet.
+    TABLE has a header and a sample a row, as .csv, .tsv (either may end in .gz), .xlsx or
+    .parquet.
     """
 
     def run(self) -> dict:
-        from dwsc.base.fingerprints import fingerprint
         from dwsc.io.tables.samples import read_labelled
         from dwsc.validation import TableClassifier
+        from dwsc.validation.screened import screen
 
         classifier = TableClassifier(**values_of(SelectionSettings, self))
         inputs = [*filter(None, (self.table, self.labels))]
         classifier.estimator()  # options that do not apply are refused before a large table is read
         self.check_paths(inputs, [self.output])
-        features, ids, labels, groups = read_labelled(self.table, self)
-        assert labels is not None
+        samples = read_labelled(self.table, self)
+        table = screen(
+            samples.features,
+            samples.labels,
+            samples.groups,
+            self.keep,
+            samples.annotations,
+            samples.id_column,
+        )
+        table = replace(table, left_out=samples.left_out | table.left_out)
 
-        def fit() -> Any:
-            classifier.fit(features, labels, groups).columns_["id"] = str(ids.name)
+        def fit() -> TableClassifier:
+            classifier.fit_screened(table)
+            classifier.columns_["id"] = str(samples.ids.name)
             return classifier
 
         if self.output:
-            names = [*features, ids.name, labels.name]
-            identity = fingerprint(classifier, names, features.to_numpy(), labels.tolist(), groups)
+            identity = self._identity(samples, table)
             model = fit_once(fit, self.output, identity, self.overwrite)
+            model.left_out_ = table.left_out  # which can differ where the model does not
         else:
             model = fit()
         if self.report:
@@ -52,4 +66,18 @@ class Select(Reports, SelectionSettings, TableData):
             from dwsc.report.tables import selection_parts
 
             write_report(self.report, f"Features of {self.table.name}", selection_parts(model))
-        return {**({"output": str(self.output)} if self.output else {}), **model.describe()}
+        written = {"output": str(self.output)} if self.output else {}
+        return written | model.describe()
+
+    def _identity(self, samples: "Samples", table: "ScreenedTable") -> str:
+        """A fingerprint of all that the model depends on. `keep` counts through its effect."""
+        from dwsc.base.fingerprints import fingerprint
+
+        settings = values_of(SelectionSettings, self)
+        del settings["keep"]
+        names = [*table.features, samples.ids.name, table.target]
+        groups = table.groups.numbers if table.groups.by else None
+        if samples.groups is not None and len(table.groups.by) == 1:
+            groups = samples.groups.to_numpy().astype(str)
+        labels = table.classes[table.y].tolist()
+        return fingerprint(list(settings.values()), names, table.X, labels, groups)

@@ -16,85 +16,114 @@ from sklearn.utils.validation import (
 
 from dwsc.base.errors import InputError
 from dwsc.estimators.base import FLOATS, number_classes
-from dwsc.io.signals.collection import Signals, padded, standard_shape
+from dwsc.io.signals.collection import Signals, standard_shape
+from dwsc.io.signals.records import packed
 
-_ARRAYS: dict[str, Any] = {"dtype": FLOATS, "allow_nd": True, "ensure_all_finite": False}
+#: A collection, an array, or a list of signals of any lengths.
+SignalsLike = Signals | ArrayLike
 
 
-def as_signals(X: Any, ndim: int | None) -> Signals:
-    """`X` is a collection, an array, or a list of signals of any lengths."""
+def as_signals(X: SignalsLike, ndim: int | None) -> Signals:
+    """`X` as a collection. `ndim` says whether an array of three axes has channels or images."""
     if isinstance(X, Signals):
         return X
-    values = check_array(_rectangular(X), **_ARRAYS)
+    if isinstance(X, list | tuple) and _is_ragged(X):
+        records = [np.atleast_2d(np.asarray(record, float)) for record in X]
+        if ndim == 2 or any(record.ndim > 2 for record in records):
+            raise InputError("The images in `X` differ in size. Cut them to one size.")
+        return Signals(packed(records, "X"))
+    values = check_array(X, dtype=FLOATS, allow_nd=True, ensure_all_finite=False)
     return Signals(values.reshape(standard_shape(values.shape, ndim, "X")))
 
 
-def _rectangular(X: Any) -> Any:
-    if isinstance(X, list | tuple) and len({np.shape(record) for record in X}) > 1:
-        return padded([np.atleast_1d(np.asarray(record, float)) for record in X], "X")
-    return X
+def _is_ragged(X: SignalsLike) -> bool:
+    return isinstance(X, list | tuple) and len({np.shape(record) for record in X}) > 1
 
 
 def labelled(
-    X: Any, y: ArrayLike | None, ndim: int | None
+    X: SignalsLike, y: ArrayLike | None, ndim: int | None
 ) -> tuple[Signals, np.ndarray, np.ndarray]:
     """The signals, their sorted labels, and the number of each signal's class."""
-    signals, labels = as_signals(X, ndim), column_or_1d(y, warn=True)
-    check_consistent_length(
-        range(len(signals)), check_array(labels, ensure_2d=False, dtype=None, input_name="y")
-    )
+    signals = as_signals(X, ndim)
+    labels = column_or_1d(y, warn=True)
+    check_array(labels, ensure_2d=False, dtype=None, input_name="y")
+    check_consistent_length(range(len(signals)), labels)
     return signals, *number_classes(labels)
 
 
 def stratified_sample(classes: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """About `size` ascending rows. Classes keep their proportions, but none falls below a fifth of an even share."""
+    """About `size` ascending rows.
+
+    Classes keep their proportions, but none falls below a fifth of an even share.
+    """
     if len(classes) <= size:
         return np.arange(len(classes))
     counts = np.bincount(classes)
-    quotas = np.maximum(counts * size // len(classes), max(size // (5 * len(counts)), 2))
+    least = max(size // (5 * len(counts)), 2)
+    quotas = np.maximum(counts * size // len(classes), least)
     shuffled = rng.permutation(len(classes))
-    members = np.split(shuffled[np.argsort(classes[shuffled], kind="stable")], counts.cumsum()[:-1])
-    return np.sort(
-        np.concatenate([rows[:quota] for rows, quota in zip(members, quotas, strict=True)])
-    )
+    by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    members = np.split(by_class, counts.cumsum()[:-1])
+    chosen = [rows[:quota] for rows, quota in zip(members, quotas, strict=True)]
+    return np.sort(np.concatenate(chosen))
 
 
 class SignalEstimator(BaseEstimator):
-    """It remembers the layout of its training signals, and insists on it later."""
+    """An estimator that remembers the layout of its training signals, and insists on it later."""
 
     ndim: int | None
     #: Whether the training signals differed in length, so that any length will do.
     ragged_ = False
+    #: The names of the samples, if they came from a table with a header.
+    columns_: list[str] | None = None
+    #: The held-out report, which `dwsc signals train` adds.
+    held_out_: dict[str, Any] | None = None
 
-    def _remember(self, X: Any, signals: Signals) -> None:
-        if not isinstance(X, Signals):
-            validate_data(self, _rectangular(X), skip_check_array=True)
-        self.channels_, self.shape_, self.rate_ = signals.channels, signals.shape, signals.rate
+    def _remember(self, X: SignalsLike, signals: Signals) -> None:
+        self._check_features(X, reset=True)
+        self.channels_ = signals.channels
+        self.shape_ = signals.shape
+        self.rate_ = signals.rate
+        self.columns_ = signals.table.columns
 
-    def _like_training(self, X: Any) -> Signals:
+    def _like_training(self, X: SignalsLike) -> Signals:
+        """`X` as a collection, if it has the channels, length and rate of the training signals."""
         check_is_fitted(self, "shape_")
         signals = as_signals(X, len(self.shape_))
-        if not isinstance(X, Signals) and not self.ragged_:
-            validate_data(self, _rectangular(X), reset=False, skip_check_array=True)
-        alike = signals.shape == self.shape_ or (self.ragged_ and len(signals.shape) == 1)
-        if signals.channels != self.channels_ or not alike:
+        if not self.ragged_:
+            self._check_features(X, reset=False)
+        any_length = self.ragged_ and len(signals.shape) == 1
+        if signals.channels != self.channels_ or not (any_length or signals.shape == self.shape_):
             raise InputError(
-                f"{signals.source} has {_layout(signals.channels, signals.shape)}, but the model was trained on "
-                f"{_layout(self.channels_, self.shape_)}. Cut or resample the signals to that, or train on these."
+                f"{signals.source} has {_layout(signals.channels, signals.shape)}, but the model "
+                f"was trained on {_layout(self.channels_, self.shape_)}. "
+                "Cut or resample the signals to that, or train on these."
             )
-        if signals.rate and self.rate_ and not np.isclose(signals.rate, self.rate_):
+        if signals.rate and self.rate_ and not np.isclose(signals.rate, self.rate_, 1e-3, 0):
             raise InputError(
-                f"{signals.source} is sampled at {signals.rate:g} Hz, but the model was trained at {self.rate_:g} Hz. "
-                "Resample it, or train at this rate."
+                f"{signals.source} is sampled at {signals.rate:g} Hz, but the model was trained "
+                f"at {self.rate_:g} Hz. Resample it, or train at this rate."
+            )
+        names, known = signals.table.columns, self.columns_
+        if names and known and names != known and set(names) == set(known):
+            raise InputError(
+                f"{signals.source} has its samples in another order than in training. "
+                "Open it with `columns=model.columns_`."
             )
         return signals
 
+    def _check_features(self, X: SignalsLike, reset: bool) -> None:
+        """Record or check the number and names of an array's columns, as scikit-learn does."""
+        if not isinstance(X, Signals) and not _is_ragged(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+
     def _described(self) -> dict[str, Any]:
-        lengths = "any" if self.ragged_ else list(self.shape_)
-        classes = getattr(
-            self, "held_out_", {"classes": self.classes_.tolist()}
-        )  # the command adds that report
-        return {**classes, "channels": self.channels_, "samples": lengths, "rate": self.rate_}
+        return {
+            **(self.held_out_ or {"classes": self.classes_.tolist()}),
+            "channels": self.channels_,
+            "samples": "any" if self.ragged_ else list(self.shape_),
+            "rate": self.rate_,
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

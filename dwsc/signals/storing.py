@@ -100,5 +100,6 @@ def _sizes(path: Path) -> str:
 def _write(signals: Signals, path: Path, run: str, span: Span) -> bool:
     values = zarr.open_array(store_at(path), path="X", mode="r+")
     for rows in signals.chunks(span):
-        values[rows[0] : rows[-1] + 1] = signals.read(rows)[0]
+        chunk, _ = signals.read(rows)
+        values[rows[0] : rows[-1] + 1, ..., : chunk.shape[-1]] = chunk
     return True

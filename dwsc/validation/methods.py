@@ -1,10 +1,12 @@
-"""The estimator that each value of --method stands for."""
+"""The estimator that each value of `method` stands for."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dwsc.base.errors import InputError
-from dwsc.base.options import flag_of
+
+if TYPE_CHECKING:
+    from dwsc.estimators.base import Classifier
 
 #: The package, the class, and the parameters that make it this method.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -23,17 +25,15 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
-def estimator_of(method: str, seed: int, **parameters: Any) -> Any:
-    """Those of the `parameters` that are None keep the method's defaults."""
-    package, name, fixed = METHODS[method]
-    estimator = getattr(import_module(f"dwsc.{package}"), name)(**fixed)
-    known, given = (
-        estimator.get_params(),
-        {key: value for key, value in parameters.items() if value is not None},
-    )
-    for key in given:
-        if key not in known or key in fixed:
-            raise InputError(f"{flag_of(key)} does not apply to --method {method}. Leave it out.")
-    return estimator.set_params(
-        **given, **({"random_state": seed} if "random_state" in known else {})
-    )
+def estimator_of(method: str, seed: int, **parameters: Any) -> "Classifier":
+    """An unfitted estimator. Those of the `parameters` that are None keep its defaults."""
+    package, class_name, fixed = METHODS[method]
+    estimator = getattr(import_module(f"dwsc.{package}"), class_name)(**fixed)
+    known = estimator.get_params()
+    given = {name: value for name, value in parameters.items() if value is not None}
+    for name in given:
+        if name not in known or name in fixed:
+            raise InputError(f"`{name}` does not apply to `method='{method}'`. Leave it out.")
+    if "random_state" in known:
+        given["random_state"] = seed
+    return estimator.set_params(**given)

@@ -1,5 +1,6 @@
 """The options of selecting features from a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dwsc.base.options import check_options, option, seed_option
@@ -11,6 +12,8 @@ _HELD_OUT = "[default: chosen by held-out error]"
 
 @dataclass
 class SelectionSettings:
+    """The method, its fixed parameters, and how it is tuned and validated."""
+
     method: str = option(
         "l2-l0", f"One of {', '.join(METHODS)}.", choices=tuple(METHODS), metavar="NAME"
     )
@@ -19,7 +22,8 @@ class SelectionSettings:
     D: float | None = option(None, f"Weight of the sparsity term of l2-l0 and l2-l1.  {_HELD_OUT}")
     sparsity: float | None = option(
         None,
-        "Lambda of l1, fsv, quadratic-fsv, alignment and basis-pursuit.  [default: chosen; 0 for alignment]",
+        "Lambda of l1, fsv, quadratic-fsv, alignment and basis-pursuit.  "
+        "[default: chosen; 0 for alignment]",
     )
     loss: str | None = option(
         None,
@@ -35,14 +39,20 @@ class SelectionSettings:
     n_features: int | None = option(None, f"How many features ranking keeps.  {_HELD_OUT}")
     tuning: str = option(
         "auto",
-        "What chooses parameters: the error, or the balanced error, in which all classes count alike. auto balances "
-        "if a class has under a third of the largest's rows. thesis counts errors on one random half.",
+        "What chooses parameters: the error, or the balanced error, in which all classes count "
+        "alike. auto balances if a class has under a third of the largest's rows. thesis counts "
+        "errors on one random half.",
         choices=TUNINGS,
     )
     standardise: bool = option(
         True, "Scale each column inside each fold. Chi-squared kernels never do."
     )
     seed: int = seed_option()
+    keep: Sequence[str] = option(
+        (),
+        "Columns that are measurements, although they look like a counter, an ID or the label.",
+        metavar="LIST",
+    )
 
     def __post_init__(self) -> None:
         check_options(self)

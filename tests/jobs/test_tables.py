@@ -11,6 +11,7 @@ import dwsc
 from dwsc.validation.methods import METHODS
 
 QUICK = "--method", "fsv", "--folds", 3
+SVM = "--method", "svm", "--C", 1
 
 
 @pytest.fixture(scope="module")
@@ -125,3 +126,59 @@ def test_the_pictures_show_the_result(wine):
     assert shown == {
         name: share for name, share in result.selection_frequency.to_series().items() if share
     }
+
+
+@pytest.fixture
+def doses(run, tmp_path):
+    """A table whose two columns differ only in case, with its model saved as m.dwsc."""
+    labels = np.array(["high", "low"] * 10)
+    values = np.random.default_rng(0).normal(size=(20, 2)) + np.outer(labels == "low", [9, -9])
+    table = pd.DataFrame(values, columns=["T", "t"]).assign(label=labels)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    run("select", tmp_path / "t.csv", *SVM, "--folds", 0, "-o", tmp_path / "m.dwsc")
+    return table
+
+
+def predict(run, folder, table, *options, status=0):
+    table.to_csv(folder / "new.csv", index=False)
+    files = folder / "m.dwsc", folder / "new.csv", "-o", folder / "out.csv", "--overwrite"
+    return run("predict", *files, *options, status=status).result
+
+
+def test_case_is_ignored_only_where_it_tells_nothing_apart(run, doses, tmp_path):
+    assert predict(run, tmp_path, doses.rename(columns={"label": "LABEL"}))["error"] == 0
+    assert "uses: t." in predict(run, tmp_path, doses.drop(columns="t"), status=2)["error"]
+    assert "--rate does not apply" in predict(run, tmp_path, doses, "--rate", 5, status=2)["error"]
+
+
+def test_the_error_is_on_the_labels_that_the_model_knows(run, doses, tmp_path):
+    result = predict(run, tmp_path, doses.assign(label=["HIGH", "Low.", "low", ""] * 5))
+    assert (result["error"], result["labelled_rows"]) == (pytest.approx(1 / 3), 15)
+    result = predict(run, tmp_path, doses.assign(label=[1, 0] * 10))
+    assert (result.get("error"), result["unknown_labels"]) == (None, [0, 1])
+
+
+def test_empty_rows_keep_their_place_among_the_predictions(run, doses, tmp_path):
+    doses.iloc[[0, 7, 19]] = np.nan
+    assert predict(run, tmp_path, doses)["empty_rows"] == [1, 8, 20]
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert written["prediction"].fillna("").tolist() == doses["label"].fillna("").tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "names", "options"),
+    [
+        ("sample", [f"S{n}" for n in range(30)], []),
+        ("mouse", [f"m{n}" for n in range(30)], []),
+        ("cage", range(500, 530), ["--exclude", "cage"]),
+    ],
+)
+def test_subjects_are_found_in_columns_that_are_no_features(run, tmp_path, column, names, options):
+    rng, subject = np.random.default_rng(0), np.arange(120) // 4
+    table = pd.DataFrame(rng.normal(size=(30, 80))[subject] + rng.normal(size=(120, 80)))
+    table = table.add_prefix("g").assign(label=subject % 2, **{column: np.array(names)[subject]})
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "t.csv", index=False)
+    result = run("select", tmp_path / "t.csv", *SVM, "--folds", 3, *options).result
+    assert result["held_out_by"] == f"3 folds, by {column}"
+    assert result["error"] > 0.3
+    assert [entry["column"] for entry in result["left_out"]] == [column]

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from PIL import Image
 from scipy.io import wavfile
 
 from dwsc import InputError, open_signals, write_signals
-from dwsc.io.signals.opening import require_labels
+from dwsc.io.signals.opening import holds_signals, require_labels
 
 X = np.random.default_rng(0).normal(size=(6, 12)).round(3)
 Y = np.array([1, -1] * 3)
@@ -52,6 +53,12 @@ WRITERS = {
     "times.csv": lambda path: (
         pd.DataFrame(X, columns=np.arange(12) / 250).assign(label=Y).to_csv(path, index=False)
     ),
+    "units.csv": lambda path: (
+        pd.DataFrame(X, columns=[f"{4 * n - 8}ms" for n in range(12)])
+        .assign(label=Y, age=40)
+        .sort_index(axis=1)
+        .to_csv(path, index=False)
+    ),
     "ids.csv": lambda path: TABLE.assign(subject="a").to_csv(path, index=False),
     "ids-sorted.csv": lambda path: TABLE.sort_index(axis=1).to_csv(path, index=False),
     "ids-excel.csv": lambda path: path.write_text(
@@ -87,7 +94,7 @@ def test_a_bare_array_takes_its_labels_from_another_file(tmp_path):
     assert_array_equal(everything(signals), X.reshape(6, 2, 6))
     assert signals.labels.tolist() == ["a", "b"] * 3
     assert open_signals(tmp_path / "X.npy", ndim=2).shape == (2, 6)
-    with pytest.raises(InputError, match=r"no labels.*--target"):
+    with pytest.raises(InputError, match=r"no labels.*`target`"):
         require_labels(open_signals(tmp_path / "X.npy"))
 
 
@@ -149,7 +156,16 @@ def test_folders_of_images(tmp_path):
         ("a.csv", "label,t1,t2\na,1,2\na,1,3\n", "1 distinct label"),
         ("a.csv", "label,t1,t2\nill,1,2\nIll,1,3\n", "'Ill' and 'ill'"),
         ("a.ts", "@data\n1,x,3\n", "line 2"),
-        ("a.ts", "@timeStamps true\n@data\n(0,1)\n", "time stamps"),
+        ("a.ts", "@timeStamps true\n@data\n(0,1),(1,1),(5,2)\n", "do not rise evenly"),
+        ("a.ts", "@timeStamps true\n@data\n(0,1),(1,1)\n(0,1),(2,1)\n", "one rate"),
+        ("a.ts", "@timeStamps true\n@data\n(0,1),(1,1):(1,1),(2,1)\n", "other time stamps"),
+        ("a.ts", "@timeStamps true\n@data\n1,2\n", "each sample as"),
+        ("a.ts", "@targetLabel true\n@data\n1,2:1\n2,3:2\n", "to regress"),
+        ("a.ts", "@classLabel true 1 2\n@data\n1,2:1\n2,3:3\n", "record 2 has the label '3'"),
+        ("a.ts", "@univariate true\n@data\n1,2:1\n", "2 channels, where 1"),
+        ("a.ts", "@dimensions 3\n@data\n1,2:1,2\n", "2 channels, where 3"),
+        ("a.ts", "@equalLength true\n@seriesLength 3\n@data\n1,2\n", "2 samples, where 3"),
+        ("a.ts", "1,2:a\n@data\n1,2\n", "line 1 comes before @data"),
         ("a.npz", "not an archive", "cannot be read"),
         ("a.mat", "", "not a known kind"),
     ],
@@ -177,3 +193,78 @@ def test_a_store_is_replaced_only_on_request_and_its_damage_is_found(tmp_path):
         everything(open_signals(store))
     with pytest.raises(InputError, match="has changed"):
         write_signals(open_signals(tmp_path / "second.npy"), store)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "rate"),
+    [
+        (range(12), None),
+        (pd.date_range("2021-03-01 23:59:59", periods=12, freq="250ms"), 4),
+        (pd.timedelta_range(0, periods=12, freq="2s"), 0.5),
+    ],
+)
+def test_even_time_stamps_give_the_rate(tmp_path, stamps, rate):
+    channels = [",".join(f"({at},{x})" for at, x in zip(stamps, row, strict=True)) for row in X]
+    header = "@TIMESTAMPS True\n@dimensions 6\n@classLabel true Up down\n@data\n"
+    (tmp_path / "a.ts").write_text(header + ":".join([*channels, " up"]))
+    signals = open_signals(tmp_path / "a.ts")
+    assert_array_equal(everything(signals)[0], X)
+    assert (signals.rate, signals.labels.tolist()) == (rate, ["Up"])
+
+
+def test_columns_that_are_not_samples_are_found_by_their_values(tmp_path):
+    labels = np.repeat(["a", "b"], 15)
+    samples = np.random.default_rng(0).normal(size=(30, 20)).round(2)
+    table = pd.DataFrame(samples, columns=[f"{axis}{n}" for axis in "uv" for n in range(10)])
+    table = table.assign(label=labels, n=range(30), code=labels == "a", cow=np.arange(30) // 3)
+    table.to_csv(tmp_path / "named.csv", index=False)
+    signals = open_signals(tmp_path / "named.csv")
+    assert_array_equal(everything(signals)[:, 0], samples)
+    assert list(signals.table.left_out) == ["n", "code", "cow"]
+    assert (signals.grouped_by, len(set(signals.groups))) == ("cow", 10)
+    table.iloc[:, :21].to_csv(tmp_path / "bare.csv", header=False)
+    signals = open_signals(tmp_path / "bare.csv")
+    assert_array_equal(everything(signals)[:, 0], samples)
+    assert_array_equal(signals.labels, labels)
+
+
+def test_samples_are_matched_by_name_to_those_of_a_model(tmp_path):
+    names = list("abcdefghijkl")
+    pd.DataFrame(X, columns=names).iloc[:, ::-1].assign(z=1).to_csv(tmp_path / "a.csv")
+    assert_array_equal(everything(open_signals(tmp_path / "a.csv", columns=names))[:, 0], X)
+    TABLE.drop(columns="t4").to_csv(tmp_path / "b.csv", index=False)
+    with pytest.raises(InputError, match=r"lacks samples .*: t4"):
+        open_signals(tmp_path / "b.csv", columns=list(TABLE)[:12])
+
+
+@pytest.mark.parametrize("name", ["bare.csv", "named.csv", "a.ts"])
+def test_one_long_record_is_not_the_size_of_all(tmp_path, name):
+    records = [np.arange(20_000 if n == 3 else 16) % 7 + n + 0.5 for n in range(500)]
+    rows = [",".join(map(str, record)) for record in records]
+    text = "\n".join(f"{n % 2},{row}" for n, row in enumerate(rows))
+    if name == "named.csv":
+        text = "label," + ",".join(f"t{n}" for n in range(20_000)) + "\n" + text
+    if name == "a.ts":
+        text = "@data\n" + "\n".join(rows)
+    (tmp_path / name).write_text(text)
+    tracemalloc.start()
+    signals = open_signals(tmp_path / name)
+    signals.probe(np.arange(100))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 500 * 20_000 * 8 / 3
+    write_signals(signals, tmp_path / "copy.zarr")
+    for collection in (signals, open_signals(tmp_path / "copy.zarr")):
+        for found, record in zip(collection.records(), records, strict=True):
+            assert_array_equal(found[0], record)
+
+
+def test_a_short_record_that_starts_like_a_comment_is_kept(tmp_path):
+    (tmp_path / "a.csv").write_text("#1,0.5,1.5\n" + "#2,0.5,1.5,2.5,0.5\n" * 3)
+    assert open_signals(tmp_path / "a.csv").labels.tolist() == ["#1", "#2", "#2", "#2"]
+
+
+def test_pictures_are_signals_in_folders_of_classes_and_else_slices(tmp_path):
+    (tmp_path / "a").mkdir()
+    Image.new("L", (9, 9)).save(tmp_path / "a/1.png")
+    assert (holds_signals(tmp_path), holds_signals(tmp_path / "a")) == (True, False)

@@ -50,6 +50,9 @@ def test_training_again_does_nothing_and_never_overwrites(run, table, tmp_path):
     assert "already trained" in run(*command).log
     assert "--overwrite" in run(*command, "--seed", 1, status=2).log
     assert "does not apply" in run(*command, "--criterion", "fisher", status=2).log
+    fixed = "--method", "thesis", "--wavelet", "db2"
+    assert "--n-angles does not apply" in run(*command, *fixed, "--n-angles", 3, status=2).log
+    assert "holds 1-D signals" in run(*command, "--ndim", 2, status=2).log
     assert (
         "overlaps the input"
         in run("signals", "train", table, "-o", table, "--overwrite", status=2).log
@@ -58,10 +61,11 @@ def test_training_again_does_nothing_and_never_overwrites(run, table, tmp_path):
 
 def test_groups_expose_a_model_that_only_recognises_its_subjects(run, tones, tmp_path):
     X, subject = tones(120, 128, np.linspace(0.03, 0.4, 12))
-    np.savez(tmp_path / "s.npz", X=X, y=subject % 2, subject=subject)
+    np.savez(tmp_path / "s.npz", X=X, y=subject % 2, subject=subject, take=range(120))
     train = "signals", "train", tmp_path / "s.npz", "-o", tmp_path / "m.dwsc", "--overwrite"
-    assert run(*train).result["held_out_accuracy"] > 0.9
+    assert run(*train, "--groups", "take").result["held_out_accuracy"] > 0.9
     assert run(*train, "--groups", "subject").result["held_out_accuracy"] < 0.6
+    assert run(*train).result["held_out_by"] == "5 folds of 120 signals, by subject"
     assert "nothing named 'ward'" in run(*train, "--groups", "ward", status=2).log
 
 
@@ -195,3 +199,43 @@ def test_archive_files(run, data, tmp_path, files, least):
     run("signals", "train", train, "-o", tmp_path / "m.dwsc", "--folds", 2)
     found = predicted(run, tmp_path / "m.dwsc", test, tmp_path / "p.csv")
     assert np.mean(found["prediction"].astype(int) == dwsc.open_signals(test).labels) >= least
+
+
+@pytest.mark.parametrize(
+    ("jitter", "ids", "by"),
+    [
+        (0, None, "identical records"),
+        (0.02, None, "nearly identical records"),
+        (0.4, np.arange(96) % 32, "ID"),
+    ],
+)
+def test_repeated_noise_is_held_out_together(run, tmp_path, jitter, ids, by):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(32, 48)), (3, 1)) + rng.normal(0, jitter, (96, 48))
+    np.savez(tmp_path / "s.npz", X=X, y=np.arange(96) % 2, **({} if ids is None else {"ids": ids}))
+    train = "signals", "train", tmp_path / "s.npz", "-o", tmp_path / "m.dwsc", "--folds", 3
+    result = run(*train).result
+    assert result["held_out_by"].endswith(f"signals, by {by}")
+    assert result["held_out_accuracy"] < 0.75
+
+
+def test_an_array_that_ends_in_its_labels_is_refused(run, tones, tmp_path):
+    X, y = tones()
+    np.savez(tmp_path / "s.npz", X=np.c_[X, y], y=y)
+    refusal = run("signals", "train", tmp_path / "s.npz", "-o", tmp_path / "m.dwsc", status=2)
+    assert "sample 97 repeats the label" in refusal.log
+
+
+def test_a_model_finds_its_samples_by_name_and_lists_other_columns(run, tones, tmp_path):
+    X, y = tones()
+    table = pd.DataFrame(X, columns=[f"{axis}{n}" for axis in "uv" for n in range(48)])
+    table.assign(label=y, flag=1 - y).to_csv(tmp_path / "a.csv", index=False)
+    table.sample(frac=1, axis=1, random_state=0).to_csv(tmp_path / "b.csv", index=False)
+    model = tmp_path / "m.dwsc"
+    result = run("signals", "train", tmp_path / "a.csv", "-o", model, "--folds", 0).result
+    assert result["left_out"] == [{"column": "flag", "reason": "repeats the label"}]
+    first, second = (
+        predicted(run, model, tmp_path / f"{name}.csv", tmp_path / f"{name}-out.csv")
+        for name in "ab"
+    )
+    assert first.equals(second)

@@ -17,7 +17,7 @@ from dwsc.validation.search import tune
 
 @pytest.fixture(scope="module")
 def table():
-    """Only the first two of eight columns tell the classes apart, and their scales differ widely."""
+    """Only the first two of eight columns tell the classes apart. Their scales differ widely."""
     X, y = make_classification(
         130, 8, n_redundant=0, n_clusters_per_class=1, shuffle=False, random_state=1
     )
@@ -78,7 +78,8 @@ def test_groups_are_held_out_together_also_when_parameters_are_chosen():
     rng, patients = np.random.default_rng(0), np.repeat(np.arange(40), 4)
     X, y = rng.normal(size=(40, 10))[patients] + rng.normal(0, 0.01, (160, 10)), patients % 2
     leaky, honest = (
-        cross_validate(KernelSVC(), X, y, folds=4, groups=groups) for groups in (None, patients)
+        cross_validate(KernelSVC(), X, y, folds=4, groups=groups)
+        for groups in (np.arange(160), patients)
     )
     assert leaky.error.mean() < 0.1
     assert honest.error.mean() > 0.3

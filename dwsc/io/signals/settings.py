@@ -7,10 +7,12 @@ from dwsc.base.options import option
 
 @dataclass
 class SignalReading:
+    """What a file of signals does not say itself."""
+
     target: str | None = option(
         None,
-        "The column or array of labels, or a file with one a line.  [default: label, class, target or y; without a "
-        "header, the first or last column, and columns count from 0]",
+        "The column or array of labels, or a file with one a line.  [default: label, class, "
+        "target or y; without a header, the first or last column, and columns count from 0]",
         metavar="NAME",
     )
     id_column: str | None = option(
@@ -26,6 +28,7 @@ class SignalReading:
     )
     ndim: int | None = option(
         None,
-        "1 if an array of three axes holds channels, 2 if it holds images.  [default: by its shape]",
+        "1 if an array of three axes holds channels, 2 if it holds images.  "
+        "[default: by its shape]",
         between=(1, 2),
     )

@@ -11,6 +11,8 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 @dataclass
 class TableLayout:
+    """Which way a table lies."""
+
     features_in_rows: bool = option(
         False, "The table has a feature a row, named in its first column, and a sample a column."
     )
@@ -18,6 +20,8 @@ class TableLayout:
 
 @dataclass
 class TableReading(TableLayout):
+    """Which columns of a table are not features."""
+
     target: str | None = option(
         None, "The column of labels.  [default: label, class, target or y]", metavar="COLUMN"
     )

@@ -114,7 +114,7 @@ class Learner:
         record_size = signals.channels * math.prod(signals.shape)
         n_records = min(_BINNING_RECORDS, _BINNING_VALUES // record_size)
         rows = stratified_sample(classes, n_records, rng)
-        values, lengths = signals.read(rows)
+        values, lengths = signals.probe(rows)
         levels = self.levels or levels_for(min(*signals.shape, int(np.median(lengths))))
         lowpasses = [finite_taps(wavelet)[0] for wavelet in self.wavelets]
         for n_angles in range(1, self.adapted + 1):
