@@ -3,7 +3,6 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import zarr
@@ -22,73 +21,89 @@ from dwsc.io.stores import store_at
 from dwsc.io.volumes.folders import is_store
 
 
-def write_signals(signals: Signals, path: Any, *, overwrite: bool = False) -> None:
-    """Write the arrays X (records, channels, *samples), y, ids and groups. Running it again resumes."""
-    path = locate(path)
-    if path.suffix.lower() != ".zarr":
-        raise InputError(
-            f"{path} is not named as a zarr store. Signals are written to a name that ends in .zarr."
-        )
-    check_paths([] if isinstance(signals.source, str) else [signals.source], [path])
-    columns = {"y": signals.labels, "ids": signals.ids, "groups": signals.groups}
-    evidence = Evidence(fingerprint(signals, columns, signals.rate), strict=overwrite)
-    with locked(path):
-        found = header_of(path)
+def write_signals(signals: Signals, path: str | Path, *, overwrite: bool = False) -> None:
+    """Copy a collection into a zarr store. Running it again resumes, or does nothing.
+
+    The store has the array X of (records, channels, *samples), and any of y, ids and groups.
+
+    Parameters
+    ----------
+    signals : Signals
+        What `dwsc.open_signals` gives.
+    path : str or Path
+        A path or URL that ends in .zarr.
+    overwrite : bool, default False
+        Replace a store that comes from something else.
+    """
+    store = locate(path)
+    if store.suffix.lower() != ".zarr":
+        raise InputError(f"{store} is not named as a zarr store. End it in .zarr.")
+    check_paths([] if isinstance(signals.source, str) else [signals.source], [store])
+    evidence = Evidence(fingerprint(signals, _columns_of(signals), signals.rate), strict=overwrite)
+    with locked(store):
+        found = header_of(store)
         if not evidence.vouches_for(found.get("fingerprint", "")):
-            if path.exists():
-                claim(path, "holds something else", overwrite, is_store(path))
+            if store.exists():
+                claim(store, "holds something else", overwrite, is_store(store))
         elif found["complete"]:
-            if found["files"] == _sizes(path):
+            if found["files"] == _sizes(store):
                 return
-            claim(path, "has changed since dwsc wrote it", overwrite, is_store=True)
-        draft = path if is_remote(path) else staging_of(path)  # at a URL nothing can be renamed
-        begun = header_of(draft)
-        if not evidence.vouches_for(begun.get("fingerprint", "")) or begun["complete"]:
-            _create(draft, signals, columns, evidence.mark)
-        root, header = zarr.open_group(store_at(draft), mode="r+"), header_of(draft)
-        write = partial(
-            _write, signals, draft if is_remote(draft) else draft.absolute(), header["run"]
-        )
-        try:
-            with resuming(path, evidence):
-                run_tasks("Writing", write, signals.spans())
-        except InputError:
-            remove(draft)
-            raise
-        root.attrs[HEADER] = header | {"complete": True, "files": _sizes(draft)}
-        if draft != path:
-            remove(path)
-            draft.rename(path)
+            claim(store, "has changed since dwsc wrote it", overwrite, is_store=True)
+        _write_store(signals, store, evidence)
 
 
-def _create(
-    path: Path, signals: Signals, columns: dict[str, np.ndarray | None], identity: str
-) -> None:
-    """`run` tells this store's tasks from those of an earlier one."""
+def _write_store(signals: Signals, store: Path, evidence: Evidence) -> None:
+    """Write or continue a draft beside `store`, and put it in its place once it is whole."""
+    draft = store if is_remote(store) else staging_of(store).absolute()  # URLs cannot be renamed
+    begun = header_of(draft)
+    if not evidence.vouches_for(begun.get("fingerprint", "")) or begun["complete"]:
+        _create(draft, signals, evidence.mark)
+    header = header_of(draft)
+    try:
+        with resuming(store, evidence):
+            run_tasks("Writing", partial(_write, signals, draft, header["run"]), signals.spans())
+    except InputError:
+        remove(draft)
+        raise
+    root = zarr.open_group(store_at(draft), mode="r+")
+    root.attrs[HEADER] = header | {"complete": True, "files": _sizes(draft)}
+    if draft != store:
+        remove(store)
+        draft.rename(store)
+
+
+def _columns_of(signals: Signals) -> dict[str, np.ndarray | None]:
+    return {"y": signals.labels, "ids": signals.ids, "groups": signals.groups}
+
+
+def _create(path: Path, signals: Signals, mark: str) -> None:
+    """A store with everything but the samples."""
     header = {
         "format": FORMAT_VERSION,
-        "fingerprint": identity,
+        "fingerprint": mark,
         "run": os.urandom(8).hex(),
         "complete": False,
+        "columns": signals.table.columns,
     }
-    root = zarr.create_group(
-        store_at(path), overwrite=True, attributes={HEADER: header, "rate": signals.rate}
-    )
-    record, dtype = (signals.channels, *signals.shape), signals.read(np.arange(1))[0].dtype
+    attributes = {HEADER: header, "rate": signals.rate}
+    root = zarr.create_group(store_at(path), overwrite=True, attributes=attributes)
+    record = (signals.channels, *signals.shape)
+    first, _ = signals.read(np.arange(1))
     # A chunk that goes missing then reads as NaN, which is refused, and never as silence.
     root.create_array(
         "X",
         shape=(len(signals), *record),
         chunks=(signals.chunk_rows, *record),
-        dtype=dtype,
+        dtype=first.dtype,
         fill_value=np.nan,
     )
-    for name, column in columns.items():
+    for name, column in _columns_of(signals).items():
         if column is not None:
-            kind = str if column.dtype.kind == "U" else column.dtype
-            root.create_array(
-                name, shape=column.shape, dtype=kind, config={"write_empty_chunks": True}
-            )[:] = column
+            dtype = str if column.dtype.kind == "U" else column.dtype
+            array = root.create_array(
+                name, shape=column.shape, dtype=dtype, config={"write_empty_chunks": True}
+            )
+            array[:] = column
 
 
 def _sizes(path: Path) -> str:
@@ -98,6 +113,7 @@ def _sizes(path: Path) -> str:
 
 
 def _write(signals: Signals, path: Path, run: str, span: Span) -> bool:
+    """Write one span. `run` only tells this store's tasks from those of an earlier one."""
     values = zarr.open_array(store_at(path), path="X", mode="r+")
     for rows in signals.chunks(span):
         chunk, _ = signals.read(rows)

@@ -182,7 +182,7 @@ def test_a_store_is_replaced_only_on_request_and_its_damage_is_found(tmp_path):
         np.save(tmp_path / name, values)
     for _ in range(2):
         write_signals(open_signals(tmp_path / "first.npy"), store)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite=True`"):
         write_signals(open_signals(tmp_path / "second.npy"), store)
     with pytest.raises(InputError, match="overlaps the input"):
         write_signals(open_signals(store), store, overwrite=True)

@@ -14,7 +14,7 @@ from dwsc.base.boxes import Box
 from dwsc.base.checks import check_format
 from dwsc.base.errors import InputError, reading
 from dwsc.base.fingerprints import fingerprint_files
-from dwsc.io.signals.collection import standard_shape
+from dwsc.io.signals.collection import TableOrigin, standard_shape
 from dwsc.io.signals.fields import Contents, names_of_roles
 from dwsc.io.signals.settings import SignalReading
 from dwsc.io.stores import attribute_of, store_at
@@ -93,7 +93,8 @@ def read_zarr(path: Path, settings: SignalReading) -> Contents:
         read = partial(_chunk_rows, Chunks.of(values))
         block = min(values.chunks[0], _block_rows(values))
         rate: Any = next((root.attrs[name] for name in _RATE_NAMES if name in root.attrs), None)
-    return Contents(StoredRows(read, block, shape, path, fingerprint_files(path)), named, rate=rate)
+    records = StoredRows(read, block, shape, path, fingerprint_files(path))
+    return Contents(records, named, rate=rate, table=TableOrigin(header.get("columns")))
 
 
 def _block_rows(array: np.ndarray | zarr.Array) -> int:
