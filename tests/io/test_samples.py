@@ -101,7 +101,11 @@ def test_numbers_as_labels_are_one_class_however_spelled(tmp_path):
         ("count;dose;label\n1.250;0,5;a\n900;1;b\n", {}, "decimal commas, but also 1.250"),
         ("age,dose,label,\n61,5,1,0\n47,2,0,1\n", {}, "row 1 has more cells"),
         (CLEAN.replace("61", '"1,061"').replace("47", '"1,047"'), {}, "'1,061' in age"),
-        (CLEAN.replace("007", '"007').replace("9,", '9",'), {}, "quotation mark that is not closed"),
+        (
+            CLEAN.replace("007", '"007').replace("9,", '9",'),
+            {},
+            "quotation mark that is not closed",
+        ),
         ("x,label\n" + "1,a\n2,b\n" * 3 + "9,all\n", {}, "row of totals"),
         ("age,label\n", {}, "no records"),
         ("\n", {}, "is empty"),

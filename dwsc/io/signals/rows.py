@@ -14,7 +14,14 @@ from dwsc.io.signals.fields import ROLES, Contents, names_of_roles
 from dwsc.io.signals.records import is_mostly_padding, packed
 from dwsc.io.signals.sample_columns import numbered_columns, sample_columns
 from dwsc.io.signals.settings import SignalReading
-from dwsc.io.tables.cells import MISSING, check_no_totals, is_number, non_numeric, numbers_of, text_of
+from dwsc.io.tables.cells import (
+    MISSING,
+    check_no_totals,
+    is_number,
+    non_numeric,
+    numbers_of,
+    text_of,
+)
 from dwsc.io.tables.columns import read_parquet
 from dwsc.io.tables.delimited import Lines
 from dwsc.io.tables.names import key_of
