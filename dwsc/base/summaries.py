@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from dwsc.base.text import AREAS, LENGTHS, VOLUMES, Unit, format_table, format_value, suitable_unit
 
 #: Too long to read in a terminal, unless they are a short list of names. --json has them.
-_DETAILS = {"affine", "selected", "by_scan"}
+_DETAILS = {"affine", "selected", "by_scan", "recipe"}
 _SHORT_LIST = 30
 #: What labels and notes already say.
 _IMPLIED = {"distance_unit", "unpredicted"}
@@ -211,6 +211,8 @@ def _inline(value: object, unit: Unit | None = None) -> str:
         return ", ".join(f"{format_value(key)}: {_inline(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
         return ", ".join(_inline(item, unit) for item in value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if unit and isinstance(value, int | float):
         return format_value(value / unit.size)
     return format_value(value)

@@ -213,3 +213,9 @@ def test_results_in_subfolders_are_scored_against_truths_of_any_format():
     dice = {name: scan["mean_dice"] for name, scan in result["by_scan"].items()}
     assert dice == {"a": 1, "day2/a": pytest.approx(0.76, abs=0.02), "day2/b": 0}
     assert [row["scans"] for row in result["classes"]] == [3]
+
+
+@pytest.mark.parametrize("option", ["stack", "only_predicted"])
+def test_options_for_folders_are_refused_for_two_volumes(option):
+    with pytest.raises(dwsc.InputError, match=f"`{option}`"):
+        dwsc.score(ball(), ball(), **{option: True})

@@ -15,7 +15,7 @@ from dwsc.base.fingerprints import fingerprint
 from dwsc.base.text import listed
 from dwsc.io.labels.names import name_key
 from dwsc.io.labels.structures import distinct_values
-from dwsc.io.volumes.collections import PROBABILITIES, RECORDS, is_plain_folder, list_scans
+from dwsc.io.volumes.collections import PROBABILITIES, RECORDS, list_scans
 from dwsc.io.volumes.endings import is_named_as_volume
 from dwsc.io.volumes.folders import by_stem, kind_of_folder
 from dwsc.io.volumes.opening import VoxelSize, as_volume, open_labels
@@ -40,9 +40,7 @@ class Pairing(NamedTuple):
 
 
 def pair_folders(predictions: Path, truths: Path) -> Pairing | None:
-    """Each prediction and its truth. None unless both paths are folders of volumes or images."""
-    if not is_plain_folder(predictions) or not is_plain_folder(truths):
-        return None
+    """Each prediction and its truth. None if a folder is itself one volume."""
     # A batch writes no stacks of slices, so each 2-D image among its results is one of its own.
     is_batch = (predictions / RECORDS).exists()
     is_stack = not is_batch and kind_of_folder(predictions) == "slices"

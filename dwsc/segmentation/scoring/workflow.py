@@ -7,6 +7,7 @@ from dwsc.base.errors import InputError
 from dwsc.base.locations import is_location, locate
 from dwsc.base.options import check_options
 from dwsc.io.labels.names import Classes
+from dwsc.io.volumes.collections import is_plain_folder
 from dwsc.io.volumes.opening import Source, VoxelSize, as_volume, open_labels
 from dwsc.segmentation.scoring.folders import pair_folders, score_folders
 from dwsc.segmentation.scoring.pairs import Scoring, score_pair
@@ -81,11 +82,18 @@ def score(
     """
     settings = Scoring(classes=classes, tolerance=tolerance, alias=alias, overlaps=overlaps)
     check_options(settings)
-    may_be_folders = is_location(prediction) and is_location(truth) and not stack
-    if may_be_folders and (pairing := pair_folders(locate(prediction), locate(truth))):
+    are_folders = [_is_folder(prediction), _is_folder(truth)]
+    if stack and not any(are_folders):
+        raise InputError("`stack` applies to a folder of 2-D images. Leave it out.")
+    by_name = all(are_folders) and not stack
+    if by_name and (pairing := pair_folders(locate(prediction), locate(truth))):
         return score_folders(pairing, settings, voxel_size, series, only_predicted)
     if only_predicted:
         raise InputError("`only_predicted` chooses among the scans of two folders. Leave it out.")
     predicted = as_volume(prediction, voxel_size, series)
     true = open_labels(truth, predicted, voxel_size)
     return score_pair(predicted, true, settings, expected={}).describe()
+
+
+def _is_folder(source: Source) -> bool:
+    return is_location(source) and is_plain_folder(locate(source))
