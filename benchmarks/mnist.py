@@ -1,4 +1,4 @@
-"""The basis-pursuit paper's MNIST result: each digit against the rest, on principal components of 8000 images."""
+"""The basis-pursuit paper's MNIST result: each digit against the rest, on principal components."""
 
 import numpy as np
 from common import DATA, show
@@ -35,21 +35,13 @@ def measure(count, degree):
 
 
 def main():
-    rows = [
-        [
-            *map(str, basis),
-            *(
-                f"{ours:.4g} ({paper:g})"
-                for ours, paper in zip(measure(*basis), published, strict=True)
-            ),
-        ]
-        for basis, published in PUBLISHED.items()
-    ]
-    show(
-        "Means over the digits (the paper's)",
-        ["components", "degree", "training AUC", "test AUC", "terms"],
-        rows,
-    )
+    rows = []
+    for basis, published in PUBLISHED.items():
+        pairs = zip(measure(*basis), published, strict=True)
+        cells = [f"{ours:.4g} ({paper:g})" for ours, paper in pairs]
+        rows.append([*map(str, basis), *cells])
+    headers = ["components", "degree", "training AUC", "test AUC", "terms"]
+    show("Means over the digits (the paper's)", headers, rows)
 
 
 if __name__ == "__main__":

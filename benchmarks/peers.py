@@ -6,16 +6,16 @@ from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 UNKNOWN = -1
-VOXELS_AN_ORGAN, BACKGROUND_VOXELS = 4000, 80_000
+VOXELS_AN_ORGAN = 4000
+BACKGROUND_VOXELS = 80_000
 
 
 def features(image, normalise):
     if normalise:
         low, high = np.quantile(image, [0.005, 0.995])
         image = (image - low) / (high - low)
-    return multiscale_basic_features(image.astype(np.float32), sigma_min=0.5, sigma_max=8).reshape(
-        image.size, -1
-    )
+    responses = multiscale_basic_features(image.astype(np.float32), sigma_min=0.5, sigma_max=8)
+    return responses.reshape(image.size, -1)
 
 
 def sample(labels, scans, rng):
@@ -37,8 +37,10 @@ def largest_components(labels):
 
 
 def peer_predictions(training, images, normalise=False):
-    """By peer, the labels of each image, with only each class's largest component kept, which helps them."""
-    rng, rows, classes = np.random.default_rng(0), [], []
+    """By peer, the labels of each image. Keeping each class's largest component helps the peers."""
+    rng = np.random.default_rng(0)
+    rows = []
+    classes = []
     for image, labels in training:
         chosen = sample(labels, len(training), rng)
         rows.append(features(image, normalise)[chosen])

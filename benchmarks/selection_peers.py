@@ -1,6 +1,7 @@
-"""Held-out error, features and time beside other libraries' selectors, in the same five folds and on one core.
+"""Held-out error, features and time beside other libraries' selectors, on one core.
 
-Every method chooses its parameters inside each fold. Arguments name the tables.
+Every method runs in the same five folds, and chooses its parameters inside each. Arguments name the
+tables.
 """
 
 import sys
@@ -25,13 +26,18 @@ FILES = {"colon": "colon.csv", "arcene": "arcene.csv.gz", "madelon": "madelon.cs
 
 
 class Searched(GridSearchCV):
+    """Shows the winner's weights, so that its features can be counted."""
+
     @property
     def coef_(self):
         return self.best_estimator_.coef_
 
 
 class MCP(ClassifierMixin, BaseEstimator):
-    """skglm's logistic loss with the minimax concave penalty, at a `share` of the penalty that selects nothing."""
+    """skglm's logistic loss with the minimax concave penalty.
+
+    The penalty's weight is a `share` of the least weight that selects nothing.
+    """
 
     def __init__(self, share=0.1):
         self.share = share
@@ -43,7 +49,8 @@ class MCP(ClassifierMixin, BaseEstimator):
             datafits.Logistic(), penalties.MCPenalty(alpha, 12), solvers.AndersonCD()
         )
         self.model_ = model.fit(X, y)
-        self.coef_, self.classes_ = model.coef_, model.classes_
+        self.coef_ = model.coef_
+        self.classes_ = model.classes_
         return self
 
     def predict(self, X):
@@ -77,11 +84,8 @@ def measure(estimator, X, y):
         cross_validate(estimator, warm_up, np.arange(12) % 2, folds=2)
     start = time.process_time()
     result = cross_validate(estimator, X, y, folds=5)
-    return (
-        100 * result.error.mean().item(),
-        result.n_selected.mean().item(),
-        time.process_time() - start,
-    )
+    seconds = time.process_time() - start
+    return 100 * result.error.mean().item(), result.n_selected.mean().item(), seconds
 
 
 if __name__ == "__main__":

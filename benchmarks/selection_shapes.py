@@ -1,4 +1,4 @@
-"""One fit of each method at fixed parameters on tables of awkward shapes: its CPU seconds on one core, and peak GB."""
+"""One fit of each method on tables of awkward shapes: CPU seconds on one core, and peak GB."""
 
 import resource
 import time
@@ -27,25 +27,32 @@ TABLES = [(70, 20_000), "arcene", "madelon", (50_000, 650)]
 
 
 def table_of(name):
+    """The standardised rows and the labels of a real table, or of a generated one of a shape."""
     if isinstance(name, str):
-        table = pd.read_csv(DATA / f"tabular/{name}.csv.gz")
+        [path] = (DATA / "tabular").glob(f"{name}.csv*")
+        table = pd.read_csv(path)
         return scale(table.drop(columns="label").to_numpy(float)), table["label"].to_numpy()
-    X, y = np.random.default_rng(0).normal(size=name), np.arange(name[0]) % 2
+    X = np.random.default_rng(0).normal(size=name)
+    y = np.arange(len(X)) % 2
     X[:, :20] += y[:, None] - 0.5
     return X, y
 
 
 def measure(method, name):
     X, y = table_of(name)
-    estimator, some = METHODS[method], np.r_[:10, -10:0]
+    estimator = METHODS[method]
+    some = np.r_[:10, -10:0]
     with threadpool_limits(1):
-        estimator.fit(X[some, :200], y[some]).fit(X[some, :20], y[some])
+        for width in (200, 20):  # loads the kernels for wide and for narrow tables
+            estimator.fit(X[some, :width], y[some])
         start = time.process_time()
         try:
             estimator.fit(X, y)
         except dwsc.InputError:
             return "refused"
-    return f"{time.process_time() - start:.2f} / {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f}"
+    seconds = time.process_time() - start
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return f"{seconds:.2f} / {gigabytes:.1f}"
 
 
 if __name__ == "__main__":

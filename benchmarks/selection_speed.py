@@ -1,7 +1,7 @@
 """The selection methods against cvxpy and scikit-learn, in CPU seconds on one core.
 
-Name parts to run only those: fit, grid, fsv, alignment, path. A peer that would take minutes is timed on a few of its
-problems, whose objectives must equal ours, and its time is scaled to all of them.
+Name parts to run only those: fit, grid, fsv, alignment, path. A peer that would take minutes is
+timed on a few of its problems, whose objectives must equal ours, and scaled to all of them.
 """
 
 import sys
@@ -28,31 +28,34 @@ from dwsc.selection.hinge.oracle import HingeOracle
 from dwsc.selection.programs.solver import make_solver
 from dwsc.selection.pursuit.oracle import PursuitOracle
 
-BLADDER, COLON = 21, 20
+BLADDER = 21
+COLON = 20
 SINGLES = Groups.singletons(650)
 
 
 @cache
 def ct_features():
-    """The standardised 650 features of 500 voxels a class: two organs, and the two sides of the organs' surfaces."""
+    """The standardised 650 features of 500 voxels a class, and the classes.
+
+    The separable classes are two organs. The overlapping ones are the sides of organs' surfaces.
+    """
     image, volume = map(dwsc.open_volume, case("abdomen"))
-    labels, rng = volume.values, np.random.default_rng(0)
-    inside, outside = labels > 0, labels == 0
+    labels = volume.values
+    inside = labels > 0
     masks = (
         labels == BLADDER,
         labels == COLON,
-        inside & binary_dilation(outside),
-        outside & binary_dilation(inside),
+        inside & binary_dilation(~inside),
+        ~inside & binary_dilation(inside),
     )
-    z, y, x = np.concatenate(
-        [rng.choice(np.argwhere(mask), 500, replace=False) for mask in masks]
-    ).T
-    tables = np.split(
-        dwsc.texture_features(image).data.vindex[:, z, y, x].compute().astype(float), 2
-    )
+    rng = np.random.default_rng(0)
+    voxels = [rng.choice(np.argwhere(mask), 500, replace=False) for mask in masks]
+    z, y, x = np.concatenate(voxels).T
+    rows = dwsc.texture_features(image).data.vindex[:, z, y, x].compute().astype(float)
+    classes = np.arange(1000) // 500
     return {
-        name: (scale(X), np.arange(1000) // 500)
-        for name, X in zip(("separable", "overlapping"), tables, strict=True)
+        "separable": (scale(rows[:1000]), classes),
+        "overlapping": (scale(rows[1000:]), classes),
     }
 
 
@@ -68,23 +71,20 @@ def best_of_three(function, *arguments):
 
 def objective(solver, X, y, c, l1_weights, ridge):
     [w], [b], _ = solver.solution()
-    return (
-        c * np.maximum(1 - (2 * y - 1) * (X @ w + b), 0).sum()
-        + ridge * w @ w / 2
-        + l1_weights @ np.abs(w)
-    )
+    loss = np.maximum(1 - (2 * y - 1) * (X @ w + b), 0).sum()
+    return c * loss + ridge * w @ w / 2 + l1_weights @ np.abs(w)
 
 
 def peer_step(peer, ours, X, y, c, price, ridge):
     """The time of the second DCA step. The first also compiles the problem."""
-    v, seconds = np.ones(X.shape[1]), []
+    v = np.ones(X.shape[1])
+    seconds = []
     for _ in range(2):
         l1_weights = price * dca.count_slopes(v)
         seconds.append(timed(peer.minimise, l1_weights)[0])
         v = ours.minimise(l1_weights)
-        np.testing.assert_allclose(
-            *(objective(one, X, y, c, l1_weights, ridge) for one in (ours, peer)), 1e-5, 1e-7
-        )
+        values = [objective(solver, X, y, c, l1_weights, ridge) for solver in (ours, peer)]
+        np.testing.assert_allclose(*values, rtol=1e-5, atol=1e-7)
     return seconds[-1]
 
 
@@ -122,36 +122,31 @@ def grid():
 def fsv():
     for name, (X, y) in ct_features().items():
         seconds, n_steps = timed(whole_grid, FSV(), X, y)
-        signs, costs = 2.0 * y[None] - 1, np.full((1, len(y)), 1 / len(y))
-        peer, ours = (
-            make_solver(solver, X, signs, costs, SINGLES) for solver in ("cvxpy", "tuned")
-        )
-        yield (
-            f"FSV grid, {name}",
-            seconds,
-            n_steps * peer_step(peer, ours, X, y, 1 / len(y), 0.25, ridge=0),
-            "100",
-        )
+        signs = 2.0 * y[None] - 1
+        costs = np.full(signs.shape, 1 / len(y))
+        peer = make_solver("cvxpy", X, signs, costs, SINGLES)
+        ours = make_solver("tuned", X, signs, costs, SINGLES)
+        step = peer_step(peer, ours, X, y, 1 / len(y), 0.25, ridge=0)
+        yield f"FSV grid, {name}", seconds, n_steps * step, "100"
 
 
 def alignment():
     for name, (X, y) in ct_features().items():
         seconds, _ = best_of_three(AlignmentSelector().fit, X, y)
-        yield (
-            f"alignment / 60 rbf_kernel, {name}",
-            seconds,
-            60 * best_of_three(rbf_kernel, X)[0],
-            "1",
-        )
+        kernel_seconds, _ = best_of_three(rbf_kernel, X)
+        yield f"alignment / 60 rbf_kernel, {name}", seconds, 60 * kernel_seconds, "1"
 
 
 def path():
     (X, digits), _ = components(20)
     seconds, found = best_of_three(lambda: basis_pursuit_path(X, digits == 3, degree=2))
-    Phi, t = evaluate(monomials(X, 2), X), np.where(digits == 3, 1.0, -1.0)
-    peer, times = PursuitOracle(Phi, t), []
+    Phi = evaluate(monomials(X, 2), X)
+    t = np.where(digits == 3, 1.0, -1.0)
+    peer = PursuitOracle(Phi, t)
+    times = []
     for knot in np.searchsorted(-found.lambdas, -found.lambdas[0] * np.array([1e-3, 1e-1, 1e-5])):
-        lam, coef = found.lambdas[knot], found.coef[knot]
+        lam = found.lambdas[knot]
+        coef = found.coef[knot]
         times.append(timed(peer.minimise, np.full(len(coef), lam))[0])
         residuals = np.maximum(1 - t * (Phi @ coef + found.intercept[knot]), 0)
         np.testing.assert_allclose(

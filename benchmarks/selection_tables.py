@@ -1,6 +1,7 @@
-"""Tables 5.12, 5.13 and 5.15 of the thesis by its protocol: python benchmarks/selection_tables.py [COLUMN...]
+"""Tables 5.12, 5.13 and 5.15 of the thesis, by its protocol. Arguments name the columns to run.
 
-Each cell is the mean of ten folds and of several shuffles. Parameters are chosen on one random half of a fold's rows.
+Each cell is the mean of ten folds and of several shuffles. Parameters are chosen on one random half
+of a fold's rows.
 """
 
 import sys
@@ -17,7 +18,7 @@ SETS = ("wpbc60", "wpbc24", "liver", "cleveland", "ionosphere", "pima", "bcw")
 
 
 class Column(NamedTuple):
-    """The published error (%) and feature count on each set, and how far from them a correct program may land."""
+    """The published error (%) and feature count on each set, and how far off a result may be."""
 
     method: str
     shuffles: int
@@ -86,22 +87,22 @@ def measure(column, table):
         cross_validate(estimator, X, y, tuning="thesis", seed=seed)
         for seed in range(column.shuffles)
     ]
-    return np.mean(
-        [(100 * result.error.mean(), result.n_selected.mean()) for result in results], axis=0
-    ).tolist()
+    figures = [(100 * result.error.mean(), result.n_selected.mean()) for result in results]
+    return np.mean(figures, axis=0).tolist()
 
 
 def compare(column, name):
-    table, place = pd.read_csv(DATA / "tabular" / f"{name}.csv"), SETS.index(name)
+    table = pd.read_csv(DATA / "tabular" / f"{name}.csv")
+    place = SETS.index(name)
     error, features = measure(column, table)
     published = column.features[place] if column.features else None
     excess = error - column.errors[place]
     # Quadratic FSV may do better than published by any amount.
     distance = excess if column.method == "quadratic-fsv" else abs(excess)
-    close = distance <= column.error_slack[name != "wpbc60"] and (
-        published is None
-        or abs(features - published) <= column.feature_slack[table.shape[1] - 1 > 13]
-    )
+    close = distance <= column.error_slack[name != "wpbc60"]
+    if published is not None:
+        n_columns = table.shape[1] - 1
+        close &= abs(features - published) <= column.feature_slack[n_columns > 13]
     return [name, published, features, column.errors[place], error, "yes" if close else "NO"]
 
 

@@ -131,11 +131,11 @@ class Search:
         _warn_unless_converged(tuned)
 
         n_splits = sum(len(search.held_out) for search in searches.values())
-        times_selected = np.sum([found.times_selected for found in summaries], 0, np.float32)
+        times_selected = np.array([found.times_selected for found in summaries])
         return Searched(
             errors=np.array([found.errors for found in summaries]),
             n_selected=np.array([found.n_selected for found in summaries]),
-            frequency=times_selected / max(n_splits, 1),
+            frequency=times_selected.sum(axis=0, dtype=np.float32) / max(n_splits, 1),
             tuned=tuned,
         )
 
