@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dwsc.base.errors import InputError
-from dwsc.estimators.tuning import assign_folds
+from dwsc.estimators.folds import assign_folds
 from dwsc.io.tables.grouping import Groups
 
 log = logging.getLogger(__name__)
