@@ -1,6 +1,7 @@
 """Files written by each format's own library, and damaged ones."""
 
 import errno
+import gc
 import gzip
 import os
 import pickle
@@ -20,7 +21,7 @@ import zarr
 import dwsc
 from dwsc.base.boxes import Box
 from dwsc.base.errors import WorkError
-from dwsc.io.volumes import decoding
+from dwsc.io.volumes import changes, decoding
 from dwsc.io.volumes.geometry import LPS
 from dwsc.io.volumes.opening import as_volume
 
@@ -234,7 +235,29 @@ def test_a_stream_of_several_members_is_read_and_its_checksum_tested(tmp_path, v
         dwsc.open_volume(tmp_path / "b.nii.gz").compute()
 
 
+@pytest.fixture
+def _none_held(monkeypatch):
+    """As on a worker."""
+    monkeypatch.setattr(changes, "_MAX_HELD_FILES", 0)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="files are not held open")
+@pytest.mark.parametrize("name", ["bare.nii", "gzip.nrrd", "c.npy", "big-endian.tif"])
+def test_an_open_volume_outlives_its_name_but_not_an_edit(tmp_path, voxels, name):
+    gc.collect()  # closes the files of earlier tests
+    BARE[name](path := tmp_path / name, voxels)
+    opened = dwsc.open_volume(path)
+    BARE[name](other := tmp_path / f"other.{name}", voxels.astype(np.float32) / 2)
+    other.replace(path)
+    np.testing.assert_array_equal(opened.values, voxels)
+    opened = dwsc.open_volume(path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(dwsc.InputError, match="has changed"):
+        opened.load()
+
+
 @pytest.mark.parametrize("name", BARE)
+@pytest.mark.usefixtures("_none_held")
 def test_a_file_that_is_replaced_while_open_is_refused(tmp_path, voxels, name):
     for folder, values in [("live", voxels), ("next", voxels[::-1].copy())]:
         (tmp_path / folder).mkdir()
@@ -249,6 +272,7 @@ def test_a_file_that_is_replaced_while_open_is_refused(tmp_path, voxels, name):
         volume.read(volume.box)
 
 
+@pytest.mark.usefixtures("_none_held")
 def test_new_permissions_are_no_change_but_a_twin_of_equal_size_and_time_is(tmp_path, voxels):
     np.save(path := tmp_path / "a.npy", voxels)
     volume = as_volume(path)

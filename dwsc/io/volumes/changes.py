@@ -1,14 +1,22 @@
-"""Noticing that a file has changed since it was opened, so that no result mixes two scans."""
+"""Noticing that a file has changed since it was opened, so that no result mixes two scans.
+
+A file that is held open can still be read after another has taken its name. Any other is refused.
+"""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
+
+# macOS lets a process open 256 files. On Windows, no other program could replace an open one.
+_MAX_HELD_FILES = 64 if os.name == "posix" else 0
 
 
 class FileVersion(NamedTuple):
@@ -45,6 +53,50 @@ def changed(name: object) -> InputError:
     return InputError(f"{name} has changed since it was opened. Open it, or run this, again.")
 
 
+class HeldFile:
+    """The file that is at `path` now, which stays open while this object lives.
+
+    It is read by its path instead in other processes, and when too many files are held already.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._version = FileVersion.of(str(path.absolute()))
+        self._handle = _handles.get(self._version)
+        if self._handle is None and len(_handles) < _MAX_HELD_FILES:
+            self._handle = _handles.setdefault(self._version, _Handle(path))
+
+    def __getstate__(self) -> dict:
+        return {"_version": self._version}
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Threads share its position, so only one at a time may read it as a stream."""
+        if handle := _handles.get(self._version):
+            yield handle.file
+            return
+        with Path(self._version.path).open("rb") as file:
+            yield file
+
+
+class _Handle:
+    def __init__(self, path: Path) -> None:
+        self.file = path.open("rb", buffering=0)
+        finalize(self, self.file.close)
+
+
+_handles: WeakValueDictionary[FileVersion, _Handle] = WeakValueDictionary()
+if _MAX_HELD_FILES:  # a forked process would share the positions in these files
+    os.register_at_fork(after_in_child=_handles.clear)
+
+
+def _is_held_intact(version: FileVersion) -> bool:
+    handle = _handles.get(version)
+    if handle is None:
+        return False
+    status = os.fstat(handle.file.fileno())
+    return (status.st_size, status.st_mtime_ns) == (version.size, version.modified)
+
+
 class GuardedRead:
     """A volume's `read` that gives voxels only while its `files` are as they are now.
 
@@ -66,5 +118,9 @@ class GuardedRead:
             self._check(box)
 
     def _check(self, box: Box) -> None:
-        for version in self._versions[box.slices[0]] if self._file_per_plane else self._versions:
+        if self._file_per_plane:  # slices are read by their paths, whoever else holds one
+            versions = self._versions[box.slices[0]]
+        else:
+            versions = [version for version in self._versions if not _is_held_intact(version)]
+        for version in versions:
             version.check()

@@ -15,6 +15,7 @@ from isal import igzip, igzip_lib
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import DamageError, reading
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
+from dwsc.io.volumes.changes import HeldFile
 from dwsc.io.volumes.decoding import DecodedWhole, Scratch, read_mapped, windows
 from dwsc.io.volumes.volume import Volume
 
@@ -58,19 +59,24 @@ class RawVoxels:
     def reader(self) -> Callable[[Box], np.ndarray]:
         """A function from a box to its voxels, in this machine's byte order."""
         self.check_size()
+        held = HeldFile(self.path)
         if not self.codec:
-            bare = partial(read_mapped, self.path, self.offset + self.skip, self.shape, self.stored)
-            return partial(self._in_native_order, bare)
+            return partial(self._in_native_order, partial(self._read_bare, held))
         identity = fingerprint(self, fingerprint_files(self.path))
-        unpacked = DecodedWhole(identity, str(self.path), self.shape, self.stored, self._unpack)
+        unpack = partial(self._unpack, held)
+        unpacked = DecodedWhole(identity, str(self.path), self.shape, self.stored, unpack)
         return partial(self._in_native_order, unpacked.read)
 
     def _in_native_order(self, read: Callable[[Box], np.ndarray], box: Box) -> np.ndarray:
         with reading(self.path, self.kind):
             return read(box).astype(self.stored.newbyteorder("="), copy=False)
 
-    def _unpack(self, scratch: Scratch) -> None:
-        with self.path.open("rb") as file:
+    def _read_bare(self, held: HeldFile, box: Box) -> np.ndarray:
+        with held.open() as file:
+            return read_mapped(file, self.offset + self.skip, self.shape, self.stored, box)
+
+    def _unpack(self, held: HeldFile, scratch: Scratch) -> None:
+        with held.open() as file:
             file.seek(self.offset)
             pieces = _inflate(file) if self.codec == "deflate" else _pieces_of(bz2.BZ2File(file))
             runs = (view.view(np.uint8) for view in scratch.views())

@@ -61,7 +61,7 @@ def _open_node(path: Path, inner: str = "") -> zarr.Array | zarr.Group:
     try:
         return zarr.open(store, path=inner, mode="r")
     except UnknownCodecError as error:
-        if not error.codec_id.strip("'").startswith("imagecodecs_"):
+        if "imagecodecs_" not in str(error):
             raise
     import_extra("imagecodecs.numcodecs", "tiff", path).register_codecs(verbose=False)
     return zarr.open(store, path=inner, mode="r")
