@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import json
 import os
-import pickle
 import sys
 import zlib
 from collections.abc import Iterable
@@ -46,33 +45,48 @@ class Fingerprint(str):
 def fingerprint(*parts: Any) -> Fingerprint:
     """A digest of plain data, arrays, dataclasses and functions.
 
-    An object that has an `identity` counts as that, and a dataclass as its fields in order.
+    An object that has an `identity` counts as that, and a dataclass as its fields in order. The
+    names of classes do not count, so they can change from one release to the next.
 
     >>> fingerprint(lambda x: x + 1) == fingerprint(lambda x: x + 2)
     False
     """
-    sources: dict[int, Any] = {}
-    digest = _digest(_plain(parts, sources))
-    return Fingerprint(digest, sources.values())
+    flattener = _Flattener(with_classes=False)
+    digest = _digest(flattener.flatten(parts))
+    return Fingerprint(digest, flattener.sources.values())
+
+
+def task_fingerprint(*parts: Any) -> str:
+    """As `fingerprint`, but objects of different classes differ, since they do different things."""
+    return _digest(_Flattener(with_classes=True).flatten(parts))
 
 
 def _digest(plain: Any) -> str:
     return hashlib.sha256(json.dumps(plain).encode()).hexdigest()[:32]
 
 
-def _plain(value: Any, sources: dict[int, Any]) -> Any:
-    """`value` as JSON can hold it. The sources of any fingerprints in it are added to `sources`."""
-    if type(value) in _JSON_SCALARS:
-        return value
-    if isinstance(value, Fingerprint):
-        sources.update((id(source), source) for source in value.sources)
-    if isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list | tuple):
-        return [_plain(item, sources) for item in value]
-    if isinstance(value, dict):
-        return {key: _plain(item, sources) for key, item in value.items()}
-    return _plain(_stand_in(value), sources)
+class _Flattener:
+    """Turns values into what JSON can hold, and gathers the sources of fingerprints among them."""
+
+    def __init__(self, with_classes: bool) -> None:
+        self.with_classes = with_classes
+        self.sources: dict[int, Any] = {}
+
+    def flatten(self, value: Any) -> Any:
+        if type(value) in _JSON_SCALARS:
+            return value
+        if isinstance(value, Fingerprint):
+            self.sources.update((id(source), source) for source in value.sources)
+        if isinstance(value, str | int | float):
+            return value
+        flat: Any
+        if isinstance(value, list | tuple):
+            flat = [self.flatten(item) for item in value]
+        elif isinstance(value, dict):
+            flat = {key: self.flatten(item) for key, item in value.items()}
+        else:
+            flat = self.flatten(_stand_in(value))
+        return [type(value).__qualname__, flat] if self.with_classes else flat
 
 
 def _stand_in(value: Any) -> Any:
@@ -93,9 +107,9 @@ def _stand_in(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(fingerprint, value))
     if isinstance(value, partial):
-        return type(value.func), value.func, value.args, value.keywords
+        return value.func, value.args, value.keywords
     if isinstance(value, MethodType):
-        return type(value.__self__), value.__self__, value.__func__
+        return value.__self__, value.__func__
     if is_location(value) or isinstance(value, np.dtype):
         return str(value)
     return _name_or_pickle(value)
@@ -118,7 +132,7 @@ def _default_of(field: dataclasses.Field) -> Any:
 
 
 def _name_or_pickle(value: Any) -> Any:
-    """The name of a class or an importable function, or else all its code and state.
+    """The name of an importable class or function, or else all its code and state.
 
     Closures, lambdas and callable objects share their names with others that do something else.
     """
@@ -127,13 +141,13 @@ def _name_or_pickle(value: Any) -> Any:
     named = reduce(
         lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module)
     )
-    if isinstance(value, type) or (named is value and module != "__main__"):
+    if named is value and module != "__main__":
         return module, name
     import cloudpickle
 
     try:
         return cloudpickle.dumps(value)
-    except (pickle.PicklingError, TypeError, ValueError):
+    except Exception:  # an object's own pickling may raise anything
         return os.urandom(16)  # nothing can be shown to equal it
 
 
@@ -157,7 +171,8 @@ def change_times(identity: str) -> list[int]:
     """
     sources = [source for source in getattr(identity, "sources", ()) if isinstance(source, tuple)]
     paths = {path for source in sources for path in source if not is_remote(path)}
-    return sorted(os.stat(file).st_ctime_ns for path in paths for file in local_files(path))  # noqa: PTH116
+    files = [file for path in paths for file in local_files(path)]
+    return sorted(os.stat(file).st_ctime_ns for file in files)  # noqa: PTH116
 
 
 def _sample_checksum(path: Path) -> int:

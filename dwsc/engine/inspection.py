@@ -15,7 +15,7 @@ from dwsc.io.volumes.volume import Volume
 class Found(NamedTuple):
     """What is at an output's path, with `done` of `total` blocks intact.
 
-    `mark` says what it was made from (see `engine.evidence`), and is empty if dwsc did not write it.
+    `mark` says what it was made from (see `engine.evidence`), or is empty if it is not ours.
     """
 
     mark: str = ""

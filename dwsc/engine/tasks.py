@@ -20,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 
 from dwsc import __version__
 from dwsc.base.errors import InputError, WorkError
-from dwsc.base.fingerprints import fingerprint
+from dwsc.base.fingerprints import task_fingerprint
 from dwsc.base.options import check_options
 from dwsc.engine.settings import EngineSettings
 from dwsc.engine.warnings import collect, collecting_warnings
@@ -155,8 +155,8 @@ class Engine(EngineSettings):
             Give a task that kills its workers a `WorkError` as its result, instead of raising it.
         """
         name = re.sub(r"\W", "_", step.lower())  # keys name the journal's files
-        identity = str(fingerprint(type(function), function))
-        keys = [f"{name}-{fingerprint(identity, item)}" for item in items]
+        identity = task_fingerprint(function)
+        keys = [f"{name}-{task_fingerprint(identity, item)}" for item in items]
         total = len(set(keys))
         results = self.journal.load(keys) if self.journal else {}
         pending = {key: item for key, item in zip(keys, items, strict=True) if key not in results}

@@ -145,11 +145,11 @@ class Segment(Reports, Reads):
         from dwsc.io.volumes.collections import holds_several
         from dwsc.io.volumes.endings import is_named_as_volume
 
-        _ = self._segmenter  # a model and a scan in each other's places are refused for that
+        is_planar = self._segmenter.model.is_planar
         is_volume = is_named_as_volume(self.output)
         if not is_volume and (self.output.is_dir() or not self.output.suffix):
             return True
-        if len(self.images) == 1 and not holds_several(self.images[0]):
+        if len(self.images) == 1 and not holds_several(self.images[0], is_planar and not is_volume):
             return False
         if is_volume:
             raise InputError(
@@ -201,7 +201,8 @@ class Segment(Reports, Reads):
             block_shape=self.block_shape,
             settle=self.settle,
         )
-        excluded = list(filter(None, [self.model, self.mask, self.report, job_file.get()]))
+        not_scans = self.model, self.mask, self.report, probabilities, job_file.get()
+        excluded = [path for path in not_scans if path]
         entries, ignored = list_entries(self.images, self.output, is_planar, excluded)
         scans = [entry.image for entry in entries if not entry.fault or entry.watched]
         self.check_paths([*scans, *self._mask_files], batch.writes(entries))

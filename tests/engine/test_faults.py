@@ -97,7 +97,7 @@ def test_ctrl_c_stops_without_a_traceback_and_a_chunk_truncated_since_is_redone(
 def test_a_disk_that_fills_fails_clearly_and_the_next_run_continues(job):
     with Cluster(workers=1) as cluster:
         driver = job.start("--scheduler", cluster.address, until=10)
-        # A limit on file size fails the worker's writes half-way, as a full disk does, and needs no privileges.
+        # A limit on file size fails writes half-way, as a full disk does, and needs no privileges.
         resource.prlimit(
             cluster.workers[0].pid, resource.RLIMIT_FSIZE, (20, resource.RLIM_INFINITY)
         )

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
+import dask.array
 import numpy as np
 import pytest
 import zarr
@@ -14,11 +15,12 @@ import zarr
 import dwsc
 from dwsc.base.boxes import Box
 from dwsc.engine.blockwise.planning import plan_blocks
+from dwsc.engine.copying import copy_recipe
 from dwsc.engine.evidence import Evidence
 from dwsc.engine.journal import Journal, resuming
 from dwsc.engine.status import status
 from dwsc.engine.tasks import run_tasks
-from dwsc.io.volumes.opening import as_volume
+from dwsc.io.volumes.opening import as_scan, as_volume
 
 
 @pytest.fixture
@@ -152,6 +154,33 @@ def test_planned_blocks_are_whole_chunks_within_the_memory_limit(seed):
     assert block[1] * block[2] <= allowed
     assert not np.remainder(block, 128).any()
     assert sum(piece.size for piece in Box.whole(shape).split(block)) == np.prod(shape)
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_a_large_image_is_copied_in_few_chunks_and_bounded_blocks(channels):
+    image = dask.array.zeros((*channels, 1, 20_000, 20_000), dtype="u1", chunks=4096)
+    recipe = copy_recipe(as_scan(image))
+    with dwsc.Engine(workers=2, memory_limit="1GB"):
+        plan = recipe.plan()
+    assert len(Box.whole((1, 20_000, 20_000)).split(plan.chunks)) <= 1600
+    assert 4 <= recipe.count_blocks(plan) <= 100
+    assert recipe.memory(plan.block_shape) <= 350e6
+
+
+def test_the_labels_of_a_wide_image_have_every_coarser_level(tmp_path):
+    labels = np.random.default_rng(0).integers(0, 3, (1, 2100, 2300), dtype="u1")
+    dwsc.write_volume(dwsc.open_volume(labels).assign_attrs(names={1: "a"}), tmp_path / "l.zarr")
+    store = zarr.open_group(tmp_path / "l.zarr")
+    assert store["0"].chunks == (1, 256, 256)
+    for level in range(6):
+        np.testing.assert_array_equal(store[str(level)], labels[:, :: 2**level, :: 2**level])
+
+
+def test_a_store_that_finder_has_shown_is_still_complete(segment, tmp_path):
+    segment(output := tmp_path / "labels.zarr")
+    for folder in ("", "0", "1", "records/blocks/c/0"):
+        (output / folder / ".DS_Store").write_bytes(b"12345678")
+    assert segment(output) == (0, 18)
 
 
 @dataclass

@@ -89,3 +89,36 @@ def test_requests_that_fail_are_tried_again_and_never_read_as_empty(bucket, phan
     failures[0] = 99
     with pytest.raises(dwsc.WorkError, match="cannot be reached"):
         scan.compute()
+
+
+@pytest.fixture
+def labels():
+    values = np.random.default_rng(0).integers(0, 3, (5, 6, 7), dtype="u1")
+    return dwsc.open_volume(values).assign_attrs(names={1: "a", 2: "b"})
+
+
+@pytest.mark.parametrize("name", ["ct[12].zarr", "ct*.zarr"])
+def test_a_name_that_looks_like_a_pattern_spares_its_neighbours(bucket, labels, name):
+    folder = f"{bucket}/{len(name)}"
+    dwsc.write_volume(labels, f"{folder}/ct1.zarr")
+    before = fsspec.filesystem("s3").find(f"{folder}/ct1.zarr")
+    dwsc.write_volume(labels, f"{folder}/{name}")
+    dwsc.write_volume(labels[::-1], f"{folder}/{name}", overwrite=True)
+    np.testing.assert_array_equal(dwsc.open_volume(f"{folder}/{name}"), labels[::-1])
+    assert fsspec.filesystem("s3", use_listings_cache=False).find(f"{folder}/ct1.zarr") == before
+
+
+def test_a_store_is_complete_after_a_copy_to_or_from_s3(run, bucket, labels, tmp_path):
+    files = fsspec.filesystem("s3", use_listings_cache=False)
+    dwsc.write_volume(labels, f"{bucket}/down.zarr")
+    files.get(f"{bucket}/down.zarr", str(tmp_path / "down.zarr"), recursive=True)
+    assert dwsc.write_volume(labels, tmp_path / "down.zarr") == (0, 1)
+    dwsc.write_volume(labels, tmp_path / "up.zarr")
+    files.put(str(tmp_path / "up.zarr"), f"{bucket}/up.zarr", recursive=True)
+    assert run("status", f"{bucket}/up.zarr").result["complete"]
+
+
+def test_etags_prove_that_an_input_is_unchanged(bucket, tmp_path):
+    scan = f"{bucket}/inbox/scan.zarr"
+    dwsc.write_volume(scan, tmp_path / "scan.nii")
+    assert dwsc.write_volume(scan, tmp_path / "scan.nii", overwrite=True).blocks_computed == 0

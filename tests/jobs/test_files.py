@@ -2,9 +2,14 @@ import runpy
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 import zarr
+
+import dwsc
+from dwsc.jobs import JOBS
+from dwsc.jobs.files import read_job
 
 ROOT = Path(__file__).parents[2]
 
@@ -26,7 +31,13 @@ def test_blocks_shrink_with_the_memory_limit(run, model_file, tmp_path):
     zarr.create_array(
         tmp_path / "big.zarr", shape=(2048,) * 3, chunks=(128,) * 3, dtype="i2", fill_value=-1000
     )
-    job = f'command = "segment"\nmodel = "{model_file}"\nimages = ["b*.zarr"]\noutput = "out.zarr"\nvoxel-size = "2"\n'
+    job = f"""
+        command = "segment"
+        model = '{model_file}'
+        images = ["b*.zarr"]
+        output = "out.zarr"
+        voxel-size = "2"
+    """
     (tmp_path / "job.toml").write_text(job + 'workers = 2\nmemory_limit = "8GB"')
     roomy = run("run", tmp_path / "job.toml", "--dry-run").result
     tight = run("run", tmp_path / "job.toml", "--dry-run", "--memory-limit", "1GB").result
@@ -80,3 +91,34 @@ def test_slurm_workers_use_tls_and_retire_in_time(tmp_path):
             flag in cluster.job_script()
             for flag in ("--tls-ca-file", "--tls-key", "--lifetime 52m")
         )
+
+
+@pytest.fixture
+def scan_folder(tmp_path):
+    """A folder whose name would be a pattern, with two small volumes."""
+    folder = tmp_path / "study[1]"
+    for name in ("a.nii", "b.nii"):
+        dwsc.write_volume(np.ones((3, 4, 5), "u1"), folder / name)
+    return folder
+
+
+def test_patterns_count_from_a_folder_of_any_name(scan_folder):
+    job = 'command = "segment"\nmodel = "m.dwsc"\nimages = ["*.nii"]\noutput = "out"'
+    (scan_folder / "job.toml").write_text(job)
+    read, _ = read_job(scan_folder / "job.toml", JOBS)
+    assert read.images == [scan_folder / "a.nii", scan_folder / "b.nii"]
+
+
+def test_messages_name_the_keys_of_the_file(run, scan_folder):
+    (scan_folder / "job.toml").write_text('command = "ingest"\nsource = "a.nii"\nstore = "b.nii"')
+    error = run("run", scan_folder / "job.toml", status=2).result["error"]
+    assert "`overwrite = true`" in error
+
+
+@pytest.mark.parametrize("key", ["output", "report"])
+def test_a_job_does_not_write_over_its_file(run, tmp_path, key):
+    (tmp_path / "table.csv").write_text("x,label\n1,a\n2,b\n")
+    job = f'command = "select"\ntable = "table.csv"\noverwrite = true\n{key} = "./job.toml"'
+    (tmp_path / "job.toml").write_text(job)
+    assert "overlaps the input" in run("run", tmp_path / "job.toml", status=2).result["error"]
+    assert (tmp_path / "job.toml").read_text() == job

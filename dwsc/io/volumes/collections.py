@@ -15,12 +15,12 @@ from dwsc.io.joined_paths import JOINER, parts_of
 from dwsc.io.volumes.endings import ending_of, kind_of, module_of, stem_of
 from dwsc.io.volumes.folders import (
     are_slices,
-    by_stem,
     dicom_files,
     is_dicom,
     is_store,
     kind_at,
     kind_of_folder,
+    named_files,
     visible_entries,
 )
 from dwsc.io.volumes.opening import open_any
@@ -69,26 +69,40 @@ def list_scans(folder: Path, planar: bool = False, excluded: Collection[Path] = 
             else:
                 visited.add(_real(subfolder))
                 waiting.append(subfolder)
-    for scan in whole.scans:
-        if scan not in waiting:
-            reason = f"It lies in the folder of the scan {scan.name}. Give it by its own path."
-            whole.ignored |= dict.fromkeys(_volumes_within(scan), reason)
+        for scan in listing.scans:
+            if scan != place:
+                reason = f"It lies in the folder of the scan {scan.name}. Give it by its own path."
+                whole.ignored |= dict.fromkeys(_quietly(_others_within, scan) or [], reason)
     return whole
 
 
 def volumes_in(folder: Path) -> dict[str, Path]:
-    """The volumes directly in a folder, by `stem_of`. Empty if `folder` is itself a volume."""
-    if not is_plain_folder(folder):
+    """The volumes in a folder and below it, by `name_in`. Empty if `folder` is itself a volume."""
+    volumes = list_scans(folder).scans if is_plain_folder(folder) else []
+    if folder in volumes:
         return {}
-    volumes = _list_folder(folder, planar=False).scans
-    return {} if folder in volumes else by_stem(volumes)
+    found: dict[str, Path] = {}
+    for volume in volumes:
+        first = found.setdefault(name_in(folder, volume), volume)
+        if first != volume:
+            raise InputError(f"{volume} and {first} have the same name. Keep one of them.")
+    return found
 
 
-def holds_several(folder: Path) -> bool:
+def name_in(folder: Path, scan: Path) -> str:
+    """A scan's place below `folder`, without its ending.
+
+    >>> name_in(Path("inbox"), Path("inbox/patient7/ct.nii.gz"))
+    'patient7/ct'
+    """
+    return "/".join([*scan.parent.parts[len(folder.parts) :], stem_of(scan)])
+
+
+def holds_several(folder: Path, planar: bool = False) -> bool:
     """Whether it is a folder of scans, and not a volume or the mere wrapping of one DICOM study."""
     if not is_plain_folder(folder):
         return False
-    scans = _list_folder(folder, planar=False).scans
+    scans = _list_folder(folder, planar).scans
     if folder in scans:
         return False
     return len(scans) > 1 or any(_quietly(kind_at, scan) != "dicom" for scan in scans)
@@ -159,7 +173,10 @@ def _kind_of_subfolder(folder: Path, planar: bool) -> str:
         others = sum(map(_is_volume_file, visible_entries(folder)))
         is_series = any(islice(dicom_files(folder), others, None))
         return "dicom" if is_series else "subfolder"
-    return "volume" if kind == "omezarr" or (kind == "slices" and not planar) else "subfolder"
+    if kind == "slices" and not planar:
+        first, *others = named_files(folder)
+        return "volume" if others or not _is_picture(first) else "subfolder"
+    return "volume" if kind == "omezarr" else "subfolder"
 
 
 def _add_images(
@@ -172,7 +189,8 @@ def _add_images(
     planes = _single_planes(images)
     listing.scans += sorted(set(images) - set(planes))
     others = len(listing.scans) + rivals
-    is_stack = len(planes) > max(others, 1) or (planes and not others + len(listing.subfolders))
+    is_lone_tiff = len(images) == 1 and not others and not _is_picture(images[0])
+    is_stack = len(planes) > max(others, 1) or is_lone_tiff
     if is_stack and kind_of_folder(folder) == "slices":
         listing.scans.append(folder)
         return
@@ -222,17 +240,21 @@ def _share_a_study(entries: Sequence[Path]) -> bool:
     return len(studies) <= 1
 
 
-def _volumes_within(scan: Path) -> Iterator[Path]:
-    """Files of other volumes that lie among or below the slices of a scan."""
-    if is_remote(scan) or not os.path.isdir(scan) or _quietly(is_store, scan):  # noqa: PTH112
-        return
-    for place, folders, files in os.walk(scan):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for name in sorted(folders + files):
-            path = Path(place, name)
-            is_slice = kind_of(path) == "tiff" and place == str(scan)
-            if _is_volume_file(path) and not is_slice and not name.startswith("."):
-                yield path
+def _others_within(scan: Path) -> list[Path]:
+    """The volumes and folders that lie among the slices of a scan, but are no part of it."""
+    kind = kind_of_folder(scan) if scan.is_dir() else None
+    if kind not in ("dicom", "slices"):
+        return []
+    others = []
+    for entry in visible_entries(scan):
+        if not entry.is_dir():
+            if kind == "dicom" and _is_volume_file(entry):
+                others.append(entry)
+        elif kind == "dicom" and kind_of_folder(entry) == "dicom":
+            others += [] if entry.is_symlink() else _others_within(entry)
+        else:
+            others.append(entry)
+    return others
 
 
 def _is_picture(path: Path) -> bool:

@@ -10,8 +10,13 @@ from typing import Any, NamedTuple
 
 from dwsc.base.errors import InputError
 from dwsc.base.locations import is_remote, portable_name
-from dwsc.io.volumes.collections import distinct_stems, is_plain_folder, list_scans, with_companions
-from dwsc.io.volumes.endings import stem_of
+from dwsc.io.volumes.collections import (
+    distinct_stems,
+    is_plain_folder,
+    list_scans,
+    name_in,
+    with_companions,
+)
 
 _LONGEST_WAIT = 5.0  # seconds
 
@@ -46,14 +51,12 @@ def list_entries(
             raise InputError(f"{output} holds the scans. Give the results a folder of their own.")
         listing = list_scans(image, planar, [output, *excluded])
         ignored |= listing.ignored
-        prefix = [stem] if len(images) > 1 else []
+        prefix = f"{stem}/" if len(images) > 1 else ""
         for scan in listing.scans:
             if scan == image:
                 entries.append(Entry(image, stem, watched=False))
             else:
-                subfolders = scan.parent.parts[len(image.parts) :]
-                name = "/".join([*prefix, *subfolders, stem_of(scan)])
-                entries.append(Entry(scan, name, watched=True))
+                entries.append(Entry(scan, prefix + name_in(image, scan), watched=True))
         if listing.ignored and not listing.scans:
             fault = f"{image} holds no scan that dwsc reads. Check the path."
             entries.append(Entry(image, stem, watched=False, fault=fault))
