@@ -134,7 +134,7 @@ def test_a_model_is_fitted_again_after_a_secret_edit(scan, tmp_path):
     fits = []
 
     def fit():
-        fits.append(KernelSVC().fit([[0], [1]], [0, 1]))
+        fits.append(KernelSVC().fit(np.arange(8)[:, None], np.arange(8) > 3))
         return fits[-1]
 
     train = partial(fit_once, fit, tmp_path / "m.dwsc", fingerprint(fingerprint_files(scan)))

@@ -69,7 +69,7 @@ def test_the_file_system_is_asked_a_few_times_a_path(monkeypatch):
         "a.nii b.nii -o out --report out/.dwsc/scans/a.json",
         "a.nii b.nii -o out --probabilities p --report p/b.probabilities.zarr/0",
         "a.nii b.nii -o masks --format nii --mask masks/b.nii",
-        "a.nii+b.nii -o b.nii",
+        "a.nii+b.nii --channels 0 -o b.nii",
         "a.nii+masks/b.nii b.nii -o masks --format nii",
         "a.nii -o labels.zarr --probabilities LABELS.zarr",
     ],

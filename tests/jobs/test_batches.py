@@ -108,6 +108,7 @@ def test_a_series_that_has_grown_is_done_again_but_a_replaced_scan_is_not(
 ):
     write_series(inbox / "ct", voxels[:8], steps=np.eye(3) * 2)
     batch()
+    shutil.rmtree(inbox / "ct")
     write_series(inbox / "ct", voxels, steps=np.eye(3) * 2)
     dwsc.write_volume(phantom[0][::-1], inbox / "a.nii.gz", overwrite=True)
     result = batch(status=1)

@@ -167,6 +167,8 @@ def _kind_of_entry(entry: Path, planar: bool) -> str | None:
 def _kind_of_subfolder(folder: Path, planar: bool) -> str:
     if (folder / RECORDS).exists():
         return "results"
+    if _real(folder.parent).is_relative_to(_real(folder)):  # it links upwards
+        return "subfolder"
     kind = kind_of_folder(folder)
     if kind == "dicom":
         # A series may have a mask beside it, and other scans may have a stray slice among them.
@@ -174,8 +176,9 @@ def _kind_of_subfolder(folder: Path, planar: bool) -> str:
         is_series = any(islice(dicom_files(folder), others, None))
         return "dicom" if is_series else "subfolder"
     if kind == "slices" and not planar:
-        first, *others = named_files(folder)
-        return "volume" if others or not _is_picture(first) else "subfolder"
+        images = named_files(folder)
+        is_lone_picture = len(images) == 1 and _is_picture(images[0])
+        return "subfolder" if is_lone_picture else "volume"
     return "volume" if kind == "omezarr" else "subfolder"
 
 
