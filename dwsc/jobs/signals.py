@@ -158,6 +158,7 @@ class MapSignals(Writes, CriterionSettings, SignalData):
                     f"End it in {', '.join(_PICTURES)} or .csv."
                 )
         signals = self.open_labelled()
+        assert signals.labels is not None
         settings = values_of(CriterionSettings, self)
         landscape = criterion_landscape(signals, signals.labels, **settings)
         if self.output:

@@ -40,6 +40,7 @@ class Select(Reports, SelectionSettings, TableData):
         classifier.estimator()  # options that do not apply are refused before a large table is read
         self.check_paths(inputs, [self.output])
         samples = read_labelled(self.table, self)
+        assert samples.labels is not None
         table = screen(
             samples.features,
             samples.labels,

@@ -119,10 +119,10 @@ def _signatures(signals: Signals, span: Span) -> list[np.ndarray]:
 def _check_edges(signals: Signals) -> None:
     """Refuse records that start or end in a counter or in their label.
 
-    A table with a header has lost such columns by now, but an array cannot name them.
+    Such a column of a table has been left out by now, unless it is named like the samples.
     """
     length = signals.shape[-1]
-    if len(signals.shape) > 1 or signals.table.columns is not None or length < 4 * _EDGE:
+    if len(signals.shape) > 1 or length < 4 * _EDGE:
         return
     some = signals.take(
         stratified_sample(np.asarray(signals.labels), 256, np.random.default_rng(0))
@@ -130,7 +130,7 @@ def _check_edges(signals: Signals) -> None:
     edges = [*range(_EDGE), *range(-_EDGE, 0)]
     places = [*edges, _EDGE, -_EDGE - 1]
     values = np.array([record[0].take(places, mode="wrap") for record in some.records()])
-    leaks = [Column(column, np.asarray(some.labels)).leak() for column in values.T]
+    leaks = [Column(column, np.asarray(some.labels), length).leak() for column in values.T]
     if any(leaks[len(edges) :]):  # made-up signals without noise follow from their class throughout
         return
     for place, column, leak in zip(edges, values.T, leaks, strict=False):

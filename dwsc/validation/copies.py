@@ -7,8 +7,8 @@ from sklearn.neighbors import NearestNeighbors
 _SKETCH_SIZE = 64
 _NEIGHBOURS = 24
 _PROBED_ROWS = 200
-#: Near copies lie at most this share of the distance to the next row away.
-_NEARNESS = 0.3
+#: Bounds on how far off a near copy may lie, as a share of the distance to the next row.
+_NEARNESS = (0.3, 0.7)
 _LEAST_COLUMNS = 4
 
 
@@ -43,7 +43,7 @@ def sketch(X: np.ndarray) -> np.ndarray:
     if X.shape[1] <= _SKETCH_SIZE:
         return X
     # Columns are added up with random signs, which needs no matrix as large as X is wide.
-    signed = X * np.random.default_rng(0).choice(np.float32([-1, 1]), X.shape[1])
+    signed = X * np.random.default_rng(0).choice([-1, 1], X.shape[1]).astype(X.dtype)
     sums = [signed[:, first::_SKETCH_SIZE].sum(axis=1) for first in range(_SKETCH_SIZE)]
     return np.column_stack(sums)
 
@@ -71,7 +71,11 @@ def near_copies(points: np.ndarray) -> np.ndarray:
 def _partners(index: NearestNeighbors, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's neighbours, itself first, and which come before the last leap in distance."""
     distances, neighbours = index.kneighbors(points)
-    leaps = distances[:, :-1] < _NEARNESS * distances[:, 1:]
+    # In d dimensions, the ratio r of two distances has the chance r^d, and twice the neighbours
+    # lie 2^(1/d) times as far. So the seventh power of that ratio has a chance of under 1%.
+    halfway = distances[:, distances.shape[1] // 2] / distances[:, -1]
+    nearness = np.clip(np.median(halfway) ** 7, *_NEARNESS)
+    leaps = distances[:, :-1] < nearness * distances[:, 1:]
     leaps[:, 0] = True
     before_a_leap = np.logical_or.accumulate(leaps[:, ::-1], axis=1)[:, ::-1]
     return neighbours[:, :-1], before_a_leap

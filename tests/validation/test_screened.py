@@ -26,6 +26,9 @@ LEAKS = {
     "index of joined tables": np.r_[0:90, 0:30],
     "subject number": ROWS // 3,
     "uneven subjects": np.repeat(np.arange(1, 41), [2, 4] * 20),
+    "few subjects": ROWS // 20,
+    "shuffled, with some rows twice": np.r_[RNG.permutation(100), 0:20],
+    "shuffled, with gaps": RNG.choice(600, 120, replace=False),
     "recoded label": np.where(Y, 2.5, -7),
 }
 FEATURES = {
@@ -82,7 +85,7 @@ def test_a_shuffled_counter_and_one_hot_labels_leave_noise_at_chance():
     ("jitter", "ids", "by"),
     [
         (0, None, "identical rows"),
-        (0.05, None, "nearly identical rows"),
+        (0.4, None, "nearly identical rows"),
         (1, RNG.choice(10**6, 40, replace=False), "v"),
         (1, 5000 + 7 * np.arange(40), "v"),
     ],

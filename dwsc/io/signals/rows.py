@@ -160,6 +160,7 @@ def _contents(
     labels = text_of(table[roles["labels"]]) if "labels" in roles else None
     offered = table.drop(columns=list(roles.values()))
     lists = [name for name in non_numeric(offered) if _holds_lists(offered[name])]
+    values: Records
     if lists:
         names, left_out = _channel_columns(lists, offered, trained_on)
         with reading(path, "lists of samples"):

@@ -79,7 +79,10 @@ def _leaks(table: pd.DataFrame, labels: np.ndarray) -> dict[str, str]:
     """The few columns of whole numbers that are counters, IDs or second labels."""
     y = np.unique(labels, return_inverse=True)[1]
     whole = table.loc[:, (table.astype(float) % 1 == 0).all()]
-    reasons = {name: Column(cells.to_numpy(), y).leak(name) for name, cells in whole.items()}
+    reasons = {
+        name: Column(cells.to_numpy(), y, whole.shape[1]).leak(name)
+        for name, cells in whole.items()
+    }
     leaks = {name: reason for name, reason in reasons.items() if reason}
     # In made-up signals without noise, every sample follows from the class.
     return leaks if len(leaks) <= table.shape[1] / 5 else {}

@@ -67,7 +67,7 @@ def subjects_in(
         if not coded.has_repeats or len(coded.distinct) < 2 or coded.repeats_label():
             continue
         if name == id_column or _names_subjects(str(name), cells, coded):
-            subjects[str(name) or "id"] = numbers
+            subjects[str(name) or "row name"] = numbers
     return subjects
 
 
@@ -90,5 +90,7 @@ def _names_subjects(name: str, cells: pd.Series, coded: Column) -> bool:
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     if np.isnan(numbers).all():
         return len(coded.distinct) >= np.sqrt(n_rows)
+    if np.isnan(numbers).any() or len(coded.distinct) < 10:
+        return False
     column = Column(numbers, coded.y)
-    return not np.isnan(numbers).any() and (column.numbers_subjects() or column.counts_rows())
+    return column.numbers_subjects() or column.leak() is not None

@@ -131,8 +131,8 @@ def _read(
 
     taken = {key_of(name) for name in (settings.target, settings.groups) if name}
     id_names = [name for name in (*id_names, *_INDEX_NAMES) if key_of(name) not in taken]
-    roles = [[settings.id_column] if settings.id_column else id_names]
-    roles += _label_roles(settings, target_names)
+    id_role = [settings.id_column] if settings.id_column else id_names
+    roles = [id_role, *_label_roles(settings, target_names)]
     columns = read_columns(path, roles, first_as_text=settings.labels is not None)
     excluded = _excluded(settings.exclude, list(columns.table), path)
     names = list(columns.table.columns.difference(excluded, sort=False))

@@ -51,14 +51,14 @@ def screen_columns(
     for place, name in enumerate(names):
         if name in keep:
             continue
-        column = Column(X[:, place], y)
+        column = Column(X[:, place], y, len(names))
         if reason := column.leak(name):
             reasons[place] = reason
             if column.has_repeats and reason != SECOND_LABEL:
                 subjects.append(place)
         elif column.is_scrambled() or profiles.resemble(column, place):
             subjects.append(place)
-            if is_serial(column.in_order_of_appearance):
+            if is_serial(column.in_order_of_appearance, len(names)):
                 reasons[place] = IDENTIFIER
 
     # Where most columns are evenly spaced they are ranks, and only one in row order is a counter.
@@ -70,8 +70,11 @@ def screen_columns(
     return Findings(reasons, subjects)
 
 
-def is_serial(values: np.ndarray) -> bool:
-    """Whether distinct `values`, in the order given, are too regular to be measurements."""
+def is_serial(values: np.ndarray, n_columns: int = 1) -> bool:
+    """Whether distinct `values`, in the order given, are too regular to be measurements.
+
+    `n_columns` is how many columns are judged, and so could look serial by chance.
+    """
     count = len(values)
     if count < _LEAST_ROWS:
         return False
@@ -80,7 +83,9 @@ def is_serial(values: np.ndarray) -> bool:
     if np.mean(np.abs(gaps - usual) <= 0.01 * usual) >= 0.8:
         return True
     whole = _are_whole(values)
-    if whole and count >= 40 * usual:  # measurements that lie so close would have ties
+    typical = gaps[gaps <= 10 * usual].mean()  # without the leaps between blocks of numbers
+    expected_ties = count / (2 * typical)
+    if whole and _cannot_be_none(expected_ties, n_columns):
         return True
     if not _is_monotonic(values):
         return False
@@ -90,9 +95,10 @@ def is_serial(values: np.ndarray) -> bool:
 
 
 class Column:
-    """The distinct values of one column, and how they go with the classes `y`."""
+    """The distinct values of one of `n_columns` columns, and how they go with the classes `y`."""
 
-    def __init__(self, values: np.ndarray, y: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, y: np.ndarray, n_columns: int = 1) -> None:
+        self.n_columns = n_columns
         self.values = values.astype(float)
         self.y = y
         self.distinct, self.first_rows, self.codes, self.counts = np.unique(
@@ -112,7 +118,9 @@ class Column:
             return SECOND_LABEL
         if self.counts_rows():
             return COUNTER
-        if self.is_named_id(name) or (self.is_pure and self.numbers_subjects()):
+        if self.is_named_id(name) or self.skips_no_number():
+            return IDENTIFIER
+        if self.is_pure and self.numbers_subjects():
             return IDENTIFIER
         return None
 
@@ -128,7 +136,7 @@ class Column:
     def counts_rows(self) -> bool:
         """Whether the values are serial, or count up and start again, as in joined tables."""
         if not self.has_repeats:
-            return is_serial(self.values)
+            return is_serial(self.values, self.n_columns)
         if len(self.distinct) < max(_LEAST_ROWS, len(self.y) / 5):
             return False
         return bool(np.mean(np.diff(self.values) == 1) >= 0.8)
@@ -137,14 +145,25 @@ class Column:
         many = len(self.distinct) >= _LEAST_SUBJECTS
         return many and _ID_NAME.search(name) is not None and _are_whole(self.distinct)
 
+    def skips_no_number(self) -> bool:
+        """Whether every number of a range occurs, in too few rows for measurements to do that."""
+        n_values = len(self.distinct)
+        expected_gaps = n_values * np.exp(-len(self.y) / n_values)
+        if not _cannot_be_none(expected_gaps, self.n_columns):
+            return False
+        return bool((np.diff(self.distinct) == 1).all())
+
     def numbers_subjects(self) -> bool:
-        """Whether many serial values each fill as many rows, or count up from 0, 1 or 101."""
-        if not self.has_repeats or len(self.distinct) < max(10, np.sqrt(len(self.y))):
+        """Whether serial values each fill as many rows, or count up from 0, 1 or 101."""
+        n_values = len(self.distinct)
+        if not self.has_repeats or n_values < 4:
             return False
         appearing = self.in_order_of_appearance
+        counts_up = appearing[0] % 100 in (0, 1) and bool((np.diff(appearing) == 1).all())
+        are_many = n_values >= max(10, np.sqrt(len(self.y)))
         if np.ptp(self.counts) == 0:
-            return is_serial(appearing)
-        return appearing[0] % 100 in (0, 1) and bool((np.diff(appearing) == 1).all())
+            return counts_up or (are_many and is_serial(appearing, self.n_columns))
+        return counts_up and are_many
 
     def could_name_subjects(self) -> bool:
         """Whether there are several whole values, most of which repeat, and none is dominant."""
@@ -219,6 +238,11 @@ class _Profiles:
         """Squared differences by pair and column, which average 1 for unrelated rows."""
         differences = (self.residuals[rows] - self.residuals[partners])[:, columns]
         return differences**2 / (2 * self.variances[columns])
+
+
+def _cannot_be_none(expected: float, n_columns: int) -> bool:
+    """Whether it is beyond chance that none of the `expected` events occurs, in any column."""
+    return bool(expected > 5 + np.log(n_columns))
 
 
 def _are_whole(values: np.ndarray) -> bool:
