@@ -1,4 +1,7 @@
-"""Large volumes, worker processes, batches, random kills and the scheduler's cost. Arguments name the parts to run."""
+"""Large volumes, worker processes, batches, random kills and the scheduler's cost.
+
+Arguments name the parts to run.
+"""
 
 import shutil
 import sys
@@ -31,7 +34,8 @@ def tenth(folder):
 
 def segment(folder, scan, *options, repeats=3):
     """The median of some runs."""
-    model, runs = liver_model(folder), []
+    model = liver_model(folder)
+    runs = []
     for _ in range(repeats):
         runs.append(dwsc_command("segment", model, scan, "-o", folder / "labels.zarr", *options))
         shutil.rmtree(folder / "labels.zarr")
@@ -39,11 +43,13 @@ def segment(folder, scan, *options, repeats=3):
 
 
 def large(folder):
-    shapes, rows = {"a tenth": (1280, 640, 640), "5 billion voxels": (3200, 1280, 1280)}, []
-    for (name, shape), repeats in zip(shapes.items(), (3, 1), strict=True):
-        run = segment(
-            folder, scan := tiled_store("abdomen", shape, folder / "large.zarr"), repeats=repeats
-        )
+    rows = []
+    for name, shape, repeats in [
+        ("a tenth", (1280, 640, 640), 3),
+        ("5 billion voxels", (3200, 1280, 1280), 1),
+    ]:
+        scan = tiled_store("abdomen", shape, folder / "large.zarr")
+        run = segment(folder, scan, repeats=repeats)
         shutil.rmtree(scan)
         rows.append([name, float(np.prod(shape) / run.seconds / 1e6), run.gigabytes])
     show(
@@ -61,9 +67,9 @@ def workers(folder):
     def seconds(*options):
         dwsc_command(*warm_up, *options)  # workers load their libraries once
         segment(folder, case("abdomen")[0], *options, repeats=1)
-        return segment(folder, scan, *options, repeats=1).seconds, dwsc_command(
-            *select, *options
-        ).seconds
+        segmenting = segment(folder, scan, *options, repeats=1)
+        selecting = dwsc_command(*select, *options)
+        return segmenting.seconds, selecting.seconds
 
     times = {"two embedded threads": seconds("--workers", 2)}
     for count, name in [(1, "one worker"), (2, "two workers")]:
@@ -86,19 +92,10 @@ def batch(folder):
         shutil.copytree(first, folder / f"inbox/{number}.zarr")
     speeds = {"one large scan": np.prod(TENTH) / segment(folder, tenth(folder)).seconds}
     for ending in ("nii.gz", "zarr"):
-        options = (
-            "-o",
-            folder / f"results-{ending.replace('.', '')}",
-            "--format",
-            ending,
-            "--settle",
-            0,
-        )
-        speeds[f"200 scans to {ending}"] = (
-            200
-            * 128**3
-            / dwsc_command("segment", liver_model(folder), folder / "inbox", *options).seconds
-        )
+        output = folder / f"results-{ending.replace('.', '')}"
+        options = "-o", output, "--format", ending, "--settle", 0
+        run = dwsc_command("segment", liver_model(folder), folder / "inbox", *options)
+        speeds[f"200 scans to {ending}"] = 200 * 128**3 / run.seconds
     rows = [
         [name, float(speed / 1e6), float(speed / speeds["one large scan"])]
         for name, speed in speeds.items()
@@ -107,16 +104,13 @@ def batch(folder):
 
 
 def kills(folder):
-    scan, output = (
-        tiled_store("abdomen", (256, 384, 384), folder / "killed.zarr"),
-        folder / "killed-labels.zarr",
-    )
-    command, rng = (
-        ("segment", liver_model(folder), scan, "-o", output, "--block-shape", 64),
-        np.random.default_rng(0),
-    )
+    scan = tiled_store("abdomen", (256, 384, 384), folder / "killed.zarr")
+    output = folder / "killed-labels.zarr"
+    command = "segment", liver_model(folder), scan, "-o", output, "--block-shape", 64
+    rng = np.random.default_rng(0)
     seconds = dwsc_command(*command).seconds
-    expected, killed, checked, wrong = dwsc.open_volume(output).values, 0, 0, 0
+    expected = dwsc.open_volume(output).values
+    killed = checked = wrong = 0
     while killed < 50:
         shutil.rmtree(output)
         for _ in range(3):
@@ -126,10 +120,8 @@ def kills(folder):
             driver.kill()
             killed += driver.wait() < 0
         dwsc_command(*command)
-        checked, wrong = (
-            checked + 1,
-            wrong + int((dwsc.open_volume(output).values != expected).sum()),
-        )
+        checked += 1
+        wrong += int((dwsc.open_volume(output).values != expected).sum())
     show(
         "SIGKILL at random moments",
         ["", "kills", "outputs checked", "wrong voxels"],
@@ -140,7 +132,8 @@ def kills(folder):
 def task_cost(folder):
     with Cluster(workers=2) as cluster, dwsc.Engine(scheduler=cluster.address) as engine:
         run_tasks("Warming", abs, range(50))
-        before, start = engine.client.run_on_scheduler(time.process_time), time.perf_counter()
+        before = engine.client.run_on_scheduler(time.process_time)
+        start = time.perf_counter()
         run_tasks("Nothing", abs, range(2000))
         costs = (
             engine.client.run_on_scheduler(time.process_time) - before,

@@ -1,4 +1,4 @@
-"""Every public Python function on a small and a large input, beside a peer that does the nearest thing.
+"""Every public Python function on a small and a large input, beside its nearest peer.
 
 Where no peer exists, the yardstick is reading the input. Arguments name the parts to run.
 """
@@ -51,27 +51,29 @@ def volumes(folder, large):
     def new(ending):
         return folder / f"{next(numbers)}{ending}"
 
-    dwsc.write_volume(scan, store := new(".zarr")), dwsc.write_volume(scan, file := new(".nii.gz"))
-    stored, image = dwsc.open_volume(store), nibabel.Nifti1Image(scan.values.T, np.eye(4))
+    dwsc.write_volume(scan, store := new(".zarr"))
+    dwsc.write_volume(scan, file := new(".nii.gz"))
+    stored = dwsc.open_volume(store)
+    image = nibabel.Nifti1Image(scan.values.T, np.eye(4))
     read = "zarr reads", lambda: zarr.open(store)["0"][:]
     yield "open_volume, zarr", lambda: dwsc.open_volume(store).values, *read
     yield (
         "open_volume, .nii.gz",
         lambda: dwsc.open_volume(shutil.copy(file, new(".nii.gz"))).values,
         "nibabel",
-        (lambda: np.asarray(nibabel.load(shutil.copy(file, new(".nii.gz"))).dataobj)),
+        lambda: np.asarray(nibabel.load(shutil.copy(file, new(".nii.gz"))).dataobj),
     )
     yield (
         "write_volume, zarr",
         lambda: dwsc.write_volume(scan, new(".zarr")),
         "zarr",
-        (lambda: zarr.create_array(new(".zarr"), data=scan.values, chunks=(128,) * 3)),
+        lambda: zarr.create_array(new(".zarr"), data=scan.values, chunks=(128,) * 3),
     )
     yield (
         "write_volume, .nii.gz",
         lambda: dwsc.write_volume(scan, new(".nii.gz")),
         "nibabel",
-        (lambda: nibabel.save(image, new(".nii.gz"))),
+        lambda: nibabel.save(image, new(".nii.gz")),
     )
     model = dwsc.Segmenter(preset="quick").fit(
         [(stored[:128, :128, :128], truth[:128, :128, :128])]
@@ -96,7 +98,7 @@ def volumes(folder, large):
         "texture_features, of a crop",
         lambda: dwsc.texture_features(crop).max().compute(),
         "scikit-image",
-        (lambda: multiscale_basic_features(crop.values, sigma_min=1, sigma_max=8)),
+        lambda: multiscale_basic_features(crop.values, sigma_min=1, sigma_max=8),
     )
     yield "plot.overlay", drawn(lambda axes: plot.overlay(stored, labels, axes=axes), 3), *EMPTY
     yield (
@@ -111,11 +113,13 @@ def volumes(folder, large):
             *EMPTY,
         )
         dwsc.save_model(model, saved := new(".dwsc"))
+        with np.load(saved) as archive:
+            arrays = [archive[name] for name in archive if name != "model.json"]
         yield (
             "save_model",
             lambda: dwsc.save_model(model, new(".dwsc")),
             "NumPy's archive",
-            (lambda: np.savez(new(".npz"), model.model.network.weights)),
+            lambda: np.savez(new(".npz"), *arrays),
         )
         yield (
             "load_model",
@@ -127,8 +131,11 @@ def volumes(folder, large):
 
 def tables(folder, large):
     table = pd.read_csv(DATA / f"tabular/{'madelon.csv.gz' if large else 'cleveland.csv'}")[:2000]
-    X, y = scale(table.drop(columns="label").to_numpy(float)), table["label"].to_numpy()
-    few, shares, c = X[:, :13], minmax_scale(X), 100 / len(X)
+    X = scale(table.drop(columns="label").to_numpy(float))
+    y = table["label"].to_numpy()
+    few = X[:, :13]
+    shares = minmax_scale(X)
+    c = 100 / len(X)
     sparse_svm = "liblinear's l1-SVM", lambda: LinearSVC(penalty="l1", C=c).fit(X, y)
     kernel_svm = "libsvm", lambda: SVC().fit(X, y)
     grid = GridSearchCV(LinearSVC(penalty="l1"), {"C": np.logspace(-3, 0, 11)}, cv=2)
@@ -144,7 +151,7 @@ def tables(folder, large):
         "L2L1SVC, logistic",
         lambda: selection.L2L1SVC(100, 1, loss="logistic").fit(X, y),
         "saga",
-        (lambda: LogisticRegression(C=c / 2, l1_ratio=0.5, solver="saga").fit(X, y)),
+        lambda: LogisticRegression(C=c / 2, l1_ratio=0.5, solver="saga").fit(X, y),
     )
     yield "RLP", lambda: selection.RLP().fit(X, y), *sparse_svm
     yield "L1SVC", lambda: selection.L1SVC(0.02).fit(X, y), *sparse_svm
@@ -153,7 +160,7 @@ def tables(folder, large):
         "QuadraticFSV, 13 features",
         lambda: selection.QuadraticFSV(0.05).fit(few, y),
         sparse_svm[0],
-        (lambda: LinearSVC(penalty="l1", C=c).fit(PolynomialFeatures().fit_transform(few), y)),
+        lambda: LinearSVC(penalty="l1", C=c).fit(PolynomialFeatures().fit_transform(few), y),
     )
     lasso = "lars_path", lambda: lars_path(X, y.astype(float), method="lasso", max_iter=5000)
     yield "basis_pursuit_path", lambda: selection.basis_pursuit_path(X, y), *lasso
@@ -163,20 +170,20 @@ def tables(folder, large):
         "RankingSelector",
         lambda: selection.RankingSelector(5, kernel="gaussian").fit(X, y),
         "RFE",
-        (lambda: RFE(LinearSVC(C=c), n_features_to_select=5, step=0.1).fit(X, y)),
+        lambda: RFE(LinearSVC(C=c), n_features_to_select=5, step=0.1).fit(X, y),
     )
     yield "KernelSVC", lambda: svm.KernelSVC(1).fit(X, y), *kernel_svm
     yield (
         "KernelSVC, linear",
         lambda: svm.KernelSVC(c, kernel="linear").fit(X, y),
         "libsvm",
-        (lambda: SVC(C=c, kernel="linear").fit(X, y)),
+        lambda: SVC(C=c, kernel="linear").fit(X, y),
     )
     yield (
         "KernelSVC, chi2",
         lambda: svm.KernelSVC(1, kernel="chi2").fit(shares, y),
         "libsvm",
-        (lambda: SVC(kernel=chi2_kernel).fit(shares, y)),
+        lambda: SVC(kernel=chi2_kernel).fit(shares, y),
     )
     yield (
         "EnclosingBall",
@@ -195,10 +202,8 @@ def tables(folder, large):
         lambda: validation.TableClassifier(method="l2-l1", C=100, folds=3).fit(X, y),
         *folds,
     )
-    path, result = (
-        selection.basis_pursuit_path(X, y),
-        validation.cross_validate(selection.L2L1SVC(10), X, y, folds=2),
-    )
+    path = selection.basis_pursuit_path(X, y)
+    result = validation.cross_validate(selection.L2L1SVC(10), X, y, folds=2)
     yield "plot.pursuit_path", drawn(lambda axes: plot.pursuit_path(path, axes)), *EMPTY
     yield "plot.kernel_pca", drawn(lambda axes: plot.kernel_pca(X, y, axes=axes)), *EMPTY
     yield "plot.validation_grid", drawn(lambda axes: plot.validation_grid(result, axes)), *EMPTY
@@ -211,16 +216,18 @@ def tables(folder, large):
 
 def collections(folder, large):
     X, y = generated_signals(*((10_000, 1000) if large else (100, 200)))
-    table, numbers = folder / f"{len(X)}.csv", count()
+    table = folder / f"{len(X)}.csv"
+    numbers = count()
     np.savetxt(table, np.column_stack([y, X]), "%.5g", ",")
     read = "pandas reads", lambda: pd.read_csv(table, header=None)
-    opened, model = dwsc.open_signals(table), signals.WaveletHistogramClassifier()
+    opened = dwsc.open_signals(table)
+    model = signals.WaveletHistogramClassifier()
     yield "open_signals", lambda: dwsc.open_signals(table), *read
     yield (
         "write_signals",
         lambda: dwsc.write_signals(opened, folder / f"{len(X)}-{next(numbers)}.zarr"),
         "zarr",
-        (lambda: zarr.create_array(folder / f"{len(X)}-{next(numbers)}.zarr", data=opened.values)),
+        lambda: zarr.create_array(folder / f"{len(X)}-{next(numbers)}.zarr", data=opened.values),
     )
     yield "WaveletHistogramClassifier.fit", lambda: model.fit(X, y), *read
     yield "WaveletHistogramClassifier.predict", lambda: model.predict(X), *read
@@ -272,10 +279,8 @@ def transforms(folder, large):
     rng = np.random.default_rng(0)
     yield from transforms_of(rng.normal(size=(4096, 2048) if large else 256), 1)
     yield from transforms_of(rng.normal(size=[192 if large else 32] * 3), 3)
-    signal, angles = (
-        rng.normal(size=2048 if large else 256),
-        rng.random((100_000 if large else 1, 2)),
-    )
+    signal = rng.normal(size=2048 if large else 256)
+    angles = rng.random((100_000 if large else 1, 2))
     shifts = np.array([np.roll(signal, shift) for shift in range(len(signal))])
     yield (
         "shift_scatter",
@@ -299,7 +304,7 @@ def transforms(folder, large):
         "aliasing",
         lambda: wavelets.aliasing("db3", frequencies=len(signal)),
         "PyWavelets' wavefun",
-        (lambda: pywt.Wavelet("db3").wavefun(8)),
+        lambda: pywt.Wavelet("db3").wavefun(8),
     )
 
 

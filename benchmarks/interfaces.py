@@ -1,7 +1,7 @@
 """Every command on a small and a large input, beside a process that only reads that input.
 
-The main jobs also run from a job file and on a cluster of two warm workers. The inputs are not those that the other
-benchmarks use. Arguments name the parts to run.
+The main jobs also run from a job file and on a cluster of two warm workers. The inputs are not
+those that the other benchmarks use. Arguments name the parts to run.
 """
 
 import json
@@ -117,7 +117,8 @@ def correction(folder, cluster):
     """Scribbles in memory on a scan of 537 million voxels, in a store."""
     image, labels = case("head-neck/train/54")
     dwsc.write_volume(repeated(image, (16, 4, 4)), folder / "scribbled.zarr")
-    scan, truth = dwsc.open_volume(folder / "scribbled.zarr"), dwsc.open_volume(labels).values
+    scan = dwsc.open_volume(folder / "scribbled.zarr")
+    truth = dwsc.open_volume(labels).values
     scribbles = np.zeros(scan.shape, np.uint8)
     planes = np.quantile(np.nonzero(truth == 1)[0], [0.2, 0.5, 0.8]).astype(int)
     scribbles[planes[:2], :128:2, :128] = 1 + (truth[planes[:2], ::2] == 1)
@@ -155,14 +156,13 @@ def tables(folder, cluster):
 
 
 def signals(folder, cluster):
-    path, model = folder / "signals.npz", folder / "model.dwsc"
+    path = folder / "signals.npz"
+    model = folder / "model.dwsc"
     for count, length in [(100, 200), (30_000, 1000)]:
         X, y = generated_signals(count, length)
         np.savez(path, X=X, y=y)
-        size, read = (
-            f"{count} x {length}",
-            python("-c", f"import numpy; numpy.load({str(path)!r})['X']"),
-        )
+        size = f"{count} x {length}"
+        read = python("-c", f"import numpy; numpy.load({str(path)!r})['X']")
         yield from everywhere(
             "signals train", size, read, ("signals", "train", path, "-o", model), cluster
         )

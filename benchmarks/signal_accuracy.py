@@ -1,4 +1,7 @@
-"""The thesis's experiments on shifts, rotations and adaptation, repeated on public data. Arguments name the parts."""
+"""The thesis's experiments on shifts, rotations and adaptation, repeated on public data.
+
+Arguments name the parts to run.
+"""
 
 import itertools
 import sys
@@ -67,65 +70,46 @@ def patches(image):
     return image.reshape(-1, 64, image.shape[1] // 64, 64).swapaxes(1, 2).reshape(-1, 64, 64)
 
 
+def rotated(image):
+    """The central patch, turned in steps of 15 degrees."""
+    centre = image[192:320, 192:320]
+    turned = [ndimage.rotate(centre, angle, reshape=False) for angle in range(0, 360, 15)]
+    return np.array(turned)[:, 32:96, 32:96]
+
+
 def rotations():
-    turned = {
-        name: np.array(
-            [
-                ndimage.rotate(image[192:320, 192:320], 15 * k, reshape=False)[32:96, 32:96]
-                for k in range(24)
-            ]
-        )
-        for name, image in TEXTURES.items()
-    }
+    turned = {name: rotated(image) for name, image in TEXTURES.items()}
     rows = []
     for name, model in models(REAL + KINGSBURY + SPECTRAL[1:3], C=np.inf).items():
         errors = []
         for pair in PAIRS:
             model.fit(*by_class([patches(TEXTURES[texture][:64]) for texture in pair]))
             upright = by_class([patches(TEXTURES[texture][64:]) for texture in pair])
-            errors.append(
-                [
-                    error(model, *upright),
-                    error(model, *by_class([turned[texture] for texture in pair])),
-                ]
-            )
+            oblique = by_class([turned[texture] for texture in pair])
+            errors.append([error(model, *upright), error(model, *oblique)])
         rows.append([name, *np.mean(errors, axis=0).tolist()])
-    show(
-        "Error % on 64 x 64 patches, mean of three pairs of textures (thesis 3.5.2)",
-        ["", "upright", "rotated"],
-        rows,
-    )
+    title = "Error % on 64 x 64 patches, mean of three pairs of textures (thesis 3.5.2)"
+    show(title, ["", "upright", "rotated"], rows)
 
 
 def adaptation():
     gait, ages = load(SIGNALS / "gait_young_middle_384.tsv")
-    rows = []
     shallow = {
         f"{name}, 4 levels": model
         for name, model in models(REAL[:3], levels=4).items()
         if "decimated" in name
     }
     fisher = {"decimated adapted by Fisher ratio": AdaptiveWaveletSVC(criterion="fisher")}
+    rows = []
     for name, model in (shallow | fisher | models(REAL)).items():
-        rows.append(
-            [
-                name,
-                float(
-                    100 * np.mean(cross_val_predict(model, gait, ages, cv=LeaveOneOut()) != ages)
-                ),
-            ]
-        )
+        predicted = cross_val_predict(model, gait, ages, cv=LeaveOneOut())
+        row = [name, float(100 * np.mean(predicted != ages))]
         for pair in PAIRS:
-            rows[-1].append(
-                error(
-                    model.fit(*texture_rows(pair, slice(32))), *texture_rows(pair, slice(32, None))
-                )
-            )
-    show(
-        "Error %: gait, leaving one out; texture rows, trained on the first 32",
-        ["", "gait", *map("/".join, PAIRS)],
-        rows,
-    )
+            model.fit(*texture_rows(pair, slice(32)))
+            row.append(error(model, *texture_rows(pair, slice(32, None))))
+        rows.append(row)
+    title = "Error %: gait, leaving one out; texture rows, trained on the first 32"
+    show(title, ["", "gait", *map("/".join, PAIRS)], rows)
 
 
 PARTS = {part.__name__: part for part in (shifts, rotations, adaptation)}

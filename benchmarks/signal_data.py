@@ -16,20 +16,21 @@ def load(path):
 
 
 def splits():
-    """By name, (X_train, y_train, X_test, y_test): the archive's splits, and Bonn's even rows against its odd ones."""
+    """Each set's name, and its (X_train, y_train, X_test, y_test).
+
+    These are the archive's splits, and Bonn's even rows against its odd ones.
+    """
     for folder in sorted((SIGNALS / "ucr").iterdir()):
-        yield (
-            folder.name,
-            (*load(next(folder.glob("*_TRAIN*"))), *load(next(folder.glob("*_TEST*")))),
-        )
+        train = load(next(folder.glob("*_TRAIN*")))
+        test = load(next(folder.glob("*_TEST*")))
+        yield folder.name, (*train, *test)
     X, y = load(SIGNALS / "BonnEEG.tsv.gz")
     yield "BonnEEG", (X[::2], y[::2], X[1::2], y[1::2])
 
 
 def by_class(arrays):
-    return np.concatenate(arrays), np.repeat(
-        np.arange(len(arrays)), [len(array) for array in arrays]
-    )
+    sizes = [len(array) for array in arrays]
+    return np.concatenate(arrays), np.repeat(np.arange(len(arrays)), sizes)
 
 
 def texture_rows(names, rows):

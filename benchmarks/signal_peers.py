@@ -1,4 +1,7 @@
-"""signal_speed.py runs this in a peer's environment. Each line of input names a .npz file, and gets a JSON line."""
+"""signal_speed.py runs this in a peer's environment.
+
+Each line of input names a .npz file, and gets a line of JSON.
+"""
 
 import json
 import sys
@@ -32,5 +35,7 @@ def dtcwt(image, levels):
 
 
 if __name__ == "__main__":
+    task = globals()[sys.argv[1]]
     for line in sys.stdin:
-        print(json.dumps(globals()[sys.argv[1]](*np.load(line.strip()).values())), flush=True)
+        arrays = np.load(line.strip()).values()
+        print(json.dumps(task(*arrays)), flush=True)

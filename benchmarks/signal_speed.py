@@ -1,6 +1,7 @@
 """Speed on one core, beside each peer. Arguments name the parts to run.
 
-AEON_PYTHON and DTCWT_PYTHON are the interpreters of environments with `aeon`, and with `dtcwt` and numpy 1.
+AEON_PYTHON and DTCWT_PYTHON are the interpreters of environments with `aeon`, and with `dtcwt` and
+numpy 1.
 """
 
 import json
@@ -49,7 +50,10 @@ def peer(variable, task):
 
 
 def pywt_norms(rolled, wavelet):
-    """Weighted l2 norms of nine levels. Rolling the signals by half a filter gives PyWavelets our phase."""
+    """Weighted l2 norms of nine levels.
+
+    Rolling the signals by half a filter gives PyWavelets our phase.
+    """
     norms = []
     for _ in range(9):
         rolled, detail = pywt.dwt(rolled, wavelet, "periodization")
@@ -59,7 +63,8 @@ def pywt_norms(rolled, wavelet):
 
 def pywt_landscape(X, y):
     X = X - X.mean(axis=1, keepdims=True)
-    rolled, values = np.roll(X / np.linalg.norm(X, axis=1, keepdims=True), -3, axis=1), []
+    rolled = np.roll(X / np.linalg.norm(X, axis=1, keepdims=True), -3, axis=1)
+    values = []
     for low, high in zip(*lattice_filters(angle_grid([equispaced(128)] * 2)), strict=True):
         norms = pywt_norms(rolled, pywt.Wavelet(filter_bank=[low, high, low[::-1], high[::-1]]))
         values.append(np.linalg.norm(norms[y == 0].mean(axis=0) - norms[y == 1].mean(axis=0)))
@@ -69,7 +74,8 @@ def pywt_landscape(X, y):
 def transforms():
     X, y = texture_rows(["brick", "grass"], slice(32))
     many = np.random.default_rng(0).normal(size=(4096, 512))
-    rolled, rows = np.roll(many, -3, axis=1), []
+    rolled = np.roll(many, -3, axis=1)
+    rows = []
     for name, ours, theirs, repeats in [
         (
             "128 x 128 landscape, 64 signals",
@@ -84,28 +90,17 @@ def transforms():
             15,
         ),
     ]:
-        (seconds, values), (peer_seconds, expected) = (
-            best_time(ours, 15),
-            best_time(theirs, repeats),
-        )
-        rows.append(
-            [
-                name,
-                1e3 * seconds,
-                1e3 * peer_seconds,
-                peer_seconds / seconds,
-                float(abs(values - expected).max()),
-            ]
-        )
-    show(
-        "Signals of length 512",
-        ["", "dwsc ms", "PyWavelets ms", "ratio", "largest difference"],
-        rows,
-    )
+        seconds, values = best_time(ours, 15)
+        peer_seconds, expected = best_time(theirs, repeats)
+        difference = float(abs(values - expected).max())
+        rows.append([name, 1e3 * seconds, 1e3 * peer_seconds, peer_seconds / seconds, difference])
+    headers = ["", "dwsc ms", "PyWavelets ms", "ratio", "largest difference"]
+    show("Signals of length 512", headers, rows)
 
 
 def dual_tree():
-    image, rows = TEXTURES["brick"], []
+    image = TEXTURES["brick"]
+    rows = []
     with peer("DTCWT_PYTHON", "dtcwt") as ask:
         for wavelet in ("kingsbury14", "db3"):
             seconds, _ = best_time(lambda wavelet=wavelet: dualtree(image, wavelet, 4, ndim=2), 15)
@@ -130,9 +125,8 @@ def classifier():
     with peer("AEON_PYTHON", "minirocket") as minirocket:
         for method in (histogram, minirocket):  # neither is charged for compiling
             method(*sets["ECG200"])
-        table = np.array([[*histogram(*split), *minirocket(*split)] for split in sets.values()])[
-            :, [1, 3, 0, 2]
-        ]
+        results = [[*histogram(*split), *minirocket(*split)] for split in sets.values()]
+    table = np.array(results)[:, [1, 3, 0, 2]]  # both accuracies, then both times
     table = np.vstack([table, [*table[:, :2].mean(axis=0), *table[:, 2:].sum(axis=0)]])
     rows = [
         [name, *row, row[3] / row[2]]

@@ -10,7 +10,7 @@ from dwsc.io.volumes.opening import as_volume
 
 
 def tiled_store(name, shape, path, compressors="auto"):
-    """An OME-Zarr of 128-cubes, by default with zarr's own codec (zstd), and the case's geometry."""
+    """An OME-Zarr of 128-cubes with the case's geometry, by default in zarr's codec (zstd)."""
     scan = as_volume(case(name)[0])
     voxels = scan.read(scan.box)
     dwsc.write_volume(dwsc.open_volume(scan)[:2, :2, :2], path)

@@ -1,4 +1,7 @@
-"""Wavelet filters beside the steerable ones: abdomen, with every 8th slice labelled and the others scored."""
+"""Wavelet filters beside the steerable ones.
+
+Every 8th slice of the abdomen is labelled, and the others are scored.
+"""
 
 import sys
 
