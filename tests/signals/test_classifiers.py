@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -35,16 +39,12 @@ def plain_band(signal, chain):
     """By padding and slicing, with each filter centred on its energy."""
     values = np.atleast_2d(signal)
     for step in chain:
-        taps, (height, width), (dy, dx) = (
-            np.array(step.taps[::-1]),
-            values.shape,
-            DIRECTIONS[step.direction],
-        )
+        taps = np.array(step.taps[::-1])
+        height, width = values.shape
+        dy, dx = DIRECTIONS[step.direction]
         reach = len(taps) * step.dilation
-        wide, lag = (
-            np.pad(values, reach, "symmetric"),
-            int(np.average(range(len(taps)), weights=taps**2) * step.dilation + 1e-6),
-        )
+        wide = np.pad(values, reach, "symmetric")
+        lag = int(np.average(range(len(taps)), weights=taps**2) * step.dilation + 1e-6)
         moves = np.arange(len(taps)) * step.dilation - lag
         values = sum(
             tap * wide[reach + m * dy :][:height, reach + m * dx :][:, :width]
@@ -204,3 +204,28 @@ def test_a_parallel_grid_search_equals_a_serial_one(tones):
         assert_array_equal(
             *(search.fit(*tones()).cv_results_["mean_test_score"] for search in searches)
         )
+
+
+def test_no_kernel_reaches_outside_its_arrays():
+    code = """
+import numpy as np
+from dwsc.signals import WaveletHistogramClassifier, criterion_landscape
+from dwsc.wavelets import band_energies, dualtree, dwt, idualtree, idwt
+
+rng = np.random.default_rng(0)
+for shape in [(2, 2), (17, 3), (16, 5), (33, 151), (3, 1030), (5, 2, 3), (18, 9, 13)]:
+    X = rng.normal(size=shape)
+    y = np.arange(len(X)) % 2
+    ndim = X.ndim - 1
+    for levels in (None, 7):
+        WaveletHistogramClassifier(levels=levels, ndim=ndim).fit(X, y).predict(X[:1])
+    criterion_landscape(X, y, n_angles=1, ndim=ndim)
+    for wavelet in ("haar", "db10"):
+        band_energies(X, wavelet, ndim=ndim)
+        idualtree(dualtree(X, wavelet, ndim=ndim))
+        for form in ("decimated", "undecimated", "standard"):
+            idwt(dwt(X, wavelet, ndim=ndim, form=form))
+"""
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    done = subprocess.run([sys.executable, "-c", code], env=checked, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
