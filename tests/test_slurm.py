@@ -30,7 +30,7 @@ def slurm(tmp_path, monkeypatch):
 
 def test_a_retired_worker_is_replaced(slurm, tmp_path):
     cluster = slurm["make_cluster"](tmp_path / "keys", host="127.0.0.1")
-    with cluster, Client(cluster) as client:
+    with cluster, Client(cluster, set_as_default=False) as client:
         cluster.adapt(minimum_jobs=1, maximum_jobs=1)
         first = client.submit(os.getpid, pure=False).result(timeout=120)
         client.retire_workers(list(client.nthreads()))
