@@ -44,6 +44,7 @@ def read(folder, text, **settings):
         "\ufeffTrial 3,,,\n\n# exported today\n" + CLEAN,
         CLEAN.replace("-2.5", "\u22122.5"),
         CLEAN.replace("label\n", "label,note\n").replace("ill\n", 'ill,"seen\n\n# twice"\n'),
+        "# " + CLEAN,
         CLEAN.removeprefix("id"),
         CLEAN.removeprefix("id,"),
     ],
@@ -182,6 +183,7 @@ def test_numbers_can_be_codes_of_many_classes(tmp_path, codes):
         "My study\n\nImage path;LabelFile\nct/a.nii;masks/a.nii\n;\n",
         "scan,label,image,mask\n17,ill,ct/a.nii,masks/a.nii\n",
         'images,labels\n# ct/old.nii,masks/old.nii\n"""ct/a.nii""", masks/a.nii \n',
+        "# ct/old.nii,masks/old.nii\nct/a.nii,masks/a.nii\n",
         "id,image,labels\n#1,ct/a.nii,masks/a.nii\n",
     ],
 )

@@ -268,3 +268,8 @@ def test_pictures_are_signals_in_folders_of_classes_and_else_slices(tmp_path):
     (tmp_path / "a").mkdir()
     Image.new("L", (9, 9)).save(tmp_path / "a/1.png")
     assert (holds_signals(tmp_path), holds_signals(tmp_path / "a")) == (True, False)
+
+
+def test_an_empty_row_is_a_record_unless_it_parts_a_title_from_the_table(tmp_path):
+    (tmp_path / "a.csv").write_text("Beats,,\n,,\n1,0.5,1.5\n,,\n2,0.5,2.5\n")
+    assert open_signals(tmp_path / "a.csv").table.empty_rows == (1,)

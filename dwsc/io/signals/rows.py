@@ -65,13 +65,13 @@ def _split_at_header(lines: Lines, given: set[str]) -> tuple[list[str], Lines]:
     rows = lines.filled
     known = _ROLE_NAMES | {name for name in given if not name.isdigit()}
     titles = 0
-    while titles < len(rows) - 1 and _is_title(lines.cells(rows[titles]), known):
+    while titles < len(rows) - 1 and _is_title(lines.names(rows[titles]), known):
         log.info("%s: %r is taken as a title, not as a record.", lines.path, rows[titles][:60])
         titles += 1
-    first = lines.cells(rows[titles])
-    return (
-        (first, lines.below(titles + 1)) if _is_header(first, known) else ([], lines.below(titles))
-    )
+    first = lines.names(rows[titles])
+    if _is_header(first, known):
+        return first, lines.below(titles + 1)
+    return [], lines.below(titles).without_leading_gap() if titles else lines
 
 
 def _is_title(cells: list[str], known: set[str]) -> bool:

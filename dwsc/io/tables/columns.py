@@ -81,12 +81,12 @@ def _split_at_header(lines: Lines) -> tuple[list[str], Lines]:
     width = lines.width
     above = ""
     for number, row in enumerate(lines.filled):
-        cells = lines.cells(row)
+        cells = lines.names(row)
         if len(cells) < width:
             above = row
             continue
         # R leaves its column of row names out of the header, which is then one name short.
-        names = lines.cells(above)
+        names = lines.names(above)
         if len(names) == width - 1 > 1 and 2 * sum(map(is_number, cells)) > width:
             return names if above.endswith(lines.separator) else ["", *names], lines.below(number)
         if _are_samples(cells):

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from statistics import median_low
 from typing import Self
@@ -88,6 +88,14 @@ class Lines:
             cells.pop()
         return cells
 
+    def names(self, row: str) -> list[str]:
+        """The cells of a header, which NumPy writes as a comment."""
+        return self.cells(row.removeprefix("# "))
+
+    def without_leading_gap(self) -> Self:
+        """From the first filled row on, as an empty row below a title is no record."""
+        return replace(self, rows=list(dropwhile(lambda row: not _is_filled(row), self.rows)))
+
     def below(self, count: int) -> Self:
         """Without the first `count` filled rows, and the empty ones among them."""
         places = [place for place, row in enumerate(self.rows) if _is_filled(row)]
@@ -152,9 +160,7 @@ class Lines:
     def _without_comments(self) -> Self:
         width = self.width
         rows = [row for row in self.rows if not self._is_comment(row, width)]
-        if not any(map(_is_filled, rows)):
-            return self
-        return replace(self, rows=[rows[0].removeprefix("# "), *rows[1:]])
+        return replace(self, rows=rows) if any(map(_is_filled, rows)) else self
 
     def _is_comment(self, row: str, width: int) -> bool:
         """A row can start with # too: an ID such as #7 does, and so does NumPy's header."""

@@ -57,10 +57,8 @@ def check_labels(labels: np.ndarray, names: np.ndarray, source: object, hint: st
     `hint` ends the advice on how to name other labels.
     """
     if (missing := is_unlabelled(labels)).any():
-        raise InputError(
-            f"{source}: record {names[missing.argmax()]} has no label. "
-            "Add it, or remove the record."
-        )
+        name = str(names[missing.argmax()]) or missing.argmax() + 1
+        raise InputError(f"{source}: record {name} has no label. Add it, or remove the record.")
     check_not_continuous(labels, source, f"Name other labels with `target`{hint}")
     spellings: dict[str, str] = {}
     for label in map(str, np.unique(labels)):
