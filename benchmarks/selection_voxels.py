@@ -1,23 +1,21 @@
-"""The protocol of the thesis's Tables 5.16 and 5.17 on our scans: python benchmarks/selection_voxels.py [METHOD...]
+"""The protocol of the thesis's Tables 5.16 and 5.17 on our scans. Arguments choose the methods.
 
-Two organs of one scan are told apart by 650 histogram features. 500 voxels of each train, and up to 2,000 others test.
+Two organs of one scan are told apart by 650 histogram features. 500 voxels of each train, and up
+to 2,000 others test.
 """
 
 import sys
-from functools import partial
 
 import numpy as np
 from common import case, show
 
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.examples import gather_examples
-from dwsc.segmentation.training.learning import fit_edges
-from dwsc.segmentation.training.sampling import Draw, Mix, census, sample
+from dwsc.segmentation.training.gathering import gather_examples
+from dwsc.segmentation.training.method_learner import MethodLearner
+from dwsc.segmentation.training.recipe import Mix
+from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.validation.methods import estimator_of
 from dwsc.validation.search import support_of, tune
-from dwsc.voxels.features.bands import bank_of
-from dwsc.voxels.features.channels import texture_channels
-from dwsc.voxels.features.histograms import histograms_at
 
 PAIRS = {
     "liver, spleen": ("abdomen", [5, 1]),
@@ -42,20 +40,11 @@ def voxels_of(name, organs):
     """Features, classes, and which rows train."""
     settings = TrainingSettings(preset="thesis", classes=organs)
     examples = gather_examples([case(name)], settings)
-    counts, channels = (
-        census(examples),
-        np.array(texture_channels(settings.levels, settings.window)),
-    )
-    bank, edges = bank_of(channels), fit_edges(examples, counts, channels, settings)
-    draw = Draw(
-        "Sampling",
-        Mix(classes=1),
-        2 * (TRAINING + TESTING),
-        bank,
-        partial(histograms_at, bank, edges),
-        (0, 1),
-    )
-    histograms, y = sample(examples, counts, draw)
+    learner = MethodLearner(settings, examples.recipe)
+    features = learner.fit_bins(examples, learner.offered(examples))
+    size = 2 * (TRAINING + TESTING)
+    draw = Draw("Sampling", Mix(classes=1), size, features.bank, features.at, (0, 1))
+    histograms, y = sample(examples, draw)
     rng = np.random.default_rng(0)
     chosen = [rng.choice(np.flatnonzero(y == label), TRAINING, replace=False) for label in (0, 1)]
     return histograms.reshape(len(y), -1), y, np.isin(np.arange(len(y)), chosen)

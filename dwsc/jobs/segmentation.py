@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dwsc.base.errors import InputError
 from dwsc.base.options import argument, option, required, values_of
 from dwsc.jobs.segment import load_segmenter
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Reports, Writes, fit_once
 from dwsc.segmentation.settings import FeatureSettings, TrainingSettings
+
+if TYPE_CHECKING:
+    from dwsc.engine.recipes import Recipe
 
 
 @dataclass
@@ -41,31 +44,25 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
 
         paths = [*self.scan, *self._listed()]
         if not paths:
-            raise InputError(
-                "There is nothing to train on. Pass --scan IMAGE LABELS or --scans LIST.csv."
-            )
+            raise InputError("There is nothing to train on. Give pairs in `scan`, or list `scans`.")
         pairs = [open_pair(image, labels, **values_of(Reads, self)) for image, labels in paths]
-        inputs = [
-            *filter(None, [self.scans]),
-            *(path for pair in pairs for volume in pair for path in volume.paths),
-        ]
+        inputs = [path for pair in pairs for volume in pair for path in volume.paths]
+        self.check_paths([*inputs, self.scans] if self.scans else inputs, [self.output])
         segmenter = Segmenter(**values_of(TrainingSettings, self))
         identity = fingerprint(segmenter, pairs)
-        self.check_paths(inputs, [self.output])
         model = fit_once(lambda: segmenter.fit(pairs), self.output, identity, self.overwrite)
         if self.report:
             from dwsc.report.page import write_report
             from dwsc.report.volumes import training_parts
 
-            write_report(
-                self.report, f"Training of {self.output.name}", training_parts(model, pairs)
-            )
+            title = f"Training of {self.output.name}"
+            write_report(self.report, title, training_parts(model, pairs))
         return {"output": str(self.output), **model.describe()}
 
 
 @dataclass
 class Features(Writes, Reads, FeatureSettings):
-    """Write every voxel's local histograms: all 650, or those that a model selected."""
+    """Write every voxel's local histograms: 650 a channel, or those that a model selected."""
 
     image: Path = argument("IMAGE")
     output: Path = required("The store to write.", flags=OUTPUT_FLAGS, metavar="STORE.zarr")
@@ -75,7 +72,7 @@ class Features(Writes, Reads, FeatureSettings):
         from dwsc.engine.outputs import produce
 
         recipe = self._recipe()
-        self.check_paths(recipe.inputs, [self.output])
+        self.check_paths([*recipe.inputs, *filter(None, [self.model])], [self.output])
         written = produce(recipe, self.output, overwrite=self.overwrite)
         return {
             "output": str(self.output),
@@ -86,12 +83,9 @@ class Features(Writes, Reads, FeatureSettings):
     def plan(self) -> dict:
         return self._recipe().estimate()
 
-    def _recipe(self) -> Any:
-        from dwsc.io.volumes.opening import as_scan, as_volume
+    def _recipe(self) -> "Recipe":
+        from dwsc.io.volumes.opening import as_scan
         from dwsc.segmentation.features import feature_recipe
 
-        return feature_recipe(
-            as_volume(as_scan(self.image, **values_of(Reads, self))),
-            self.model and load_segmenter(self.model),
-            self,
-        )
+        scan = as_scan(self.image, **values_of(Reads, self))
+        return feature_recipe(scan, load_segmenter(self.model) if self.model else None, self)

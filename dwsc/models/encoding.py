@@ -1,76 +1,39 @@
-"""Models as JSON and plain arrays. Loading can build the classes in KINDS and nothing else."""
+"""Models as JSON data and plain arrays, by the names in `schema`."""
 
-import dataclasses
-from importlib import import_module
+import inspect
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-#: The name of each kind in a file, and the module that defines it.
-KINDS = {
-    "Segmenter": "dwsc.segmentation.segmenter",
-    "VoxelModel": "dwsc.segmentation.model",
-    "Intensities": "dwsc.segmentation.intensities",
-    "Rule": "dwsc.objects.rules",
-    "NonlinearScorer": "dwsc.segmentation.nonlinear",
-    "TableClassifier": "dwsc.validation",
-    "Scaling": "dwsc.validation.search",
-    "Network": "dwsc.voxels.networks.network",
-    "AdaptiveWaveletSVC": "dwsc.signals",
-    "WaveletFeatures": "dwsc.signals",
-    "WaveletHistogramClassifier": "dwsc.signals",
-    "BandModel": "dwsc.signals.histograms.model",
-    "BandFeatures": "dwsc.signals.histograms.features",
-    "SignalNorms": "dwsc.signals.thesis.norms",
-    "BandNorms": "dwsc.wavelets.energies",
-    "EnclosingBall": "dwsc.svm",
-    "KernelSVC": "dwsc.svm",
-    "AlignmentSelector": "dwsc.selection",
-    "BasisPursuitClassifier": "dwsc.selection",
-    "FSV": "dwsc.selection",
-    "L1SVC": "dwsc.selection",
-    "QuadraticFSV": "dwsc.selection",
-    "RankingSelector": "dwsc.selection",
-    "RLP": "dwsc.selection",
-    "L2L0SVC": "dwsc.selection",
-    "L2L1SVC": "dwsc.selection",
-}
+from dwsc.models.schema import KINDS, Kind
+
+_STORED_NAMES = {kind.home.partition(":")[2]: name for name, kind in KINDS.items()}
 
 
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:
-    """`value` as JSON data. Its arrays are appended to `arrays`, and stand in the data by number."""
+    """`value` as JSON data. Its arrays are appended to `arrays`, and appear by number."""
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, np.ndarray):
-        if value.dtype == object:
+    match value:
+        case None | bool() | int() | float() | str():
+            return value
+        case np.ndarray() if value.dtype == object:
             return {"objects": encode(value.tolist(), arrays)}
-        arrays.append(value)
-        return {"array": len(arrays) - 1}
-    if isinstance(value, list | tuple):
-        items = [encode(item, arrays) for item in value]
-        return items if isinstance(value, list) else {"tuple": items}
-    if isinstance(value, dict):
-        return {
-            "items": [[encode(key, arrays), encode(item, arrays)] for key, item in value.items()]
-        }
-    kind = type(value).__name__
-    if kind not in KINDS:
-        raise TypeError(f"A model file cannot hold a {kind}.")
-    if dataclasses.is_dataclass(value):
-        parameters = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    else:
-        parameters = value.get_params(deep=False)
-    fitted = {name: item for name, item in vars(value).items() if _is_fitted(name)}
-    return {
-        "kind": kind,
-        "parameters": {name: encode(item, arrays) for name, item in parameters.items()},
-        "fitted": {name: encode(item, arrays) for name, item in fitted.items()},
-    }
+        case np.ndarray():
+            arrays.append(value)
+            return {"array": len(arrays) - 1}
+        case list():
+            return [encode(item, arrays) for item in value]
+        case tuple():
+            return {"tuple": encode(list(value), arrays)}
+        case dict():
+            return {"items": [encode(list(pair), arrays) for pair in value.items()]}
+    return _encode_object(value, arrays)
 
 
 def decode(data: Any, arrays: list[np.ndarray]) -> Any:
+    """The value that `encode` gave this `data` for."""
     match data:
         case list():
             return [decode(item, arrays) for item in data]
@@ -82,15 +45,46 @@ def decode(data: Any, arrays: list[np.ndarray]) -> Any:
             return tuple(decode(items, arrays))
         case {"items": items}:
             return dict(decode(items, arrays))
-        case {"kind": kind, "parameters": parameters, "fitted": fitted}:
-            if kind not in KINDS or not all(map(_is_fitted, fitted)):
-                raise ValueError(f"it holds an unknown kind of model, {kind!r}")
-            build = getattr(import_module(KINDS[kind]), kind)
-            model = build(**{name: decode(item, arrays) for name, item in parameters.items()})
-            vars(model).update({name: decode(item, arrays) for name, item in fitted.items()})
-            return model
+        case {"kind": name}:
+            return _decode_object(name, data, arrays)
     return data
 
 
-def _is_fitted(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
+def _encode_object(value: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
+    name = _STORED_NAMES.get(type(value).__name__)
+    if name is None:
+        raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
+    kind = KINDS[name]
+    _check_complete(kind, value)
+    data: dict[str, Any] = {"kind": name, "parameters": {}}
+    for stored, attribute in kind.attributes(kind.parameters).items():
+        data["parameters"][stored] = encode(getattr(value, attribute), arrays)
+    for stored, attribute in kind.attributes(kind.fitted).items():
+        if attribute in vars(value):
+            data.setdefault("fitted", {})[stored] = encode(vars(value)[attribute], arrays)
+    return data
+
+
+def _check_complete(kind: Kind, value: Any) -> None:
+    """A part that the schema lacks would be lost without a word."""
+    fitted = [name for name in vars(value) if name.endswith("_") and not name.startswith("_")]
+    parts = {*inspect.signature(type(value)).parameters, *fitted}
+    known = kind.attributes(f"{kind.parameters} {kind.fitted}").values()
+    if missing := parts.difference(known):
+        raise TypeError(f"dwsc.models.schema has no place for {sorted(missing)} of {kind.home}.")
+
+
+def _decode_object(name: str, data: dict[str, Any], arrays: list[np.ndarray]) -> Any:
+    if name not in KINDS:
+        raise ValueError(f"it holds an unknown kind of model, {name!r}")
+    kind = KINDS[name]
+
+    def parts(stored: dict[str, Any], stored_names: str) -> dict[str, Any]:
+        attributes = kind.attributes(stored_names)
+        if unknown := stored.keys() - attributes.keys():
+            raise ValueError(f"its {name} has the unknown parts {sorted(unknown)}")
+        return {attributes[key]: decode(item, arrays) for key, item in stored.items()}
+
+    model = resolve_name(kind.home)(**parts(data["parameters"], kind.parameters))
+    vars(model).update(parts(data.get("fitted", {}), kind.fitted))
+    return model

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rule:
-    """A component of the label `value` is stray if it is under `min_size` working voxels or, with `largest`, if it
-    is not the largest. It then `becomes` another label."""
+    """Stray components of the label `value` get the label `becomes`.
+
+    A component is stray if it has fewer than `min_size` voxels or, with `largest`, if it is not
+    the largest.
+    """
 
     value: int
     min_size: float

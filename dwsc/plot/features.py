@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from dwsc.plot.drawing import class_colour, literal, new_axes, write_in_cell
-from dwsc.voxels.features.channels import orientation_name
 
 if TYPE_CHECKING:
     from dwsc.segmentation.segmenter import Segmenter
@@ -43,12 +42,13 @@ def selected_features(model: "Segmenter", axes: Axes | None = None) -> Axes:
 
 def _selected_counts(model: "Segmenter") -> tuple[np.ndarray, list[str]]:
     """The number of selected features by (level, orientation), and the orientations' names."""
-    network = model.model.network
-    levels = network.channels[:, 0]
-    orientations, columns = np.unique(network.channels[:, 2], return_inverse=True)
-    counts = np.zeros((model.levels, len(orientations)), int)
-    np.add.at(counts, (levels, columns), network.selected.sum(axis=1))
-    return counts, list(map(orientation_name, orientations))
+    scorer = model.model.scorer
+    filters = scorer.features.bank.filters
+    families = list(model.describe()["selected_by_orientation"])
+    counts = np.zeros((len(scorer.margins), len(families)), int)
+    for each, count in zip(filters, scorer.selected.sum(axis=1), strict=True):
+        counts[each.level, families.index(each.family)] += count
+    return counts, families
 
 
 def kernel_pca(

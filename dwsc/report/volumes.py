@@ -20,7 +20,7 @@ from dwsc.plot.sections import centre_of, is_plane, sections_of
 from dwsc.plot.volumes import grid_for
 from dwsc.report.page import heading, paragraph, picture
 from dwsc.segmentation.segmenter import Segmenter
-from dwsc.segmentation.training.examples import open_matched
+from dwsc.segmentation.training.gathering import open_pairs
 
 #: A scan's record in the manifest of a batch.
 Record = Mapping[str, Any]
@@ -46,8 +46,8 @@ def training_parts(model: Segmenter, pairs: Sequence[tuple[Volume, Volume]]) -> 
     yield paragraph(
         "The model has seen these labels, so the held-out Dice above is the fairer measure."
     )
-    scans, labels, _ = open_matched(pairs, model)
-    for scan, truth in zip(scans[:_SHOWN_SCANS], labels, strict=False):
+    scans, _ = open_pairs(pairs, model)
+    for scan, truth, _ in scans[:_SHOWN_SCANS]:
         yield heading(scan.name, 3)
         yield from _training_pictures(model, scan, truth)
     if len(scans) > _SHOWN_SCANS:

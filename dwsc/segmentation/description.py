@@ -1,54 +1,103 @@
 """What a trained segmenter holds, as plain data."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dwsc.objects.rules import Rule
+from dwsc.segmentation.compatibility import PLANE_NAMES
+from dwsc.segmentation.grey_scales import AS_STORED, HOUNSFIELD, GreyScale
 from dwsc.segmentation.model import VoxelModel
-from dwsc.voxels.features.channels import Channel, orientation_name
+from dwsc.voxels.features.filters import Filter
+from dwsc.voxels.features.histograms import Histograms
+from dwsc.voxels.features.scales import Scales
+
+_GREY_VALUES = {AS_STORED: "as stored", HOUNSFIELD: "brought to Hounsfield units"}
 
 
 def describe_model(model: VoxelModel, report: dict[str, Any]) -> dict[str, Any]:
+    """The facts of a `model`, and of the `report` that its training gave."""
+    features, selected = model.scorer.features, model.scorer.selected
+    filters = features.bank.filters
+
+    def selected_by(key: Callable[[Filter], object]) -> Counter:
+        counts: Counter = Counter()
+        for each, count in zip(filters, selected.sum(axis=1).tolist(), strict=True):
+            counts[str(key(each))] += count
+        return counts
+
+    by_level = selected_by(lambda each: each.level)
+    by_family = selected_by(lambda each: each.family)
+    families = [each.family for each in sorted(filters, key=lambda each: each.orientation)]
+    return {
+        "classes": _classes(model, report["held_out_dice"]),
+        "channels": _channels(model, selected_by(lambda each: each.channel)),
+        "held_out_by": report["held_out_by"],
+        "held_out_on": report["held_out_on"],
+        "spacing": list(model.spacing) if model.spacing else None,
+        "filtering": _filtering(model.scorer.scales),
+        "grey_values": ", ".join(dict.fromkeys(map(_grey_values, model.grey_scales))),
+        "offered_features": report["offered_features"],
+        "selected_features": int(selected.sum()),
+        "selected_by_level": dict(sorted(by_level.items())),
+        "selected_by_orientation": {family: by_family[family] for family in families},
+        "selected_by_bin": {str(k): int(count) for k, count in enumerate(selected.sum(axis=0))},
+        "selected": feature_names(features, selected, model.channels),
+        "recipe": report["recipe"],
+    }
+
+
+def feature_names(features: Histograms, wanted: np.ndarray, channels: Sequence[str]) -> list[str]:
+    """The names of the features that the mask `wanted` (filters, bins) marks."""
+    prefixes = [f"channel {name} " if len(channels) > 1 else "" for name in channels]
+    names = [prefixes[each.channel] + each.name for each in features.bank.filters]
+    return [f"{names[place]} bin {number}" for place, number in np.argwhere(wanted)]
+
+
+def _classes(model: VoxelModel, held_out_dice: dict[int, float | None]) -> list[dict[str, Any]]:
     rules = {rule.value: rule for rule in model.rules}
-    classes = [
+    return [
         {
             "name": name,
             "value": value,
-            "held_out_dice": report["held_out_dice"][value],
-            "clean_up": _text(rules.get(value)),
+            "held_out_dice": held_out_dice[value],
+            "clean_up": _clean_up(rules.get(value)),
         }
         for value, name in zip(model.values, model.names, strict=True)
         if value
     ]
-    channels, selected = model.network.channels, model.network.selected
-    levels, orientations, by_channel = channels[:, 0], channels[:, 2], selected.sum(axis=1)
-    kinds = list(map(orientation_name, orientations))
-    return {
-        "classes": classes,
-        "held_out_by": report["held_out_by"],
-        "spacing": list(model.spacing) if model.spacing else None,
-        "grey_values": "normalised by scan" if model.intensities.normalised else "as stored",
-        "offered_features": report["offered_features"],
-        "selected_features": int(selected.sum()),
-        "selected_by_level": {
-            str(level): int(by_channel[levels == level].sum()) for level in np.unique(levels)
-        },
-        "selected_by_orientation": {
-            kinds[first]: int(by_channel[orientations == orientation].sum())
-            for orientation, first in zip(*np.unique(orientations, return_index=True), strict=True)
-        },
-        "selected_by_bin": {
-            str(number): int(count) for number, count in enumerate(selected.sum(axis=0))
-        },
-        "selected": [
-            f"{Channel(*channels[channel].tolist()).name} bin {number}"
-            for channel, number in np.argwhere(selected)
-        ],
-    }
 
 
-def _text(rule: Rule | None) -> str:
+def _channels(model: VoxelModel, counts: Counter) -> list[dict[str, Any]]:
+    if len(model.channels) == 1:
+        return []
+    return [
+        {
+            "channel": name,
+            "grey_values": _grey_values(scale),
+            "selected_features": counts[str(number)],
+            "used": number in model.scorer.channels,
+        }
+        for number, (name, scale) in enumerate(zip(model.channels, model.grey_scales, strict=True))
+    ]
+
+
+def _grey_values(scale: GreyScale) -> str:
+    return _GREY_VALUES.get(scale.mapping, "normalised by scan")
+
+
+def _filtering(scales: Scales) -> str:
+    if scales.plane_axis is not None:
+        return "in 2-D"
+    if not (level := max(scales.first_levels)):
+        return "in 3-D"
+    plane = PLANE_NAMES[scales.first_levels.index(level)]
+    return f"within {plane} slices below level {level}, and in 3-D from there"
+
+
+def _clean_up(rule: Rule | None) -> str:
     if rule is None:
         return "none"
     return "keep the largest" if rule.largest else f"under {np.ceil(rule.min_size):.0f} voxels"

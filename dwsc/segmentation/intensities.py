@@ -1,143 +1,132 @@
-"""Bringing a scan's grey values to the model's scale, from a bounded sample of the scan."""
+"""What grey values a scan has, from a bounded sample of it."""
 
 import itertools
-import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from dwsc.base.boxes import Box
-from dwsc.base.errors import InputError
+from dwsc.base.fingerprints import fingerprint
 from dwsc.io.volumes.volume import Volume
 
-log = logging.getLogger(__name__)
-_CUBE = 64
-_GLANCE, _FULL = 2, 4  # cubes along each axis
+#: Cubes along each axis in a quick sample, a full one, and a full one of a 2-D image.
+FEW_CUBES, CUBES, CUBES_IN_A_PLANE = 2, 4, 16
+#: What CT scanners add to Hounsfield units, to store them without a sign.
+UNSIGNED_OFFSET = 1024
 
-
-class Summary(NamedTuple):
-    """The 0.5th, 50th and 99.5th percentiles of a scan's finite values, without its padding, and its least value."""
-
-    low: float
-    median: float
-    high: float
-    least: float
-
-    @property
-    def looks_like_ct(self) -> bool:
-        """Air and fat are far below zero in Hounsfield units, and little else is."""
-        return -4000 < self.low < -50 and self.high < 10_000
-
-
-def sample_of(scan: Volume, cubes: int = _FULL) -> np.ndarray:
-    """The finite values of every second voxel of cubes spread over the scan, which cover a small scan whole."""
-    orientation = scan.grid.orientation()
-    boxes = map(Box.of, itertools.product(*(_spread(size, cubes) for size in orientation.shape)))
-    parts = [
-        orientation.standard(scan.read(orientation.stored_box(box)))[::2, ::2, ::2].ravel()
-        for box in boxes
-    ]
-    values = np.concatenate(parts, dtype=np.float32)
-    return values[np.isfinite(values)]
-
-
-def summarise(scan: Volume, cubes: int = _FULL) -> Summary:
-    values = sample_of(scan, cubes)
-    if not values.size:
-        return Summary(0, 0, 0, 0)
-    least = values.min()
-    inside = values[values > least] if values.max() > least else values
-    low, median, high = np.quantile(inside, [0.005, 0.5, 0.995]).tolist()
-    return Summary(low, median, high, float(least))
-
-
-def _spread(size: int, cubes: int) -> list[tuple[int, int]]:
-    if size <= cubes * _CUBE:
-        return [(0, size)]
-    starts = [int((i + 0.5) * size / cubes) // _CUBE * _CUBE for i in range(cubes)]
-    return [(start, min(start + _CUBE, size)) for start in starts]
-
-
-def summarise_for_training(scan: Volume) -> Summary:
-    glance = summarise(scan, _GLANCE)
-    return glance if glance.looks_like_ct and glance.high > 0 else summarise(scan)
-
-
-class GreyMap(NamedTuple):
-    """value * gain + shift. A value that is NaN or infinite counts as `missing`."""
-
-    gain: float = 1.0
-    shift: float = 0.0
-    missing: float = 0.0
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
-            values = np.where(np.isfinite(values), values, self.missing)
-        if (self.gain, self.shift) == (
-            1,
-            0,
-        ) and values.dtype != np.float16:  # which kernels cannot read
-            return values
-        mapped = np.multiply(values, self.gain, dtype=np.float32)
-        mapped += self.shift
-        return mapped
-
-
-class GreyScale(NamedTuple):
-    grey_map: GreyMap
-    warning: str = ""
+_CUBE_SIDE = 64
+_LOW, _HIGH = 0.005, 0.995
+_QUANTILES = 1001
 
 
 @dataclass(frozen=True)
-class Intensities:
-    """The range of the training scans. If `normalised`, each scan's own range is mapped onto it."""
+class Summary:
+    """The finite values of one channel.
 
+    Its `least` value is often padding, so the other figures leave it out. `low`, `median` and
+    `high` are the 0.5th, 50th and 99.5th percentiles. `unsaturated_high` leaves out the greatest
+    value too, to which metal and glare are clipped. `noise` is the median step between neighbours.
+    """
+
+    least: float
+    least_share: float
     low: float
+    median: float
     high: float
-    normalised: bool
+    unsaturated_high: float
+    noise: float
+    quantiles: np.ndarray
 
-    @classmethod
-    def of(cls, summaries: Sequence[Summary], normalise: str) -> "Intensities":
-        calibrated = all(summary.looks_like_ct for summary in summaries)
-        if normalise == "range" or (normalise == "auto" and not calibrated):
-            return cls(0.0, 1000.0, normalised=True)
-        return cls(min(s.low for s in summaries), max(s.high for s in summaries), normalised=False)
+    def share(self, low: float, high: float) -> float:
+        """The share of the values that lie between these two."""
+        below, up_to = np.searchsorted(self.quantiles, [low, high])
+        return float(up_to - below) / len(self.quantiles)
 
-    def grey_map(self, summary: Summary) -> GreyMap:
-        if not self.normalised:
-            return GreyMap(missing=self.low)
-        low = summary.low if summary.high > summary.low else summary.least
-        gain = (self.high - self.low) / (summary.high - low or 1)
-        return GreyMap(gain, self.low - gain * low, summary.least)
+    def has_soft_tissue_at(self, water: float) -> bool:
+        """Whether values crowd around `water` as those of a body do in Hounsfield units.
 
-    def adapt(self, scan: Volume, any_intensity: bool) -> GreyScale:
-        """The map for a new scan. One that is far outside a calibrated model's range is refused."""
-        if self.normalised:
-            return GreyScale(self.grey_map(summarise(scan)))
-        summary = summarise(scan, _GLANCE)
-        if self._doubt(summary):
-            summary = summarise(scan)
-        if doubt := self._doubt(summary):
-            fact = (
-                f"{scan.name} has grey values from {summary.low:.4g} to {summary.high:.4g}, but the model was "
-                f"trained on {self.low:.4g} to {self.high:.4g}."
-            )
-            if doubt == "far" and not any_intensity:
-                raise InputError(
-                    f"{fact} Convert the scan to the same units, or pass --any-intensity."
-                )
-            log.warning(warning := f"{fact} Its labels may be wrong.")
-            return GreyScale(self.grey_map(summary), warning)
-        return GreyScale(self.grey_map(summary))
+        Between fat and lung, a CT has only the few voxels that hold some of both.
+        """
+        tissue = self.share(water - 150, water + 150)
+        return tissue > max(2 * self.share(water - 600, water - 300), 0.005)
 
-    def _doubt(self, summary: Summary) -> str:
-        ours = Summary(self.low, self.low, self.high, self.low)
-        if summary.high == summary.low or (ours.looks_like_ct and summary.looks_like_ct):
-            return ""
-        low, median, high = (np.array(summary[:3]) - self.low) / (self.high - self.low or 1)
-        shifted = min(low, high - 1) > 0.4 or max(low, high - 1) < -0.4
-        if shifted or not -0.5 < median < 1.5 or not 0.01 < high - low < 20:
-            return "far"
-        return "unusual" if ours.looks_like_ct else ""
+    @property
+    def looks_like_ct(self) -> bool:
+        """Whether these are Hounsfield units, in which air and fat are far below zero."""
+        if not (-4000 < self.low < -50 and self.high < 10_000):
+            return False
+        has_air = self.share(-1150, -850) > 0.02 or -1030 <= self.least <= -990
+        return has_air or self.is_mostly_soft_tissue_at(0)
+
+    def is_mostly_soft_tissue_at(self, water: float) -> bool:
+        """Whether soft tissue is most of what is denser than lung."""
+        matter = self.share(water - 500, np.inf)
+        return self.has_soft_tissue_at(water) and self.share(water - 150, water + 150) > matter / 2
+
+    @property
+    def hounsfield_offset(self) -> float | None:
+        """What was added to Hounsfield units to give these values, or None if it is no CT."""
+        if self.least > -100 and self.is_mostly_soft_tissue_at(UNSIGNED_OFFSET):
+            return UNSIGNED_OFFSET
+        return 0 if self.looks_like_ct else None
+
+
+def summarise(scan: Volume, cubes: int = CUBES) -> Summary:
+    """The summary of a scan's first channel."""
+    return summary_of(sample_of(scan, cubes)[0])
+
+
+def summarise_channels(scan: Volume, cubes: int = CUBES) -> list[Summary]:
+    return list(map(summary_of, sample_of(scan, cubes)))
+
+
+def sample_of(scan: Volume, cubes: int = CUBES) -> np.ndarray:
+    """Every second voxel of some cubes spread over the scan, with the shape (channels, values).
+
+    The cubes cover a small scan whole. The sample is the same however the scan is stored.
+    """
+    orientation = scan.grid.orientation()
+    spans = [_spread(size, cubes) for size in orientation.shape]
+    parts = []
+    for box in map(Box.of, itertools.product(*spans)):
+        stored = orientation.stored_box(box)
+        channels = scan.read(stored).reshape(-1, *stored.shape)
+        parts.append([orientation.standard(cube)[::2, ::2, ::2].ravel() for cube in channels])
+    return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def content_key(scan: Volume) -> str:
+    """A fingerprint that copies of a scan share, whatever their format and storage order."""
+    return fingerprint(scan.grid.orientation().shape, np.nan_to_num(sample_of(scan, FEW_CUBES)))
+
+
+def summary_of(sample: np.ndarray) -> Summary:
+    """The summary of one channel's sample. Without any finite value, all its figures are NaN."""
+    finite = sample[np.isfinite(sample)]
+    if not finite.size:
+        finite = np.full(1, np.nan)
+    ordered = np.sort(finite)
+    least = float(ordered[0])
+    padding = int(np.searchsorted(ordered, ordered[0], "right"))
+    inside = ordered[padding:] if padding < len(ordered) else ordered
+    unsaturated = inside[: np.searchsorted(inside, inside[-1]) or None]
+    low, median, high = np.quantile(inside, [_LOW, 0.5, _HIGH]).tolist()
+    steps = np.abs(np.diff(finite[finite > least]))
+    return Summary(
+        least=least,
+        least_share=padding / len(ordered),
+        low=low,
+        median=median,
+        high=high,
+        unsaturated_high=float(unsaturated[int(_HIGH * len(unsaturated))]),
+        noise=float(np.median(steps[:: len(steps) // 2**15 + 1])) if steps.size else 0.0,
+        quantiles=inside[np.linspace(0, len(inside) - 1, _QUANTILES).astype(int)],
+    )
+
+
+def _spread(size: int, cubes: int) -> list[tuple[int, int]]:
+    """Where the cubes lie along one axis."""
+    if size <= cubes * _CUBE_SIDE:
+        return [(0, size)]
+    starts = [int((i + 0.5) * size / cubes) // _CUBE_SIDE * _CUBE_SIDE for i in range(cubes)]
+    return [(start, min(start + _CUBE_SIDE, size)) for start in starts]

@@ -1,80 +1,65 @@
-"""What a trained segmenter knows: a pure function from a block of a scan to its classes."""
+"""What a trained segmenter knows: how to see a scan, how to score its voxels, and what to clean."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
-from dwsc.base.boxes import Box
 from dwsc.base.fingerprints import fingerprint
-from dwsc.io.volumes.volume import Colour
+from dwsc.io.volumes.volume import Colour, Volume
 from dwsc.objects.rules import Rule
-from dwsc.segmentation.intensities import Intensities
-from dwsc.segmentation.nonlinear import NonlinearScorer
+from dwsc.segmentation.compatibility import TrainingGrid
+from dwsc.segmentation.grey_scales import GreyScale, grey_maps
 from dwsc.segmentation.working import WorkingView
-from dwsc.voxels.features.bands import reaches_of
-from dwsc.voxels.features.resampling import Taps
-from dwsc.voxels.features.streaming import Reader
-from dwsc.voxels.networks.cascade import UNSURE, Decision, decide
-from dwsc.voxels.networks.network import Network
+from dwsc.voxels.scorer import Scorer
+from dwsc.voxels.scores import UNSURE
 
 
 @dataclass(frozen=True, eq=False)
 class VoxelModel:
-    """`values` and `names` are each class's label. `spacing` is (z, y, x) in mm, or None to count voxels."""
+    """Class k of the `scorer` has the label `values[k]` and the name `names[k]`.
+
+    A scan's `channels` each have one of the `grey_scales`. The scorer works at `spacing`, which is
+    (z, y, x) in mm, or None to count voxels. The `rules` clean up its labels.
+    """
 
     values: tuple[int, ...]
     names: tuple[str, ...]
+    channels: tuple[str, ...]
+    grey_scales: tuple[GreyScale, ...]
     spacing: tuple[float, ...] | None
-    intensities: Intensities
-    gate: Network | None
-    network: Network | NonlinearScorer
+    scorer: Scorer
     rules: tuple[Rule, ...] = ()
     colours: dict[int, Colour] = field(default_factory=dict)
-    is_planar: bool = False  # whether it was trained on 2-D images
+    training_grid: TrainingGrid = TrainingGrid()
 
     def __post_init__(self) -> None:
-        counts = {
-            len(self.values),
-            len(self.names),
-            *(network.n_classes for network in self._networks),
-        }
-        if len(counts) > 1 or not 2 <= len(self.values) < UNSURE:
+        n_classes = self.scorer.n_classes
+        if not (len(self.values) == len(self.names) == n_classes and 2 <= n_classes < UNSURE):
             raise ValueError("the parts of the model disagree on its classes")
-
-    @property
-    def _networks(self) -> list[Network | NonlinearScorer]:
-        return [self.network, self.gate] if self.gate else [self.network]
+        n_channels = len(self.channels)
+        if (
+            len(self.grey_scales) != n_channels
+            or max(self.scorer.channels, default=0) >= n_channels
+        ):
+            raise ValueError("the parts of the model disagree on its channels")
 
     @cached_property
     def identity(self) -> str:
-        return fingerprint([getattr(self, field.name) for field in fields(self)[:-1]])
+        """The fingerprint of all that its results depend on."""
+        grey_scales = [(scale.mapping, scale.low, scale.high) for scale in self.grey_scales]
+        classes = self.values, self.names, self.colours
+        return fingerprint(classes, grey_scales, self.spacing, self.scorer, self.rules)
 
-    @cached_property
-    def reaches(self) -> list[int]:
-        return reaches_of(*(network.bank for network in self._networks))
+    @property
+    def is_planar(self) -> bool:
+        """Whether it was trained on 2-D images, and so labels each plane by itself."""
+        return self.scorer.scales.plane_axis is not None
 
-    def classes(
-        self,
-        view: WorkingView,
-        pyramid: Sequence[Reader],
-        tile: Box,
-        values: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Each voxel's class in a standard box: its number, or its entry in `values`."""
-        decision, back = self._decide(view, pyramid, tile)
-        return decision.classes(
-            np.arange(len(self.values), dtype=np.uint8) if values is None else values, back
-        )
+    def view_of(self, scan: Volume, any_intensity: bool = False) -> WorkingView:
+        """`scan`, which has the model's channels, as the scorer sees it.
 
-    def probabilities(self, view: WorkingView, pyramid: Sequence[Reader], tile: Box) -> np.ndarray:
-        """(z, y, x, classes)."""
-        decision, back = self._decide(view, pyramid, tile)
-        return decision.probabilities(back)
-
-    def _decide(
-        self, view: WorkingView, pyramid: Sequence[Reader], tile: Box
-    ) -> tuple[Decision, list[Taps] | None]:
-        back = list(map(Taps.part, view.back, *tile)) if view.resampled else None
-        return decide(self.gate, self.network, pyramid, view.covering(tile)), back
+        One that is unlike the training scans is refused or, with `any_intensity`, warned of.
+        """
+        maps = grey_maps(self.grey_scales, scan, any_intensity)
+        view = WorkingView(scan, self.spacing, maps, self.scorer.scales)
+        self.training_grid.check(view, any_intensity)
+        return view

@@ -8,7 +8,11 @@ from dwsc.io.volumes.geometry import STANDARD_AXES, Grid
 from dwsc.io.volumes.volume import Volume, volume_in_memory
 
 #: By label value: a name, and how far the organ's noise is smoothed along (z, y, x), in voxels.
-_ORGANS = {1: ("grainy", (0, 0, 0)), 2: ("mottled", (1.3, 1.3, 1.3)), 3: ("fibrous", (4, 0.5, 0.5))}
+_ORGANS = {
+    1: ("grainy", (0, 0, 0)),
+    2: ("mottled", (1.3, 1.3, 1.3)),
+    3: ("fibrous", (4, 0.5, 0.5)),
+}
 _AIR, _TISSUE, _BONE = -1000, 50, 700
 _SPACING = 2.0
 
@@ -18,34 +22,31 @@ def make_phantom(seed: int, shape: Shape = (64, 96, 128)) -> tuple[Volume, Volum
     rng = np.random.default_rng(seed)
 
     def noise(smoothing: tuple[float, ...] | float) -> np.ndarray:
-        field = ndimage.gaussian_filter(
-            rng.standard_normal(shape, np.float32), smoothing, mode="wrap"
-        )
+        white = rng.standard_normal(shape, np.float32)
+        field = ndimage.gaussian_filter(white, smoothing, mode="wrap")
         return (field - field.mean()) / field.std()
 
-    z, y, x = np.meshgrid(
-        *(np.linspace(-1, 1, size, dtype=np.float32) for size in shape), indexing="ij", sparse=True
-    )
+    axes = [np.linspace(-1, 1, size, dtype=np.float32) for size in shape]
+    z, y, x = np.meshgrid(*axes, indexing="ij", sparse=True)
     image = _TISSUE + 8 * noise(0.6)
-    labels, bumps = np.zeros(shape, np.uint8), 0.12 * noise(min(shape) / 10)
-    for (value, (_, smoothing)), place in zip(
-        _ORGANS.items(), rng.permutation([-0.55, 0, 0.55]), strict=True
-    ):
+    labels = np.zeros(shape, np.uint8)
+    bumps = 0.12 * noise(min(shape) / 10)
+    places = rng.permutation([-0.55, 0, 0.55])
+    for (value, (_, smoothing)), place in zip(_ORGANS.items(), places, strict=True):
         centre = rng.uniform(-1, 1, 3) * (0.1, 0.1, 0.03) + (0, -0.1, place)
         radii = rng.uniform(0.85, 1.1, 3) * (0.65, 0.42, 0.25)
-        organ = (
-            sum(((at - c) / r) ** 2 for at, c, r in zip((z, y, x), centre, radii, strict=True))
-            + bumps
-            < 1
+        ellipsoid = sum(
+            ((at - c) / r) ** 2 for at, c, r in zip((z, y, x), centre, radii, strict=True)
         )
+        organ = ellipsoid + bumps < 1
         texture = 45 * noise(smoothing)[organ]
-        image[organ], labels[organ] = _TISSUE + texture - texture.mean(), value
+        image[organ] = _TISSUE + texture - texture.mean()
+        labels[organ] = value
     spine = np.broadcast_to(((y - 0.62) / 0.14) ** 2 + (x / 0.11) ** 2 < 1, shape)
     outside = np.broadcast_to((y / 0.88) ** 2 + (x / 0.95) ** 2 > 1, shape)
     image += (_BONE - _TISSUE) * spine + (_AIR - _TISSUE) * outside
     labels[spine | outside] = 0
     grid = Grid.from_axes(shape, STANDARD_AXES * _SPACING)
     names = {value: name for value, (name, _) in _ORGANS.items()}
-    return volume_in_memory(np.rint(image).astype(np.int16), grid), volume_in_memory(
-        labels, grid, names
-    )
+    scan = volume_in_memory(np.rint(image).astype(np.int16), grid)
+    return scan, volume_in_memory(labels, grid, names)

@@ -27,7 +27,7 @@ class FeatureSettings:
         check_options(self)
         if self.window % 2 == 0:
             raise InputError(
-                f"--window is {self.window}, but a window has a centre; try {self.window + 1}."
+                f"`window` is {self.window}, but a window has a centre; try {self.window + 1}."
             )
 
 
@@ -35,8 +35,8 @@ class FeatureSettings:
 class TrainingSettings(Matching, FeatureSettings):
     label_mode: str | None = option(
         None,
-        "What 0 means: background (dense), background only in slices that hold a label (slices), or unlabelled "
-        "(scribbles).  [default: dense, refusing labels that look sparse]",
+        "What 0 means: background (dense), background only in slices that hold a label (slices), "
+        "or unlabelled (scribbles).  [default: dense, refusing labels that look sparse]",
         choices=("dense", "slices", "scribbles"),
     )
     classes: str | Sequence[int | str] | None = option(
@@ -49,19 +49,24 @@ class TrainingSettings(Matching, FeatureSettings):
     )
     method: str = option(
         "l2-l0",
-        f"One of {', '.join(METHODS)}. The first two select the inputs of a small network. The others classify voxels "
-        "themselves, from a sample of at most 2,000.",
+        f"One of {', '.join(METHODS)}. The first two select the inputs of a small network. The "
+        "others classify voxels themselves, from a sample of at most 2,000.",
         choices=tuple(METHODS),
         metavar="NAME",
     )
     preset: str = option(
         "default",
-        "quick trades some accuracy for time; thesis fits the method alone to 500 voxels a class, without a "
-        "background class unless --label-mode asks for one.",
+        "quick trades some accuracy for time; thesis fits the method alone to 500 voxels a class, "
+        "without a background class unless --label-mode asks for one.",
         choices=("default", "quick", "thesis"),
     )
     normalise: str = option(
         "auto",
-        "range maps each scan's grey range to a common one; auto does so unless the scans look like CT.",
+        "range maps each channel's grey range to a common one; auto does so unless it is a CT.",
         choices=("auto", "range", "none"),
+    )
+    instances: bool = option(
+        False,
+        "The labels number the objects of one class: learn them all as the label 1.",
+        added=True,
     )

@@ -10,7 +10,7 @@ from dwsc.io.volumes.geometry import Grid
 from dwsc.io.volumes.volume import volume_in_memory
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.examples import gather_examples
+from dwsc.segmentation.training.gathering import gather_examples
 
 GRID = Grid.spaced((12, 14, 16), (2, 1, 1))
 SCAN = volume_in_memory(np.random.default_rng(0).normal(size=GRID.shape), GRID)

@@ -56,7 +56,13 @@ def test_saving_replaces_another_file_only_on_request(segmenter, tmp_path):
         ("model.json", lambda old: json.dumps(json.loads(old) | {"format": 99}), "Upgrade dwsc"),
         ("model.json", lambda old: old.replace(b'"Network"', b'"Popen"'), "unknown kind"),
         ("0.npy", lambda old: as_bytes(np.array([print], object)), "allow_pickle"),
-        ("0.npy", lambda old: as_bytes(np.load(io.BytesIO(old)) * 1000), "unknown channel"),
+        (
+            "model.json",
+            lambda old: old.replace(b'"window": 3', b'"window": 4'),
+            "window|known range",
+        ),
+        ("model.json", lambda old: old.replace(b'"channel": 0', b'"channel": 1'), "channels"),
+        ("model.json", lambda old: old.replace(b'"head_bias"', b'"__class__"'), "unknown parts"),
         ("1.npy", lambda old: as_bytes(np.zeros((2, 2), np.float32)), "shapes"),
     ],
 )

@@ -31,7 +31,7 @@ def test_levels_bins_and_window_are_parameters(phantom):
 
 def test_a_linear_model_s_labels_follow_from_its_selected_features(phantom):
     model = dwsc.Segmenter(preset="thesis", classes=[1, 2]).fit([phantom])
-    scan, network = phantom[0].isel(z=slice(20, 26)), model.model.network
+    scan, network = phantom[0].isel(z=slice(20, 26)), model.model.scorer
     features = dwsc.texture_features(scan, model).values
     assert len(features) == model.describe()["selected_features"]
     hidden = np.tensordot(features, network.weights[network.selected], (0, 0)) + network.bias

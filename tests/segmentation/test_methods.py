@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import dwsc
-from dwsc.segmentation.training import methods
+from dwsc.segmentation.training import gathering
+from dwsc.segmentation.training.recipe import Methods, recipe_for
 from dwsc.validation.methods import METHODS
 
 SMALL = {"levels": 2, "bins": 3, "bank": "haar"}
@@ -10,7 +13,10 @@ SMALL = {"levels": 2, "bins": 3, "bank": "haar"}
 
 @pytest.fixture(autouse=True)
 def few_voxels(monkeypatch):
-    monkeypatch.setattr(methods, "_VOXELS_A_CLASS", 60)
+    def small_recipe(settings):
+        return replace(recipe_for(settings), methods=Methods(voxels_a_class=60))
+
+    monkeypatch.setattr(gathering, "recipe_for", small_recipe)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -28,7 +34,9 @@ def test_a_kernel_method_segments_whole_scans_from_few_channels_in_any_blocks(
     phantom, scan_store, tmp_path
 ):
     model = dwsc.Segmenter(method="alignment", classes=[1], **SMALL | {"levels": 3}).fit([phantom])
-    assert len(model.model.network.channels) < model.describe()["offered_features"] / SMALL["bins"]
+    assert (
+        len(model.model.scorer.features.bank) < model.describe()["offered_features"] / SMALL["bins"]
+    )
     model.segment(scan_store, tmp_path / "blocks.zarr", block_shape=(32, 32, 32))
     labels = model.predict(phantom[0])
     assert np.array_equal(dwsc.open_volume(tmp_path / "blocks.zarr"), labels)

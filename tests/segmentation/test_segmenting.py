@@ -9,7 +9,6 @@ import pytest
 from scipy import ndimage
 
 import dwsc
-from dwsc.segmentation.intensities import Intensities, Summary
 
 
 def test_an_unseen_phantom_with_its_organs_elsewhere_is_segmented(expected, phantom):
@@ -127,7 +126,7 @@ def test_values_that_are_not_finite_count_as_the_darkest(segmenter, phantom):
     scan, darkened = phantom[0].astype(float), phantom[0].astype(float)
     scan[20, 30, 40:43], darkened[20, 30, 40:43] = (
         [np.nan, np.inf, -np.inf],
-        segmenter.model.intensities.low,
+        segmenter.model.grey_scales[0].low,
     )
     np.testing.assert_array_equal(segmenter.predict_proba(scan), segmenter.predict_proba(darkened))
 
@@ -173,24 +172,8 @@ def test_a_mask_and_a_region_only_blank_what_lies_outside(segmenter, phantom):
         segmenter.predict(scan, roi="500:600,:,:")
 
 
-@pytest.mark.parametrize(
-    "change", [lambda hu: hu + 1024, lambda hu: (hu + 1000) / 2000, lambda hu: hu * 30.0 + 30000]
-)
-def test_a_scan_in_other_units_is_refused(segmenter, phantom, change, caplog):
-    with pytest.raises(dwsc.InputError, match="--any-intensity"):
-        segmenter.predict(change(phantom[0]))
-    segmenter.predict(change(phantom[0]), any_intensity=True, clean=False)
-    assert "may be wrong" in caplog.text
-
-
-def test_only_ct_is_taken_as_calibrated():
-    ct, mri = Summary(-1000, 20, 900, -1024), Summary(3, 200, 1500, 0)
-    assert not Intensities.of([ct, ct], "auto").normalised
-    assert Intensities.of([mri], "auto").normalised
-
-
 def test_a_scan_without_spacing_or_in_the_wrong_unit_is_refused(segmenter, phantom):
-    with pytest.raises(dwsc.InputError, match="--voxel-size"):
+    with pytest.raises(dwsc.InputError, match="voxel_size"):
         segmenter.predict(phantom[0].values)
     with pytest.raises(dwsc.InputError, match="units"):
         segmenter.predict(dwsc.open_volume(phantom[0].values, voxel_size="2um"))

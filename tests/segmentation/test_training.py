@@ -9,9 +9,8 @@ from dwsc.io.volumes.opening import as_volume
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.phantom import make_phantom
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.examples import gather_examples
 from dwsc.segmentation.training.folds import folds_of
-from dwsc.segmentation.training.sampling import census
+from dwsc.segmentation.training.gathering import gather_examples
 
 
 def quick(pairs, **settings):
@@ -82,7 +81,7 @@ def test_labels_that_look_sparse_are_refused_by_default(phantom):
         only_planes(truth, (0, slice(0, None, 8)))[0],
         only_planes(truth, (0, [23]), (1, [30]))[0],
     ):
-        with pytest.raises(dwsc.InputError, match="--label-mode"):
+        with pytest.raises(dwsc.InputError, match="label_mode"):
             quick([(phantom[0], labels)])
 
 
@@ -149,13 +148,14 @@ def test_a_single_image_can_be_learned_and_labelled():
 
 
 def test_folds_hold_out_whole_scans_or_else_slabs(phantom):
-    for count, unit in [(1, "slab"), (5, "scan")]:
-        examples = gather_examples([phantom] * count, TrainingSettings())
-        folds = folds_of(examples, census(examples), 4)
+    others = [(phantom[0] + shift, phantom[1]) for shift in range(5)]
+    for pairs, unit in [([phantom], "slab"), ([phantom] * 5, "slab"), (others, "scan")]:
+        examples = gather_examples(pairs, TrainingSettings())
+        folds = folds_of(examples, 4)
         assert folds.unit == unit
-        held_out = [census(folds.split(examples, fold)[1]).sum(axis=0) for fold in range(4)]
+        held_out = [folds.split(examples, fold)[1].counts.sum(axis=0) for fold in range(4)]
         assert np.min(held_out) > 0
-        np.testing.assert_array_equal(np.sum(held_out, axis=0), census(examples).sum(axis=0))
+        np.testing.assert_array_equal(np.sum(held_out, axis=0), examples.counts.sum(axis=0))
 
 
 def test_held_out_dice_is_low_for_labels_that_nothing_predicts():
@@ -241,9 +241,9 @@ def test_refitting_keeps_the_choices_and_learns_a_correction(phantom):
     scan, truth = phantom[0], phantom[1].values
     first, _ = only_planes(np.where(np.isin(truth, (0, 3)), 9, truth), (0, [17, 23, 29]))
     model = quick([(scan, first)], label_mode="scribbles")
-    channels = model.model.network.channels
+    bank = model.model.scorer.features.bank
     model.refit([(scan, np.where((first == 9) & (truth == 3), 3, first))])
-    np.testing.assert_array_equal(model.model.network.channels, channels)
+    assert model.model.scorer.features.bank == bank
     assert model.describe()["classes"][0]["held_out_dice"] is None
     assert dwsc.score(model.predict(scan), phantom[1], [3])["mean_dice"] > 0.85
 
@@ -252,5 +252,5 @@ def test_a_much_finer_working_grid_is_learned_in_parts(phantom):
     examples = gather_examples([phantom], TrainingSettings(spacing=0.25))
     assert max(map(examples.work_in, examples.sites)) < 30e6
     np.testing.assert_array_equal(
-        census(examples).sum(axis=0), np.bincount(phantom[1].values.ravel())
+        examples.counts.sum(axis=0), np.bincount(phantom[1].values.ravel())
     )

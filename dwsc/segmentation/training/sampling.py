@@ -1,9 +1,9 @@
-"""Drawing training voxels from the sites, and measuring them in randomly rescaled copies of the scans.
+"""Drawing training voxels from the sites, and measuring them in randomly changed copies.
 
-Sites are fixed boxes in the standard orientation, so a sample depends only on the seed and on position.
+Sites are fixed boxes in the standard orientation, so a sample depends only on the seed and on
+position.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -12,102 +12,84 @@ import numpy as np
 
 from dwsc.base.boxes import Box, bounds_of
 from dwsc.engine.tasks import run_tasks
-from dwsc.segmentation.intensities import GreyMap
+from dwsc.segmentation.grey_scales import GreyMap
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.training.examples import Examples
+from dwsc.segmentation.training.recipe import Mix
 from dwsc.segmentation.training.sites import some_sites
-from dwsc.segmentation.working import WorkingView
-from dwsc.voxels.features.bands import Bank, reaches_of
-from dwsc.voxels.features.streaming import Reader
-from dwsc.voxels.networks.cascade import GATE_LEVEL, UNSURE, cells_of, screen
-from dwsc.voxels.networks.network import Network
+from dwsc.segmentation.working import Measure, Needs, WorkingView
+from dwsc.voxels.features.bank import FilterBank
+from dwsc.voxels.features.pyramid import Pyramid
+from dwsc.voxels.networks.gate import Gate
+from dwsc.voxels.scorer import Scorer
 
-#: Standard deviations: of the log of each axis's scale, of the log of the gain, and of the shift in grey ranges.
-_ZOOM, _GAIN, _SHIFT = 0.12, 0.05, 0.008
-_PLAIN_EVERY = 4
-_VOXELS_A_SAMPLE, _LEAST_VOXELS = 2000, 32e6
-#: How far from an object, in working voxels, its border and its surroundings are sampled, and its interior begins.
-_BORDER, _SURROUNDINGS, _INTERIOR = 2.0, 6.0, 4.0
-
-
-class Mix(NamedTuple):
-    """Shares of a sample.
-
-    They are spread evenly over all classes or over the objects; lie just across or well across an object's border;
-    or are uniform over the known voxels, those away from any border, or those that the gate leaves unsure.
-    """
-
-    classes: float = 0
-    objects: float = 0
-    border: float = 0
-    surroundings: float = 0
-    uniform: float = 0
-    interior: float = 0
-    unsure: float = 0
+_TRIES_ACROSS_BORDERS = 10  # for each voxel that is wanted
+_CHANCE_TO_MOVE = 0.7  # along an axis; without staying put, steps would seldom land in drawn slices
 
 
 @dataclass(frozen=True)
 class Draw:
-    """`size` voxels in `copies` copies of each site. `measure(pyramid, points)` gives a row each, from `bank`."""
+    """`size` voxels of a `mix`, spread over so many `copies` of each site.
+
+    `measure` gives a row for each, and reads what `reader` does. The `gate` says which are unsure.
+    """
 
     step: str
     mix: Mix
     size: int
-    bank: Bank
-    measure: Callable[[Sequence[Reader], np.ndarray], np.ndarray]
+    reader: FilterBank | Scorer
+    measure: Measure
     seed: tuple[int, ...]
     copies: int = 1
-    gate: Network | None = None
+    gate: Gate | None = None
 
 
-def census(examples: Examples) -> np.ndarray:
-    """Known voxels by site and class."""
-    counts = run_tasks("Counting voxels", partial(_count, examples), range(len(examples.sites)))
-    return np.array(counts).reshape(-1, len(examples.values))
+class _Quotas(NamedTuple):
+    """How many voxels one `site` gives: of each class, and in each of the other ways of a Mix."""
+
+    site: int
+    by_class: list[int]
+    border: int
+    surroundings: int
+    interior: int
+    unsure: int
 
 
-def _count(examples: Examples, site: int) -> list[int]:
-    classes = examples.classes(site)
-    return [int(np.count_nonzero(classes == index)) for index in range(len(examples.values))]
-
-
-def sample(examples: Examples, counts: np.ndarray, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
-    """The measured rows and their classes, given the `census`."""
-    # A small sample is no better for coming from every site, and each costs a pyramid.
-    voxels = max(_VOXELS_A_SAMPLE * draw.size, _LEAST_VOXELS)
-    counts = (
-        counts
-        * some_sites(examples.sites, counts > 0, voxels, np.random.default_rng(draw.seed))[:, None]
-    )
-    within_class = counts / np.maximum(counts.sum(axis=0), 1)
-    of_classes, of_objects = _shares(within_class), _shares(within_class * examples.is_object)
-    near = of_objects.sum(axis=1)
-    known = _shares(counts.sum(axis=1) * [site.weight for site in examples.sites])
-    mix = draw.mix
-    by_class = (
-        mix.classes * of_classes
-        + mix.objects * of_objects
-        + mix.uniform * known[:, None] * _shares(counts, 1)
-    )
-    others = [
-        mix.border * near,
-        mix.surroundings * near,
-        mix.interior * known,
-        mix.unsure * (near + known) / 2,
-    ]
-    totals = np.column_stack([by_class, *others]).cumsum(axis=0) * draw.size
-    quotas = np.diff(np.rint(totals).astype(int), axis=0, prepend=0)
-    items = [(site, quota) for site, quota in enumerate(quotas.tolist()) if any(quota)]
-    parts = [
-        part
-        for site in run_tasks(draw.step, partial(_sample_site, examples, draw), items)
-        for part in site
-    ]
+def sample(examples: Examples, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
+    """The measured rows of the drawn voxels, and their classes."""
+    by_site = run_tasks(draw.step, partial(_sample_site, examples, draw), _quotas(examples, draw))
+    parts = [part for site in by_site for part in site]
     if not parts:
         return np.empty((0, 0)), np.empty(0, np.uint8)
-    return np.concatenate([rows for rows, _ in parts]), np.concatenate(
-        [classes for _, classes in parts]
-    )
+    rows, classes = zip(*parts, strict=True)
+    return np.concatenate(rows), np.concatenate(classes)
+
+
+def _quotas(examples: Examples, draw: Draw) -> list[_Quotas]:
+    """Share the sample out among the sites."""
+    sampling, mix = examples.recipe.sampling, draw.mix
+    voxels = max(sampling.voxels_a_sample * draw.size, sampling.min_voxels)
+    rng = np.random.default_rng(draw.seed)
+    used = some_sites(examples.sites, examples.counts > 0, voxels, sampling, rng)
+    counts = examples.counts * used[:, None]
+    # Shares by site and class, or by site.
+    within_class = counts / np.maximum(counts.sum(axis=0), 1)
+    of_objects = _shares(within_class * examples.is_object)
+    near_objects = of_objects.sum(axis=1)
+    known = _shares(counts.sum(axis=1) * [site.weight for site in examples.sites])
+    by_class = mix.classes * _shares(within_class) + mix.objects * of_objects
+    by_class += mix.uniform * known[:, None] * _shares(counts, axis=1)
+    others = [
+        mix.border * near_objects,
+        mix.surroundings * near_objects,
+        mix.interior * known,
+        mix.unsure * (near_objects + known) / 2,
+    ]
+    # Rounding the running totals keeps the sum right.
+    totals = np.column_stack([by_class, *others]).cumsum(axis=0) * draw.size
+    table = np.diff(np.rint(totals).astype(int), axis=0, prepend=0).tolist()
+    first = len(examples.values)
+    return [_Quotas(site, row[:first], *row[first:]) for site, row in enumerate(table) if any(row)]
 
 
 def _shares(amounts: np.ndarray, axis: int | None = None) -> np.ndarray:
@@ -115,61 +97,69 @@ def _shares(amounts: np.ndarray, axis: int | None = None) -> np.ndarray:
 
 
 def _sample_site(
-    examples: Examples, draw: Draw, item: tuple[int, list[int]]
+    examples: Examples, draw: Draw, quotas: _Quotas
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    site, quotas = item
-    scan, box = examples.sites[site][:2]
-    rng, plain = np.random.default_rng([*draw.seed, scan, *box.start]), examples.scans[scan].view
-    classes = examples.classes(site)
-    known = bounds_of(classes != UNKNOWN, box)
-    classes = np.ascontiguousarray(classes[known.within(box)])
-    pools = [
-        np.flatnonzero(classes == index) if quota else np.empty(0, int)
-        for index, quota in enumerate(quotas[:-4])
-    ]
-    objects = [
-        pool
-        for pool, is_object in zip(pools, examples.is_object, strict=True)
-        if is_object and len(pool)
-    ]
-    for distance, quota in zip((_BORDER, _SURROUNDINGS), quotas[-4:-2], strict=True):
-        pools.append(
-            _across_borders(classes, objects, np.multiply(plain.steps, distance), quota, rng)
-        )
-    pools.append(_interior(classes, np.multiply(plain.steps, _INTERIOR), quotas[-2], rng))
-    drawn = [
-        _choose(pool, quota, draw.copies, rng) for pool, quota in zip(pools, quotas, strict=False)
-    ]
-    reaches, parts = reaches_of(draw.bank, draw.gate.bank if draw.gate else []), []
-    for copy, chosen in enumerate(
-        np.array_split(rng.permutation(np.concatenate(drawn)), draw.copies)
-    ):
-        is_plain = (copy + site * (draw.copies > 1)) % _PLAIN_EVERY == 0
-        view = (
-            plain
-            if is_plain
-            else _varied(plain, examples.intensities.high - examples.intensities.low, rng)
-        )
-        pyramid = view.pyramid(known, reaches, remember=True)
-        if draw.gate and quotas[-1]:
-            unsure = np.flatnonzero(_unsure(draw.gate, view, pyramid, known) & (classes != UNKNOWN))
-            chosen = np.concatenate(
-                [chosen, _choose(unsure, -(-quotas[-1] // draw.copies), 2, rng)]
-            )
+    """The rows and classes from each copy of one site."""
+    site = examples.sites[quotas.site]
+    rng = np.random.default_rng([*draw.seed, site.scan, *site.box.start])
+    original = examples.scans[site.scan].view
+    classes = examples.classes(quotas.site)
+    known = bounds_of(classes != UNKNOWN, site.box)
+    classes = np.ascontiguousarray(classes[known.within(site.box)])
+    drawn = _draw_voxels(examples, original, classes, quotas, draw.copies, rng)
+    needs = Needs.of(draw.reader, *([draw.gate.network] if draw.gate else []))
+    first_copy = (
+        quotas.site if draw.copies > 1 else 0
+    )  # so that sites differ in which are unchanged
+    parts = []
+    for copy, chosen in enumerate(np.array_split(rng.permutation(drawn), draw.copies), first_copy):
+        is_unchanged = copy % examples.recipe.augmentation.unchanged_every == 0
+        view = original if is_unchanged else _augmented(original, examples, rng)
+        pyramid = view.pyramid(known, needs, remember=True)
+        if draw.gate and quotas.unsure:
+            unsure = _unsure(draw.gate, view, pyramid, known) & (classes != UNKNOWN)
+            quota = -(-quotas.unsure // draw.copies)
+            chosen = np.concatenate([chosen, _choose(np.flatnonzero(unsure), quota, 2, rng)])
         if len(chosen):
             points = np.column_stack(np.unravel_index(chosen, classes.shape)) + known.start
-            parts.append(
-                (view.sample(draw.measure, pyramid, view.nearest(points)), classes.ravel()[chosen])
-            )
+            rows = view.measure(draw.measure, pyramid, view.nearest(points))
+            parts.append((rows, classes.ravel()[chosen]))
     return parts
 
 
-def _choose(
-    pool: np.ndarray, quota: int, most_repeats: int, rng: np.random.Generator
+def _draw_voxels(
+    examples: Examples,
+    view: WorkingView,
+    classes: np.ndarray,
+    quotas: _Quotas,
+    max_repeats: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
+    """Flat indices into `classes` for all the quotas but that of unsure voxels."""
+    sampling = examples.recipe.sampling
+    steps = np.multiply(view.steps, view.scales.active(0))
+    pools = [
+        np.flatnonzero(classes == index) if quota else np.empty(0, int)
+        for index, quota in enumerate(quotas.by_class)
+    ]
+    objects = [pools[index] for index in np.flatnonzero(examples.is_object) if len(pools[index])]
+    pools += [
+        _across_borders(classes, objects, steps * sampling.border, quotas.border, rng),
+        _across_borders(classes, objects, steps * sampling.surroundings, quotas.surroundings, rng),
+        _interior(classes, steps * sampling.interior, quotas.interior, rng),
+    ]
+    wanted = [*quotas.by_class, quotas.border, quotas.surroundings, quotas.interior]
+    chosen = [
+        _choose(pool, quota, max_repeats, rng) for pool, quota in zip(pools, wanted, strict=True)
+    ]
+    return np.concatenate(chosen)
+
+
+def _choose(pool: np.ndarray, quota: int, max_repeats: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `quota` members of a pool, each about equally often."""
     if not quota or not len(pool):
         return pool[:0]
-    repeats, rest = divmod(min(quota, most_repeats * len(pool)), len(pool))
+    repeats, rest = divmod(min(quota, max_repeats * len(pool)), len(pool))
     return np.concatenate([np.tile(pool, repeats), rng.choice(pool, rest, replace=False)])
 
 
@@ -180,12 +170,13 @@ def _across_borders(
     quota: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Known voxels of another class, a random step away from voxels of the objects."""
+    """Known voxels of another class, a random step away from voxels of the `objects`."""
     if not quota or not objects:
         return np.empty(0, int)
-    starts = np.concatenate([rng.choice(pool, 10 * quota // len(objects) + 1) for pool in objects])
-    # Some axes stay put, or steps would seldom land in labelled slices.
-    steps = rng.normal(0, distance, (len(starts), 3)) * (rng.random((len(starts), 3)) < 0.7)
+    tries = _TRIES_ACROSS_BORDERS * quota // len(objects) + 1
+    starts = np.concatenate([rng.choice(pool, tries) for pool in objects])
+    steps = rng.normal(0, distance, (len(starts), 3))
+    steps *= rng.random((len(starts), 3)) < _CHANCE_TO_MOVE
     ends, crossed = _stepped(classes, starts, steps)
     return ends[crossed]
 
@@ -198,7 +189,8 @@ def _interior(
         return np.empty(0, int)
     starts = rng.choice(np.flatnonzero(classes != UNKNOWN), 2 * quota)
     for step in np.vstack([np.diag(distance), -np.diag(distance)]):
-        starts = starts[~_stepped(classes, starts, step[None])[1]]
+        _, crossed = _stepped(classes, starts, step[None])
+        starts = starts[~crossed]
     return starts
 
 
@@ -206,30 +198,29 @@ def _stepped(
     classes: np.ndarray, starts: np.ndarray, steps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where `steps` lead, and whether that is a known voxel of another class."""
-    ends = np.unravel_index(starts, classes.shape) + np.rint(steps).astype(int).T
-    ends = np.ravel_multi_index(tuple(ends), classes.shape, mode="clip")
+    moved = np.unravel_index(starts, classes.shape) + np.rint(steps).astype(int).T
+    ends = np.ravel_multi_index(tuple(moved), classes.shape, mode="clip")
     reached = classes.ravel()[ends]
     return ends, (reached != UNKNOWN) & (reached != classes.ravel()[starts])
 
 
-def _varied(view: WorkingView, grey_range: float, rng: np.random.Generator) -> WorkingView:
-    zoom, gain = (
-        np.exp(rng.normal(0, _ZOOM, 3).clip(-0.3, 0.3)),
-        float(np.exp(rng.normal(0, _GAIN))),
-    )
-    old = view.grey_map
-    grey_map = GreyMap(
-        old.gain * gain, old.shift * gain + rng.normal(0, _SHIFT * grey_range), old.missing
-    )
-    return replace(view, grey_map=grey_map, zoom=tuple(zoom))
+def _augmented(view: WorkingView, examples: Examples, rng: np.random.Generator) -> WorkingView:
+    """The scan at a random zoom, with a random gain and shift in each channel."""
+    changes = examples.recipe.augmentation
+    log_zoom = rng.normal(0, changes.log_zoom, 3).clip(-changes.max_log_zoom, changes.max_log_zoom)
+    log_zoom *= view.scales.active(0)  # zooming across thick slices would blend them
+    grey_maps = []
+    for old, scale in zip(view.grey_maps, examples.grey_scales, strict=True):
+        gain = float(np.exp(rng.normal(0, changes.log_gain)))
+        shift = rng.normal(0, changes.shift * (scale.high - scale.low))
+        grey_maps.append(GreyMap(old.gain * gain, old.shift * gain + shift, old.missing))
+    return replace(view, grey_maps=grey_maps, zoom=tuple(np.exp(log_zoom)))
 
 
-def _unsure(
-    gate: Network, view: WorkingView, pyramid: Sequence[Reader], standard: Box
-) -> np.ndarray:
-    working = view.covering(standard)
-    unsure = screen(gate, pyramid, working)[1] == UNSURE
+def _unsure(gate: Gate, view: WorkingView, pyramid: Pyramid, standard: Box) -> np.ndarray:
+    """A mask of the voxels of a standard box that the gate leaves."""
+    cells, unsure = gate.screen(pyramid, view.covering(standard))
     for axis, (start, stop) in reversed(list(enumerate(standard.ranges))):
-        cells = view.nearest(np.arange(start, stop)[:, None])[:, axis] >> GATE_LEVEL
-        unsure = unsure.take(cells - cells_of(working).start[axis], axis)
+        working = view.nearest(np.arange(start, stop)[:, None])[:, axis]
+        unsure = unsure.take((working >> cells.shifts[axis]) - cells.box.start[axis], axis)
     return unsure

@@ -1,7 +1,7 @@
-"""The Gaussian pyramid under the steerable filters.
+"""The Gaussian pyramid under the filters.
 
-Level 0 is the volume. Level l + 1 is every second sample of level l after a blur by (1, 4, 6, 4, 1)/16 along
-each axis, so sample i of level l lies at voxel 2^l i. Each level repeats its edge samples outwards.
+Level 0 is the volume. The next level is every second sample after a blur by (1, 4, 6, 4, 1)/16,
+along the axes that `Scales` calls active. Each level repeats its edge samples outwards.
 """
 
 from collections.abc import Sequence
@@ -11,60 +11,70 @@ import numpy as np
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.compiled import kernel
-from dwsc.voxels.features.streaming import Reader, Stream, in_pieces
+from dwsc.voxels.features.scales import BLUR_REACH, Scales
+from dwsc.voxels.features.slabs import Reader, SlabCache, in_pieces
 
-BLUR_REACH = 2
+#: A block of a scan as scorers get it: `pyramid[level](channel, box)` gives samples on demand.
+Pyramid = Sequence[Reader]
 
-
-def coarser(box: Box) -> Box:
-    """The samples of the next level between which those of `box` lie."""
-    return Box(tuple([low // 2 for low in box.start]), tuple([high // 2 + 1 for high in box.stop]))
-
-
-def _finer(box: Box) -> Box:
-    """The samples of the previous level that `box` is computed from."""
-    return Box.of((2 * low, 2 * high - 1) for low, high in box.ranges).grow(BLUR_REACH)
-
-
-def footprints(block: Box, reaches: Sequence[int]) -> list[Box]:
-    """On each level, the samples that `block` depends on, if level l is read `reaches[l]` samples around."""
-    boxes = []
-    for reach in reaches:
-        boxes.append(block.grow(reach))
-        block = coarser(block)
-    for level in reversed(range(len(boxes) - 1)):
-        boxes[level] = boxes[level].hull(_finer(boxes[level + 1]))
-    return boxes
+BLUR_TAPS = (1, 4, 6, 4, 1)
+_PIECE_SHAPE = (32, 32, 512)
 
 
 def build_pyramid(
-    volume: Reader, shape: Shape, needed: Sequence[Box], axis: int, memory: int, slab: int = 16
-) -> list[Reader]:
-    """A reader for each level, lazy within the `needed` footprints, for a pass along `axis`.
+    volume: Reader,
+    shape: Shape,
+    channels: Sequence[int],
+    scales: Scales,
+    footprints: Sequence[Box],
+    axis: int = 0,
+    memory: int = 0,
+    slab_depth: int = 16,
+) -> Pyramid:
+    """The levels of some `channels` of a `volume`, lazy within their `footprints`.
 
-    `volume` gives float32 and repeats its edges. Levels are computed `slab` voxels deep at a time, and
-    remember `memory` voxels behind the latest request.
+    It is meant for a pass along `axis`. Levels are computed `slab_depth` voxels deep at a time,
+    and remember `memory` voxels behind the latest request.
     """
     levels = [volume]
-    for level, footprint in enumerate(needed[1:], start=1):
-        shape = tuple((size + 1) // 2 for size in shape)
-        depth = max(slab >> level, 4)
-        reduced = in_pieces(partial(_reduced, levels[-1]), (32, 32, 512))
-        region = footprint.clip(Box.whole(shape))
-        levels.append(
-            Stream(reduced, region, axis, range(0, shape[axis], depth), (memory >> level) + depth)
-        )
+    for level in range(1, len(footprints)):
+        whole = Box.whole(scales.shape(level, shape))
+        shift = scales.shifts(level)[axis]
+        depth = max(slab_depth >> shift, 4)
+        fetch = in_pieces(partial(_reduced, levels[-1], scales, level), channels, _PIECE_SHAPE)
+        cuts = range(0, whole.stop[axis], depth)
+        region = footprints[level].clip(whole)
+        levels.append(SlabCache(fetch, region, axis, cuts, (memory >> shift) + depth))
     return levels
 
 
-def _reduced(finer: Reader, box: Box) -> np.ndarray:
-    return blur(finer(_finer(box)), 2)
+def pyramid_of_array(block: np.ndarray, scales: Scales, levels: int) -> Pyramid:
+    """The pyramid of a whole array (c, z, y, x)."""
+    shape = block.shape[1:]
+
+    def fetch(box: Box) -> dict[int, np.ndarray]:
+        return {channel: voxels[box.slices] for channel, voxels in enumerate(block)}
+
+    volume = SlabCache(fetch, Box.whole(shape), axis=0, cuts=())
+    footprints = [Box.whole(shape)] * levels
+    return build_pyramid(volume, shape, range(len(block)), scales, footprints, memory=shape[0])
 
 
-def blur(voxels: np.ndarray, step: int = 1) -> np.ndarray:
-    """Every `step`-th (1 or 2) sample of the blur, where all its taps lie inside the float32 `voxels`."""
-    blurred = np.empty([(size - 5) // step + 1 for size in voxels.shape], np.float32)
-    _blur(voxels, step, blurred)
+def _reduced(finer: Reader, scales: Scales, level: int, channel: int, box: Box) -> np.ndarray:
+    return blur(finer(channel, scales.finer(level, box)), scales.active(level - 1), step=2)
+
+
+def blur(voxels: np.ndarray, active: Shape, step: int = 1) -> np.ndarray:
+    """Blur float32 `voxels` along the `active` axes, keeping every `step`-th (1 or 2) sample.
+
+    The result begins and ends where all the taps lie inside.
+    """
+    shape = [
+        (size - 2 * BLUR_REACH - 1) // step + 1 if is_active else size
+        for size, is_active in zip(voxels.shape, active, strict=True)
+    ]
+    blurred = np.empty(shape, np.float32)
+    _blur(voxels, *(step * is_active for is_active in active), blurred)
     return blurred
 
 
@@ -76,27 +86,37 @@ def _binomial(
 
 
 @kernel
-def _blur_across(rows: np.ndarray, first: int, out: np.ndarray) -> None:
+def _blurred_row(rows: np.ndarray, number: int, step: int, scratch: np.ndarray) -> np.ndarray:
+    """Row `number` of the blur across `rows`, in `scratch`. With no step, that row itself."""
+    if step == 0:
+        return rows[number]
+    first = step * number
     a, b, c, d, e = rows[first], rows[first + 1], rows[first + 2], rows[first + 3], rows[first + 4]
-    for x in range(out.size):
-        out[x] = _binomial(a[x], b[x], c[x], d[x], e[x])
+    for x in range(scratch.size):
+        scratch[x] = _binomial(a[x], b[x], c[x], d[x], e[x])
+    return scratch
 
 
 @kernel
-def _blur(voxels: np.ndarray, step: int, out: np.ndarray) -> None:
+def _blur(voxels: np.ndarray, step_z: int, step_y: int, step_x: int, out: np.ndarray) -> None:
+    """An axis with the step 0 is left as it is."""
     depth, height, width = voxels.shape
     planes = voxels.reshape(depth, height * width)
-    plane, row = np.empty((height, width), np.float32), np.empty(width, np.float32)
+    plane_scratch = np.empty(height * width, np.float32)
+    row_scratch = np.empty(width, np.float32)
     for z in range(out.shape[0]):
-        _blur_across(planes, step * z, plane.reshape(height * width))
+        plane = _blurred_row(planes, z, step_z, plane_scratch).reshape(height, width)
         for y in range(out.shape[1]):
-            _blur_across(plane, step * y, row)
+            row = _blurred_row(plane, y, step_y, row_scratch)
             line = out[z, y]
             # Only a constant stride vectorises.
-            if step == 1:
+            if step_x == 1:
                 for x in range(line.size):
                     line[x] = _binomial(row[x], row[x + 1], row[x + 2], row[x + 3], row[x + 4])
-            else:
+            elif step_x == 2:
                 for x in range(line.size):
                     i = 2 * x
                     line[x] = _binomial(row[i], row[i + 1], row[i + 2], row[i + 3], row[i + 4])
+            else:
+                for x in range(line.size):
+                    line[x] = row[x]

@@ -6,14 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from dwsc.base.boxes import Box
+from dwsc.base.boxes import Box, Shape
 from dwsc.base.compiled import kernel
-from dwsc.voxels.features.pyramid import coarser
+from dwsc.voxels.features.scales import Scales, widened
+
+_NONE = (0, 0, 0)
 
 
 @dataclass(frozen=True)
 class Region:
-    """Samples inside `box`. A run is (z, y, x, length), counted from the box's corner; runs are in C order."""
+    """Some of the samples in `box`.
+
+    Each row of `runs` is (z, y, x, length), counted from the box's corner. Runs are in C order,
+    and so are the samples.
+    """
 
     box: Box
     runs: np.ndarray
@@ -24,15 +30,17 @@ class Region:
 
     @classmethod
     def of_mask(cls, box: Box, mask: np.ndarray) -> "Region":
-        """The samples of `box` where `mask` holds (there must be one), in the smallest box around them."""
+        """The samples of `box` where `mask` holds, in the smallest box. There must be one."""
         runs = runs_of(np.ascontiguousarray(mask).view(np.uint8))
-        low, high = _bounds(runs)
+        z, y, x, length = runs.T
+        low = np.array([z[0], y.min(), x.min()])
+        high = np.array([z[-1] + 1, y.max() + 1, (x + length).max()])
         runs[:, :3] -= low
         return cls(Box.of(zip(box.start + low, box.start + high, strict=True)), runs)
 
     @classmethod
     def of_points(cls, points: np.ndarray) -> "Region":
-        """The samples at `points`, shape (n, 3)."""
+        """The samples at `points`, which has the shape (n, 3)."""
         box = Box.of(zip(points.min(axis=0), points.max(axis=0) + 1, strict=True))
         mask = np.zeros(box.shape, np.uint8)
         mask[tuple((points - box.start).T)] = 1
@@ -43,10 +51,11 @@ class Region:
         return int(self.runs[:, 3].sum())
 
     def points(self) -> np.ndarray:
-        """The samples in their order, (size, 3)."""
+        """The samples in their order, with the shape (size, 3)."""
         lengths = self.runs[:, 3]
         points = np.repeat(self.runs[:, :3] + self.box.start, lengths, axis=0)
-        points[:, 2] += np.arange(self.size) - np.repeat(lengths.cumsum() - lengths, lengths)
+        run_starts = np.repeat(lengths.cumsum() - lengths, lengths)
+        points[:, 2] += np.arange(self.size) - run_starts
         return points
 
     def numbers(self) -> np.ndarray:
@@ -56,29 +65,30 @@ class Region:
         return numbers
 
     def places(self, points: np.ndarray) -> np.ndarray:
-        """The `numbers` of samples of the region, shape (n, 3)."""
+        """The `numbers` of some `points` (n, 3) of the region."""
         return self.numbers()[tuple((points - self.box.start).T)]
 
     def put(self, values: np.ndarray, array: np.ndarray, box: Box) -> None:
-        """Write a value for each sample into an array that holds `box`."""
+        """Write a value for each sample into an `array` that holds `box`."""
         _put(self.runs, *map(operator.sub, self.box.start, box.start), values, array)
 
-    def grow(self, margin: int) -> "Region":
-        """The samples within `margin` of this region along every axis."""
-        return self._spread(self.box.grow(margin), margin, 0) if margin else self
+    def widened(self, margin: Shape) -> "Region":
+        """The samples that lie within `margin` (z, y, x) of this region."""
+        if margin == _NONE:
+            return self
+        return self._spread(widened(self.box, margin), margin, _NONE)
 
-    def coarser(self) -> "Region":
-        """The samples of the next pyramid level between which these lie."""
-        return self._spread(coarser(self.box), 0, 1)
+    def coarser(self, scales: Scales, level: int) -> "Region":
+        """The samples of the next level between which these, on `level`, lie."""
+        return self._spread(scales.coarser(level, self.box), _NONE, scales.active(level))
 
-    def _spread(self, box: Box, margin: int, shift: int) -> "Region":
+    def _spread(self, box: Box, margin: Shape, halved: Shape) -> "Region":
         if self.size == self.box.size:
             return Region.filling(box)
+        starts = zip(self.box.start, box.start, halved, strict=True)
+        corner = tuple([ours - (theirs << shift) for ours, theirs, shift in starts])
         mask = np.zeros(box.shape, np.uint8)
-        corner = [
-            ours - (theirs << shift) for ours, theirs in zip(self.box.start, box.start, strict=True)
-        ]
-        _paint(self.runs, *corner, margin, shift, mask)
+        _paint(self.runs, corner, margin, halved, mask)
         return Region(box, runs_of(mask))
 
 
@@ -88,39 +98,38 @@ def _full_rows(depth: int, height: int, width: int) -> np.ndarray:
     for z in range(depth):
         for y in range(height):
             run = z * height + y
-            runs[run, 0], runs[run, 1], runs[run, 3] = z, y, width
+            runs[run, 0] = z
+            runs[run, 1] = y
+            runs[run, 3] = width
     return runs
-
-
-def _bounds(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    z, y, x, length = runs.T
-    return np.array([z[0], y.min(), x.min()]), np.array(
-        [z[-1] + 1, y.max() + 1, (x + length).max()]
-    )
 
 
 @kernel
 def runs_of(labels: np.ndarray) -> np.ndarray:
-    """The runs of equal, non-zero values of an array."""
+    """The runs of equal, non-zero values of an array, as rows of (z, y, x, length)."""
     depth, height, width = labels.shape
-    counts, total = np.empty((depth, height), np.int64), 0
+    # Counting the runs vectorises, and lets the second pass skip the rest of each row.
+    counts = np.empty((depth, height), np.int64)
+    total = 0
     for z in range(depth):
         for y in range(height):
             count = np.int32(labels[z, y, 0] != 0)
             for x in range(width - 1):
-                count = np.int32(
-                    count + ((labels[z, y, x + 1] != labels[z, y, x]) & (labels[z, y, x + 1] != 0))
-                )
+                label = labels[z, y, x + 1]
+                count = np.int32(count + ((label != labels[z, y, x]) & (label != 0)))
             counts[z, y] = count
             total += counts[z, y]
-    runs, run, one = np.empty((total, 4), np.int64), 0, np.uintp(1)
+    runs = np.empty((total, 4), np.int64)
+    run = 0
+    one = np.uintp(1)
     for z in range(depth):
         for y in range(height):
             at = np.uintp(0)
             for _ in range(counts[z, y]):
                 while not labels[z, y, at]:
                     at += one
-                start, label = at, labels[z, y, at]
+                start = at
+                label = labels[z, y, at]
                 while at < np.uintp(width) and labels[z, y, at] == label:
                     at += one
                 runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3] = z, y, start, at - start
@@ -129,16 +138,21 @@ def runs_of(labels: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _paint(
-    runs: np.ndarray, z0: int, y0: int, x0: int, margin: int, shift: int, mask: np.ndarray
-) -> None:
-    """Mark each run, moved to (z0, y0, x0), then widened by `margin` or halved outwards if `shift` is 1."""
-    ahead = margin + shift
+def _reached(first: int, last: int, margin: int, halved: int) -> tuple[int, int]:
+    """The range around the samples from `first` to `last`, widened or else halved outwards."""
+    return (first - margin) >> halved, ((last + margin + halved) >> halved) + 1
+
+
+@kernel
+def _paint(runs: np.ndarray, corner: Shape, margin: Shape, halved: Shape, mask: np.ndarray) -> None:
+    """Mark what each run reaches, once it is moved by `corner`."""
     for run in range(len(runs)):
-        z, y, x = runs[run, 0] + z0, runs[run, 1] + y0, runs[run, 2] + x0
-        left, right = (x - margin) >> shift, ((x + runs[run, 3] - 1 + ahead) >> shift) + 1
-        for plane in range((z - margin) >> shift, ((z + ahead) >> shift) + 1):
-            for row in range((y - margin) >> shift, ((y + ahead) >> shift) + 1):
+        z, y, x = runs[run, 0] + corner[0], runs[run, 1] + corner[1], runs[run, 2] + corner[2]
+        front, back = _reached(z, z, margin[0], halved[0])
+        top, bottom = _reached(y, y, margin[1], halved[1])
+        left, right = _reached(x, x + runs[run, 3] - 1, margin[2], halved[2])
+        for plane in range(front, back):
+            for row in range(top, bottom):
                 for column in range(np.uintp(left), np.uintp(right)):
                     mask[plane, row, column] = 1
 
@@ -149,7 +163,8 @@ def _put(
 ) -> None:
     first = 0
     for run in range(len(runs)):
-        z, y, x, length = runs[run, 0] + z0, runs[run, 1] + y0, runs[run, 2] + x0, runs[run, 3]
+        z, y, x = runs[run, 0] + z0, runs[run, 1] + y0, runs[run, 2] + x0
+        length = runs[run, 3]
         for step in range(length):
             array[z, y, np.uintp(x + step)] = values[np.uintp(first + step)]
         first += length

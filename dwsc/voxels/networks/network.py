@@ -1,118 +1,85 @@
-"""A classifier with one hidden layer, whose first layer is the fused scorer."""
+"""A scorer with one hidden layer, which is computed by the fused layer."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from dwsc.base.compiled import kernel
 from dwsc.base.lanes import LANES, in_lanes, load, multiply_add, splat, store, where_above
-from dwsc.voxels.features.bands import Bank, bank_of
-from dwsc.voxels.features.channels import FIRST_WAVELET, GREY, Channel
+from dwsc.voxels.features.histograms import Histograms
+from dwsc.voxels.features.pyramid import Pyramid
 from dwsc.voxels.features.regions import Region
-from dwsc.voxels.features.separable import FILTERS
-from dwsc.voxels.features.streaming import Reader
-from dwsc.voxels.networks.scorer import FusedScorer
-
-_CHANNEL_BOUNDS = (
-    Channel(0, 1, GREY, -16, -16, -16, 0),
-    Channel(5, 9, FIRST_WAVELET + len(FILTERS) - 1, 16, 16, 16, 1),
-)
-
-
-class Scorer(Protocol):
-    """What gives voxels their class scores."""
-
-    @property
-    def n_classes(self) -> int: ...
-
-    def __call__(self, pyramid: Sequence[Reader], region: Region) -> np.ndarray: ...
-
-
-def check_channels(channels: np.ndarray, edges: np.ndarray, features: tuple[int, ...]) -> None:
-    """The kernels trust these, and a model file may hold anything. `features` is (channels, bins)."""
-    count, bins = features
-    if (channels.shape, edges.shape) != (
-        (count, len(Channel._fields)),
-        (count, bins - 1),
-    ) or not 2 <= bins <= 256:
-        raise ValueError("the shapes of a network's arrays disagree")
-    if (channels != np.clip(channels, *_CHANNEL_BOUNDS)).any() or (channels[:, 1] % 2 != 1).any():
-        raise ValueError("a network has an unknown channel")
+from dwsc.voxels.networks.fused import FusedLayer
+from dwsc.voxels.scorer import Scorer
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Scorer):
     """class scores = max(features . weights + bias, 0) . head + head_bias
 
-    `channels` has the fields of a Channel in each row. `edges` is (channels, bins - 1), `weights` is
-    (channels, bins, units) and `head` is (units, classes). Only channels with weights are kept.
+    `weights` has the shape (filters, bins, units), and `head` the shape (units, classes).
     """
 
-    channels: np.ndarray
-    edges: np.ndarray
+    features: Histograms
     weights: np.ndarray
     bias: np.ndarray
     head: np.ndarray
     head_bias: np.ndarray
 
     def __post_init__(self) -> None:
-        count, bins, units = self.weights.shape
-        check_channels(self.channels, self.edges, (count, bins))
-        if (self.bias.shape, self.head.shape) != ((units,), (units, self.n_classes)):
+        # The kernels trust these, and a model file may hold anything.
+        arrays = self.weights, self.bias, self.head, self.head_bias
+        units, classes = self.bias.size, self.n_classes
+        shapes = [(*self.features.shape, units), (units,), (units, classes), (classes,)]
+        if [array.shape for array in arrays] != shapes:
             raise ValueError("the shapes of a network's arrays disagree")
-        if not all(np.isfinite(array).all() for array in vars(self).values()):
+        if not all(np.isfinite(array).all() for array in arrays):
             raise ValueError("a network has weights that are not finite")
 
     @classmethod
-    def linear(
-        cls, channels: np.ndarray, edges: np.ndarray, weights: np.ndarray, bias: np.ndarray
-    ) -> "Network":
-        """Class scores that are linear in the features, using s = max(s, 0) - max(-s, 0)."""
-        used, identity = weights.any(axis=(1, 2)), np.eye(len(bias), dtype=np.float32)
-        both = np.vstack([identity, -identity])
-        weights, bias = (values.astype(np.float32) @ both.T for values in (weights[used], bias))
-        return cls(
-            channels[used], edges[used], weights, bias, both, np.zeros(len(identity), np.float32)
-        )
+    def linear(cls, features: Histograms, weights: np.ndarray, bias: np.ndarray) -> "Network":
+        """Scores that are linear in the features, by s = max(s, 0) - max(-s, 0).
 
-    def tempered(self, temperature: float) -> "Network":
-        """With its scores divided by `temperature`."""
-        return replace(self, head=self.head / temperature, head_bias=self.head_bias / temperature)
+        `weights` is (filters, bins, classes). Filters without any are left out.
+        """
+        used = np.flatnonzero(weights.any(axis=(1, 2)))
+        identity = np.eye(len(bias), dtype=np.float32)
+        head = np.vstack([identity, -identity])
+        return cls(
+            features.subset(used),
+            weights[used].astype(np.float32) @ head.T,
+            bias.astype(np.float32) @ head.T,
+            head,
+            np.zeros(len(bias), np.float32),
+        )
 
     @property
     def n_classes(self) -> int:
         return self.head_bias.size
 
-    @cached_property
-    def bank(self) -> Bank:
-        return bank_of(self.channels)
-
     @property
     def selected(self) -> np.ndarray:
-        """Which features have a weight: (channels, bins)."""
         return np.asarray(self.weights.any(axis=2))
 
+    def tempered(self, temperature: float) -> "Network":
+        return replace(self, head=self.head / temperature, head_bias=self.head_bias / temperature)
+
+    def score_region(self, pyramid: Pyramid, region: Region, level: int = 0) -> np.ndarray:
+        """With a `level`, the region counts its samples, and finer filters are left out."""
+        hidden = self._hidden_layer(pyramid, region, level)
+        scores = np.empty(region.size * self.n_classes + LANES, np.float32)
+        _apply_head(hidden, *self._head_in_lanes, region.size, self.n_classes, scores)
+        return scores[:-LANES].reshape(-1, self.n_classes)
+
     @cached_property
-    def _layers(self) -> tuple[FusedScorer, np.ndarray, np.ndarray]:
+    def _hidden_layer(self) -> FusedLayer:
+        return FusedLayer(self.features, self.weights, self.bias)
+
+    @cached_property
+    def _head_in_lanes(self) -> tuple[np.ndarray, np.ndarray]:
         head = np.pad(self.head, [(0, -len(self.head) % LANES), (0, 0)])
-        scorer = FusedScorer(self.bank, self.edges.astype(np.float32), self.weights, self.bias)
-        return scorer, in_lanes(head), in_lanes(self.head_bias)
-
-    def __call__(self, pyramid: Sequence[Reader], region: Region, level: int = 0) -> np.ndarray:
-        """The class scores of the samples of `region` on `level`: (samples, classes)."""
-        scorer, head, head_bias = self._layers
-        classes = self.n_classes
-        scores = np.empty(region.size * classes + LANES, np.float32)
-        _apply_head(scorer(pyramid, region, level), head, head_bias, region.size, classes, scores)
-        return scores[:-LANES].reshape(-1, classes)
-
-    def at(self, pyramid: Sequence[Reader], points: np.ndarray) -> np.ndarray:
-        """The class scores of the voxels `points`, shape (n, 3)."""
-        region = Region.of_points(points)
-        return self(pyramid, region)[region.places(points)]
+        return in_lanes(head), in_lanes(self.head_bias)
 
 
 @kernel
@@ -124,23 +91,22 @@ def _apply_head(
     classes: int,
     scores: np.ndarray,
 ) -> None:
-    """Each sample writes whole lanes, and the next one overwrites what spills over."""
+    """Each sample writes whole lanes of scores, and the next one overwrites what spills over."""
     groups = len(hidden)
-    flat, zero = hidden.reshape(-1), splat(0)
+    flat = hidden.reshape(-1)
+    zero = splat(0)
     for at in range(0, len(flat), LANES):
         store(flat, at, where_above(load(flat, at), zero, load(flat, at), zero))
     for sample in range(samples):
         for out in range(len(head)):
-            even, odd = load(bias, out * LANES), zero
+            # Two sums hide each other's latency.
+            even = load(bias, out * LANES)
+            odd = zero
             for group in range(groups):
-                row = (out * groups + group) * LANES
+                first_row = (out * groups + group) * LANES
                 for lane in range(0, LANES, 2):
-                    even = multiply_add(
-                        splat(hidden[group, sample, lane]), load(head, (row + lane) * LANES), even
-                    )
-                    odd = multiply_add(
-                        splat(hidden[group, sample, lane + 1]),
-                        load(head, (row + lane + 1) * LANES),
-                        odd,
-                    )
+                    at = (first_row + lane) * LANES
+                    unit, next_unit = hidden[group, sample, lane], hidden[group, sample, lane + 1]
+                    even = multiply_add(splat(unit), load(head, at), even)
+                    odd = multiply_add(splat(next_unit), load(head, at + LANES), odd)
             store(scores, sample * classes + out * LANES, even + odd)

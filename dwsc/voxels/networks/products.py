@@ -1,4 +1,4 @@
-"""Matrix products with a few lanes of columns, where BLAS spends longer packing its operands than multiplying."""
+"""Matrix products with few columns, where BLAS spends longer on packing than on multiplying."""
 
 import numpy as np
 
@@ -9,7 +9,9 @@ _ROWS = 8  # whose sums stay in registers
 
 
 def thin_product(wide: np.ndarray, thin: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """`out` = `wide` @ `thin` in float32. `wide` is contiguous in either order, and the others are whole lanes wide.
+    """Compute `out = wide @ thin` in float32.
+
+    `wide` is contiguous in either order, and the others are whole lanes wide.
 
     >>> thin_product(np.ones((2, 3), "f4"), np.ones((3, 16), "f4"), np.empty((2, 16), "f4"))[:, 0]
     array([3., 3.], dtype=float32)
@@ -23,35 +25,25 @@ def thin_product(wide: np.ndarray, thin: np.ndarray, out: np.ndarray) -> np.ndar
 
 @kernel
 def _multiply(wide: np.ndarray, down: int, across: int, thin: np.ndarray, out: np.ndarray) -> None:
-    """The last rows step back to overlap those before them."""
+    """`down` and `across` are the steps through the flattened `wide`."""
     depth, width = thin.shape
     for start in range(0, len(out), _ROWS):
-        row = min(start, len(out) - _ROWS)
+        row = min(start, len(out) - _ROWS)  # the last rows step back over those before them
         for column in range(0, width, LANES):
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0)
             for k in range(depth):
-                lanes, at = (
-                    load(thin, k * width + column),
-                    np.uintp(row) * down + np.uintp(k) * across,
-                )
-                s0, s1 = (
-                    multiply_add(splat(wide[at]), lanes, s0),
-                    multiply_add(splat(wide[at + down]), lanes, s1),
-                )
+                lanes = load(thin, k * width + column)
+                at = np.uintp(row) * down + np.uintp(k) * across
+                s0 = multiply_add(splat(wide[at]), lanes, s0)
+                s1 = multiply_add(splat(wide[at + down]), lanes, s1)
                 at += down + down
-                s2, s3 = (
-                    multiply_add(splat(wide[at]), lanes, s2),
-                    multiply_add(splat(wide[at + down]), lanes, s3),
-                )
+                s2 = multiply_add(splat(wide[at]), lanes, s2)
+                s3 = multiply_add(splat(wide[at + down]), lanes, s3)
                 at += down + down
-                s4, s5 = (
-                    multiply_add(splat(wide[at]), lanes, s4),
-                    multiply_add(splat(wide[at + down]), lanes, s5),
-                )
+                s4 = multiply_add(splat(wide[at]), lanes, s4)
+                s5 = multiply_add(splat(wide[at + down]), lanes, s5)
                 at += down + down
-                s6, s7 = (
-                    multiply_add(splat(wide[at]), lanes, s6),
-                    multiply_add(splat(wide[at + down]), lanes, s7),
-                )
+                s6 = multiply_add(splat(wide[at]), lanes, s6)
+                s7 = multiply_add(splat(wide[at + down]), lanes, s7)
             for place, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
                 store(out, (row + place) * width + column, total)

@@ -1,0 +1,58 @@
+"""Choosing whole filters by DCA. A filter is one look-up, so dropping a bin saves no time."""
+
+import numpy as np
+
+from dwsc.segmentation.training.recipe import Selection
+from dwsc.selection.grid import fit_row
+from dwsc.voxels.networks.training import FULL, TrainingSet
+
+_LEAST_DEVIATION = 0.05 * FULL  # so that a nearly constant input is not blown up
+_TOLERANCE = 1e-2
+
+
+def select_filters(data: TrainingSet, method: str, selection: Selection) -> list[np.ndarray]:
+    """For each budget, the places of the filters that it keeps.
+
+    They are the first to enter a sparse logistic model as its penalty falls. A budget below 1 keeps
+    none of a channel that has hardly any weight in that model.
+    """
+    filters = data.features.bank.filters
+    order = np.arange(len(filters))
+    is_useful = np.ones(len(filters), bool)
+    if any(budget.share < 1 for budget in selection.budgets):
+        weights = _weights_along_path(data, method, selection)
+        order = np.lexsort([-weights[-1], -(weights > 0).sum(axis=0)])
+        channels = [each.channel for each in filters]
+        by_channel = np.bincount(channels, weights.sum(axis=0))
+        is_useful = (by_channel >= selection.min_channel_weight * by_channel.mean())[channels]
+    is_cheap = np.array([each.level > 0 or each.window == 1 for each in filters])
+    subsets = []
+    for budget in selection.budgets:
+        allowed = (is_useful | (budget.share == 1)) & (is_cheap | budget.finest_windows)
+        ranked = order[allowed[order]]
+        subsets.append(np.sort(ranked[: max(round(budget.share * len(filters)), 1)]))
+    return subsets
+
+
+def _weights_along_path(data: TrainingSet, method: str, selection: Selection) -> np.ndarray:
+    """How much weight each filter has under each penalty: (penalties, filters)."""
+    count, n_filters, _ = data.inputs.shape
+    rows = slice(None, None, count // selection.rows + 1)
+    present, y = np.unique(data.classes[rows], return_inverse=True)
+    if len(present) < 2:
+        return np.zeros((1, n_filters))
+    X = data.inputs[rows].reshape(len(y), -1).astype(np.float32)
+    X = (X - X.mean(axis=0)) / (X.std(axis=0) + np.float32(_LEAST_DEVIATION))
+    fits = fit_row(
+        X,
+        y,
+        selection.loss_weight * len(y),
+        selection.loss_weight * np.array(selection.penalties),
+        penalty=method.removeprefix("l2-"),
+        loss="logistic",
+        start="zeros",
+        max_steps=selection.dca_steps,
+        tol=_TOLERANCE,
+    )
+    by_input = np.array([np.abs(fit.coef).max(axis=0) for fit in fits])
+    return by_input.reshape(len(fits), n_filters, -1).sum(axis=2)

@@ -1,0 +1,1 @@
+"""What labels mean for training: their classes, the voxels they cover, and common mistakes."""
