@@ -79,7 +79,7 @@ _TABLES = {
         "dwsc.validation:TableClassifier",
         "method folds C D sparsity loss kernel degree n_features tuning standardise seed",
         "estimator_ scaling_ parameters_ classes_ features_ selected_ validation_ held_out_by_ "
-        "columns_",
+        "columns_ used_ left_out_",
     ),
     "Scaling": Kind("dwsc.validation.search:Scaling", "mean factor"),
     "KernelSVC": Kind("dwsc.svm:KernelSVC", f"{_KERNEL_PARAMETERS} bias random_state", _KERNEL),
@@ -127,7 +127,7 @@ _TABLES = {
     ),
 }
 
-_SIGNAL_INPUT = "n_features_in_ feature_names_in_ channels_ shape_ rate_ ragged_"
+_SIGNAL_INPUT = "n_features_in_ feature_names_in_ channels_ shape_ rate_ ragged_ columns_"
 
 _SIGNALS = {
     "WaveletHistogramClassifier": Kind(

@@ -124,11 +124,11 @@ def test_a_folder_of_colour_pictures_is_a_batch(run, plane_model, tmp_path):
 def test_a_model_of_images_labels_each_plane_of_a_stack_by_itself(plane_model):
     stack = np.stack([plane(seed)[0] for seed in (2, 3, 4)], axis=1)
     changed = stack.copy()
-    changed[:, 0] = stack[:, 0, ::-1]
+    changed[:, 0] = np.roll(stack[:, 0], 20, axis=-1)
     first, second = (
         plane_model.predict_proba(dwsc.open_volume(each, (0.1, 1, 1))) for each in (stack, changed)
     )
-    np.testing.assert_allclose(first[:, 1:], second[:, 1:], atol=0.2)
+    np.testing.assert_array_equal(first[:, 1:], second[:, 1:])
     assert plane_model.model.scorer.margin[0] == 0
     with pytest.raises(dwsc.InputError, match="coronal image"):
         plane_model.predict(dwsc.open_volume(stack.swapaxes(1, 2)[:, :, :1], 1))

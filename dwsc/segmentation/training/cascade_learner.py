@@ -54,12 +54,10 @@ class CascadeLearner(Learner):
         networks = self._fit_fine(examples, features, swaps, gate)
         if gate is None:
             return list(networks)
-        gates = [gate] * len(networks)
-        if examples.mode == "scribbles" and not examples.hidden:
-            # Scribbles seldom show where objects end, so the gate learns that from the network.
-            imitated = [self._labelled_by(network, examples) for network in networks]
-            gates = [self._fit_gate(given, features, swaps) or gate for given in imitated]
-        return list(map(Cascade, gates, networks))
+        return [
+            Cascade(self._gate_for(network, examples, features, swaps) or gate, network)
+            for network in networks
+        ]
 
     def fit_gate(self, examples: Examples) -> Gate | None:
         """A gate alone, for another kind of fine scorer."""
@@ -114,6 +112,20 @@ class CascadeLearner(Learner):
             return None
         [network] = self._fit(data, role, swaps.gate)
         return Gate(network, role.level, self.recipe.networks.gate_odds)
+
+    def _gate_for(
+        self, network: Network, examples: Examples, features: Histograms, swaps: Swaps
+    ) -> Gate | None:
+        """A gate that suits the final `network` better than the one that it was trained behind."""
+        if examples.hidden:
+            return None
+        is_used = [each.channel in network.channels for each in features.bank.filters]
+        if examples.mode == "scribbles":
+            # Scribbles seldom show where objects end, so the gate learns that from the network.
+            examples = self._labelled_by(network, examples)
+        elif all(is_used):
+            return None
+        return self._fit_gate(examples, features.subset(np.flatnonzero(is_used)), swaps)
 
     def _fit_fine(
         self, examples: Examples, features: Histograms, swaps: Swaps, gate: Gate | None

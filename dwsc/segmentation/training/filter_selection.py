@@ -23,7 +23,8 @@ def select_filters(data: TrainingSet, method: str, selection: Selection) -> list
         weights = _weights_along_path(data, method, selection)
         order = np.lexsort([-weights[-1], -(weights > 0).sum(axis=0)])
         channels = [each.channel for each in filters]
-        by_channel = np.bincount(channels, weights.sum(axis=0))
+        # Under the lighter penalties, noise gets weight too.
+        by_channel = np.bincount(channels, weights[: -(-len(weights) // 2)].sum(axis=0))
         is_useful = (by_channel >= selection.min_channel_weight * by_channel.mean())[channels]
     is_cheap = np.array([each.level > 0 or each.window == 1 for each in filters])
     subsets = []
