@@ -74,7 +74,7 @@ class _Places:
         if not is_remote(path):
             return self._of_real_path(os.path.realpath(path))
         parts = os.path.normpath(path.path).replace(os.sep, "/").strip("/").split("/")
-        return tuple((type(path.fs), *parts[: depth + 1]) for depth in range(len(parts)))
+        return tuple((type(path.fs).__name__, *parts[: depth + 1]) for depth in range(len(parts)))
 
     def _look_up(self, path: str) -> Lineage:
         folder, name = os.path.split(path)

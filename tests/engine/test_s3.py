@@ -97,7 +97,7 @@ def labels():
     return dwsc.open_volume(values).assign_attrs(names={1: "a", 2: "b"})
 
 
-@pytest.mark.parametrize("name", ["ct[12].zarr", "ct*.zarr"])
+@pytest.mark.parametrize("name", ["ct[12].zarr", "ct*.zarr", "ct1.zarr#2.zarr"])
 def test_a_name_that_looks_like_a_pattern_spares_its_neighbours(bucket, labels, name):
     folder = f"{bucket}/{len(name)}"
     dwsc.write_volume(labels, f"{folder}/ct1.zarr")
