@@ -77,7 +77,7 @@ _KERNEL_PARAMETERS = "C kernel sigma rho solver"
 _TABLES = {
     "TableClassifier": Kind(
         "dwsc.validation:TableClassifier",
-        "method folds C D sparsity loss kernel degree n_features tuning standardise seed",
+        "method folds C D sparsity loss kernel degree n_features tuning standardise seed keep",
         "estimator_ scaling_ parameters_ classes_ features_ selected_ validation_ held_out_by_ "
         "columns_ used_ left_out_",
     ),
