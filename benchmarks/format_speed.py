@@ -46,7 +46,7 @@ print(time.perf_counter() - start)
 DWSC = """
 import sys
 from dwsc.cli import main
-from dwsc.io.volumes.chunks import Chunks
+from dwsc.io.volumes.access.chunks import Chunks
 if sys.argv.pop(1) == "zarr":
     Chunks.of = Chunks
 main()

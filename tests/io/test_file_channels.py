@@ -16,7 +16,7 @@ from ome_zarr_models.v05 import Image
 
 import dwsc
 from dwsc.base.boxes import Box
-from dwsc.io.volumes import decoding
+from dwsc.io.volumes.access import decoding
 from dwsc.io.volumes.opening import as_scan
 from dwsc.io.volumes.volume import RGB, volume_in_memory
 

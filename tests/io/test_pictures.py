@@ -11,7 +11,7 @@ from PIL import Image
 from studies import write_series
 
 import dwsc
-from dwsc.io.volumes import decoding
+from dwsc.io.volumes.access import decoding
 from dwsc.io.volumes.folders import kind_at, named_files
 from dwsc.io.volumes.opening import as_scan, as_volume
 from dwsc.io.volumes.volume import RGB, volume_in_memory

@@ -9,7 +9,7 @@ from studies import SECRETS, write_series
 
 import dwsc
 from dwsc.io.labels.alignment import aligned
-from dwsc.io.volumes import decoding
+from dwsc.io.volumes.access import decoding
 from dwsc.io.volumes.geometry import LPS
 from dwsc.io.volumes.opening import as_volume
 from dwsc.io.volumes.volume import volume_in_memory

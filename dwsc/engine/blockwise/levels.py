@@ -8,7 +8,7 @@ import zarr
 from dwsc.base.boxes import Box
 from dwsc.engine.blockwise.store import BlockStore
 from dwsc.engine.tasks import run_tasks
-from dwsc.io.volumes.chunks import Chunks
+from dwsc.io.volumes.access.chunks import Chunks
 from dwsc.io.volumes.formats.omezarr import create_levels
 
 

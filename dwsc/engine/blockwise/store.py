@@ -21,7 +21,7 @@ from dwsc.base.errors import InputError, WorkError
 from dwsc.base.locations import is_remote, list_files, remove
 from dwsc.engine.blockwise.planning import Plan
 from dwsc.io.stores import attribute_of, store_at
-from dwsc.io.volumes.chunks import Chunks
+from dwsc.io.volumes.access.chunks import Chunks
 from dwsc.io.volumes.formats import omezarr
 from dwsc.io.volumes.volume import Layout
 

@@ -10,7 +10,7 @@ import numpy as np
 from dwsc.base.boxes import Box, bounds_of
 from dwsc.base.errors import InputError, reading
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
-from dwsc.io.volumes.decoding import DecodedWhole, Scratch, windows
+from dwsc.io.volumes.access.decoding import DecodedWhole, Scratch, windows
 from dwsc.io.volumes.geometry import Grid
 from dwsc.io.volumes.volume import Colour, Layout, Volume, volume_in_files
 

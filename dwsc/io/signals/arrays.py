@@ -18,7 +18,7 @@ from dwsc.io.signals.collection import TableOrigin, standard_shape
 from dwsc.io.signals.fields import Contents, names_of_roles
 from dwsc.io.signals.settings import SignalReading
 from dwsc.io.stores import attribute_of, store_at
-from dwsc.io.volumes.chunks import Chunks
+from dwsc.io.volumes.access.chunks import Chunks
 
 FORMAT_VERSION = 1
 #: The attribute of a store that dwsc wrote.

@@ -20,7 +20,7 @@ from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import Fingerprint, fingerprint
 from dwsc.base.locations import locate
-from dwsc.io.volumes.decoding import MEMORY_BYTES
+from dwsc.io.volumes.access.decoding import MEMORY_BYTES
 from dwsc.io.volumes.geometry import STANDARD_AXES, Grid
 from dwsc.io.volumes.volume import CHANNEL_AXIS, SPACE, Layout, Volume, channel_stack
 

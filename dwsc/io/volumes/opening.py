@@ -20,8 +20,8 @@ from dwsc.io.labels.masks import open_masks
 from dwsc.io.labels.names import Classes
 from dwsc.io.labels.settings import Matching
 from dwsc.io.volumes import folders
+from dwsc.io.volumes.access.decoding import MEMORY_BYTES
 from dwsc.io.volumes.channels import Channels, check_is_scan, choose_channels, join_channels
-from dwsc.io.volumes.decoding import MEMORY_BYTES
 from dwsc.io.volumes.endings import kind_of, module_of
 from dwsc.io.volumes.volume import CHANNEL_AXIS, Volume
 

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
-from dwsc.io.volumes.changes import GuardedRead
+from dwsc.io.volumes.access.changes import GuardedRead
 from dwsc.io.volumes.geometry import Grid
 
 if TYPE_CHECKING:

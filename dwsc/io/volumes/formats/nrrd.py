@@ -14,8 +14,8 @@ from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError, reading
 from dwsc.base.fingerprints import fingerprint_files
 from dwsc.io.labels.structures import Structures
-from dwsc.io.volumes.changes import GuardedRead
-from dwsc.io.volumes.decoding import DecodedWhole, Scratch
+from dwsc.io.volumes.access.changes import GuardedRead
+from dwsc.io.volumes.access.decoding import DecodedWhole, Scratch
 from dwsc.io.volumes.formats import slicer
 from dwsc.io.volumes.formats.common import notes
 from dwsc.io.volumes.formats.common.axes import Axes

@@ -17,7 +17,7 @@ from PIL.PngImagePlugin import PngImageFile, PngInfo
 from dwsc.base.boxes import Box
 from dwsc.base.errors import DamageError, InputError, import_extra, reading
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
-from dwsc.io.volumes.decoding import DecodedByPlane, DecodedWhole, Scratch, windows
+from dwsc.io.volumes.access.decoding import DecodedByPlane, DecodedWhole, Scratch, windows
 from dwsc.io.volumes.formats.common import notes
 from dwsc.io.volumes.formats.common.axes import Axes
 from dwsc.io.volumes.formats.common.raw import MAX_RATIO

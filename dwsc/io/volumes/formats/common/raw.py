@@ -15,8 +15,8 @@ from isal import igzip, igzip_lib
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import DamageError, reading
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
-from dwsc.io.volumes.changes import HeldFile
-from dwsc.io.volumes.decoding import DecodedWhole, Scratch, read_mapped, windows
+from dwsc.io.volumes.access.changes import HeldFile
+from dwsc.io.volumes.access.decoding import DecodedWhole, Scratch, read_mapped, windows
 from dwsc.io.volumes.volume import Volume
 
 #: "deflate" is a gzip or a zlib stream.

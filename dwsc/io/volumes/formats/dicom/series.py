@@ -14,7 +14,7 @@ import numpy as np
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint, fingerprint_files
-from dwsc.io.volumes.decoding import DecodedByPlane
+from dwsc.io.volumes.access.decoding import DecodedByPlane
 from dwsc.io.volumes.formats.dicom.headers import Frame
 from dwsc.io.volumes.formats.dicom.pixels import decoder_for, read_frame
 from dwsc.io.volumes.geometry import Grid

@@ -14,8 +14,8 @@ from dwsc.base.errors import DamageError, InputError, import_extra, reading
 from dwsc.base.fingerprints import Fingerprint, fingerprint, fingerprint_files
 from dwsc.base.locations import is_remote, list_files
 from dwsc.io.stores import attribute_of, is_on_the_web, store_at
-from dwsc.io.volumes.changes import FileVersion, changed
-from dwsc.io.volumes.chunks import Chunks
+from dwsc.io.volumes.access.changes import FileVersion, changed
+from dwsc.io.volumes.access.chunks import Chunks
 from dwsc.io.volumes.formats.common.axes import Axes
 from dwsc.io.volumes.formats.omezarr import metadata
 from dwsc.io.volumes.formats.omezarr.metadata import Attributes

@@ -17,7 +17,7 @@ from tifffile import COMPRESSION, PREDICTOR
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import DamageError, import_extra, reading
 from dwsc.base.fingerprints import fingerprint_files
-from dwsc.io.volumes.decoding import DecodedByCell, read_mapped
+from dwsc.io.volumes.access.decoding import DecodedByCell, read_mapped
 
 #: tifffile meets a corrupt table of tags with any of these.
 CONTENT_ERRORS = (ArithmeticError, IndexError)

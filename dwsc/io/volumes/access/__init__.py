@@ -1,0 +1,1 @@
+"""Getting at stored voxels: decoding them once, zarr chunks, and files that change meanwhile."""
