@@ -16,7 +16,8 @@ from dwsc.segmentation.phantom import make_phantom
 SEGMENTERS = {
     "default": "--levels 3 --bins 4",
     "thesis": "--preset thesis",
-    "gaussian": "--preset thesis --method gaussian-svm --bank db2 --levels 1 --bins 3 --classes 1,2",
+    "gaussian": "--preset thesis --method gaussian-svm "
+    "--bank db2 --levels 1 --bins 3 --classes 1,2",
     "haar-range": "--preset quick --bank haar --levels 2 --bins 3 --normalise range",
 }
 TABLE_METHODS = [

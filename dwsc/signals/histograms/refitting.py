@@ -15,7 +15,8 @@ _TASKS = 32
 
 def refit_to_all(model: BandModel, signals: Signals, classes: np.ndarray) -> BandModel:
     """The exact ridge solution on every record, from sums of products."""
-    size, spans = len(model.used) + 1, signals.spans(_TASKS)
+    size = len(model.used) + 1
+    spans = signals.spans(_TASKS)
     sums = run_tasks("Summing over all signals", partial(_products, model, signals, classes), spans)
     lower = np.zeros((size, size))
     lower[np.tril_indices(size)] = sum(triangle.astype(np.float64) for triangle, _ in sums)
@@ -34,9 +35,10 @@ def _solve(lower: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray
 def _products(
     model: BandModel, signals: Signals, classes: np.ndarray, span: Span
 ) -> list[np.ndarray]:
-    """Over a `span`, the lower triangle of Z Z' and Z targets, where Z is the inputs and a row of ones."""
+    """The lower triangle of Z Z', and Z targets. Z is a `span`'s inputs, and a row of ones."""
     size = len(model.used) + 1
-    lower, moments = np.zeros((size, size)), np.zeros((size, len(model.intercepts)))
+    lower = np.zeros((size, size))
+    moments = np.zeros((size, len(model.intercepts)))
     for rows in signals.chunks(span):
         inputs = np.vstack([model.inputs(*signals.read(rows)), np.ones(len(rows), np.float32)])
         lower += inputs @ inputs.T
