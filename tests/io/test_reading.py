@@ -21,7 +21,7 @@ import zarr
 import dwsc
 from dwsc.base.boxes import Box
 from dwsc.base.errors import WorkError
-from dwsc.io.volumes import changes, decoding
+from dwsc.io.volumes.access import changes, decoding
 from dwsc.io.volumes.geometry import LPS
 from dwsc.io.volumes.opening import as_volume
 
