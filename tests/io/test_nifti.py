@@ -89,3 +89,47 @@ def test_no_sidecar_keeps_its_volume_from_being_read(tmp_path, voxels, sidecar, 
     write_scan(tmp_path / "a.nii", voxels, 1, 1)
     (tmp_path / "a.json").write_bytes(sidecar)
     assert as_volume(tmp_path / "a.nii").layout.names == names
+
+
+FLIPPED = SFORM @ from_matvec(np.diag([-1, 1, 1]), (13, 0, 0))
+SHIFTED = SFORM @ from_matvec(np.eye(3), (1, -1, 0))
+
+
+@pytest.fixture(params=[QFORM, FLIPPED, SHIFTED], ids=["rotated", "flipped", "shifted"])
+def twofold(request, tmp_path, voxels):
+    """A scan whose qform is unlike its sform."""
+    image = nibabel.Nifti1Image(np.abs(voxels.T) % 3, SFORM)
+    image.header.set_qform(request.param, "scanner")
+    nibabel.save(image, tmp_path / "scan.nii")
+    return tmp_path / "scan.nii"
+
+
+@pytest.mark.parametrize("name", ["itk.nii.gz", "itk.nrrd", "itk.mha", "nibabel.nii"])
+@pytest.mark.parametrize("part", [np.s_[:, :, :], np.s_[2:9, 3:8, 1:5]], ids=["whole", "crop"])
+def test_labels_follow_the_transform_that_their_program_read(tmp_path, twofold, name, part):
+    image = nibabel.load(twofold)
+    path = tmp_path / name
+    if name.startswith("itk"):
+        drawn = SimpleITK.ReadImage(twofold)[part]
+        for key in drawn.GetMetaDataKeys():
+            drawn.EraseMetaData(key)
+        SimpleITK.WriteImage(drawn, path)
+    else:
+        nibabel.save(nibabel.Nifti1Image(image.dataobj[part], image.slicer[part].affine), path)
+    expected = np.zeros(image.shape)
+    expected[part] = image.dataobj[part]
+    np.testing.assert_array_equal(dwsc.open_volume(path, reference=twofold), expected.T)
+    np.testing.assert_array_equal(dwsc.open_volume(twofold, reference=path), expected[part].T)
+    np.testing.assert_array_equal(dwsc.open_volume([twofold, path])[1].fillna(0), expected.T)
+    for row in dwsc.score(path, twofold)["classes"]:
+        shared = row["predicted_voxels"]
+        assert row["dice"] == pytest.approx(2 * shared / (shared + row["true_voxels"]))
+
+
+def test_a_channel_that_its_sform_registers_is_not_put_back(tmp_path, voxels):
+    for name, sform in {"first.nii": SFORM, "moved.nii": SHIFTED}.items():
+        image = nibabel.Nifti1Image(voxels.T, sform)
+        image.header.set_qform(SFORM, "scanner")
+        nibabel.save(image, tmp_path / name)
+    joined = dwsc.open_volume([tmp_path / "first.nii", tmp_path / "moved.nii"])
+    np.testing.assert_array_equal(joined[1, :, :-1, 1:], voxels[:, 1:, :-1])

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
+from dwsc.io.labels.placement import placed_beside
 from dwsc.io.labels.values import blocks_to_read, read_labels
 from dwsc.io.volumes.volume import Layout, Volume
 
@@ -26,6 +27,7 @@ def aligned(labels: Volume, scan: Volume) -> Volume:
 
     Only the scan's grid is used, so it may have any number of channels.
     """
+    labels = placed_beside(labels, scan)
     to_labels = _index_map(labels, scan)
     moved = replace(
         labels,
@@ -60,6 +62,7 @@ def coverage(labels: Volume, scan: Volume) -> Volume | None:
 
     Give the labels on their own grid, before they are `aligned`.
     """
+    labels = placed_beside(labels, scan)
     last = np.array(scan.grid.shape) - 1
     bounds = _mapped_bounds(_index_map(labels, scan), scan.box.start, last)
     if _is_within(np.array(bounds), labels):
@@ -76,6 +79,7 @@ def cuts_an_object(labels: Volume, scan: Volume) -> bool:
     objects, as 3D Slicer saves it, only touches them. Give the labels on their own grid, before
     they are `aligned`. Only a few planes at each face are read.
     """
+    labels = placed_beside(labels, scan)
     if coverage(labels, scan) is None:
         return False
     if labels.structures:  # a crop fits all of them
@@ -141,7 +145,7 @@ def _is_within(indices: np.ndarray, volume: Volume) -> bool:
 
 def _index_map(labels: Volume, scan: Volume) -> np.ndarray:
     """The affine from an index of the scan to one of the labels."""
-    if labels.grid.measured and scan.grid.measured and labels.placed == scan.placed:
+    if labels.shares_space_with(scan):
         return np.linalg.solve(labels.grid.affine, scan.grid.affine)
     if labels.grid.shape == scan.grid.shape:
         return np.eye(4)

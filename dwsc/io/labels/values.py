@@ -7,7 +7,6 @@ import numpy as np
 
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
-from dwsc.io.volumes.endings import kind_of
 from dwsc.io.volumes.volume import Volume, converted
 
 _MAX_SEGMENTS = 1000
@@ -53,16 +52,8 @@ def is_inside(values: np.ndarray, mask: Volume) -> np.ndarray:
 
 def _quantisation_error(volume: Volume) -> float:
     """How far a whole number may have moved when it was stored as an integer times a slope."""
-    slope = 0.0
-    if volume.series:
-        slope = max(abs(frame.slope) for frame in volume.series.frames)
-    elif volume.paths and kind_of(path := volume.paths[-1]) == "nifti" and path.is_file():
-        import nibabel
-
-        stored = nibabel.load(path).dataobj  # type: ignore[attr-defined]
-        slope = abs(stored.slope) if stored.dtype.kind in "iu" else 0
     # From a slope of 1, every value would pass. The margin is for single precision.
-    return 0.501 * slope if slope < 1 else 0
+    return 0.501 * volume.slope if volume.slope < 1 else 0
 
 
 def blocks_to_read(volume: Volume, box: Box) -> list[Box]:

@@ -11,6 +11,7 @@ from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
 from dwsc.io.joined_paths import JOINER
+from dwsc.io.labels.placement import has_two_places, placed_beside
 from dwsc.io.volumes.resampling import coverage, index_map, resampled
 from dwsc.io.volumes.volume import CHANNEL_AXIS, Layout, Volume, channel_stack
 
@@ -123,6 +124,9 @@ def _on_grid_of(first: Volume, scan: Volume) -> Volume:
             f"{scan.name} has the shape {scan.grid.shape} and {first.name} has {shape}, and one "
             "stores no geometry to align them by. Save the channels on one grid."
         )
+    # Registering a channel to the first changes its sform, and leaves its qform where it was.
+    if not (first.grid.nifti and has_two_places(scan.grid)):
+        scan = placed_beside(scan, first)
     drift = np.abs(index_map(first.grid, scan.grid) - np.eye(3, 4)) @ (*shape, 1)
     if same_shape and (drift < _SAME_PLACE).all():
         return scan

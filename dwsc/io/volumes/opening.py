@@ -16,6 +16,7 @@ from dwsc.base.options import check_options
 from dwsc.io.joined_paths import JOINER, parts_of
 from dwsc.io.labels.alignment import aligned
 from dwsc.io.labels.classes import only
+from dwsc.io.labels.colours import is_colour_picture, labels_of_picture
 from dwsc.io.labels.masks import open_masks
 from dwsc.io.labels.names import Classes
 from dwsc.io.labels.settings import Matching
@@ -127,9 +128,7 @@ def as_scan(
 
 def as_volume(source: Source, voxel_size: VoxelSize = None, series: str | None = None) -> Volume:
     """As `open_any`, for labels or a mask, which have one number a voxel."""
-    volume = open_any(source, voxel_size, series)
-    _check_one_number_a_voxel(volume)
-    return volume
+    return _with_one_number_a_voxel(open_any(source, voxel_size, series))
 
 
 def open_labels(source: Source, scan: Volume | None, voxel_size: VoxelSize = None) -> Volume:
@@ -175,8 +174,7 @@ def open_chosen(
             source = open_any(source, voxel_size, channels=channels)
         scan, volume = open_pair(reference, source, voxel_size, series)
     if classes is not None or settings.alias or settings.overlaps != "refuse":
-        _check_one_number_a_voxel(volume)
-        volume = only(volume, classes, settings)
+        volume = only(_with_one_number_a_voxel(volume), classes, settings)
     if volume.structures:
         volume.read(volume.box.along(0, 0, 1))  # so that overlaps are refused now
     if scan is None:
@@ -206,7 +204,9 @@ def reading_ahead(path: Path) -> Iterator[None]:
         leaving.set()
 
 
-def _check_one_number_a_voxel(volume: Volume) -> None:
+def _with_one_number_a_voxel(volume: Volume) -> Volume:
+    if is_colour_picture(volume):
+        return labels_of_picture(volume)
     if CHANNEL_AXIS in volume.layout.stack:
         raise InputError(
             f"{volume.name} has {len(volume.layout.channels)} channels, but labels and masks have "
@@ -214,6 +214,7 @@ def _check_one_number_a_voxel(volume: Volume) -> None:
         )
     if volume.layout.stack:
         raise InputError(f"{volume.name} holds several numbers a voxel. Give a scan or its labels.")
+    return volume
 
 
 def _parts(source: Source) -> list[Source]:

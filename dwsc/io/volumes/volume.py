@@ -91,6 +91,8 @@ class Volume:
         What dwsc wrote into a single-file output to know it again.
     placed
         False if the format has no way to say where in the patient the volume lies.
+    slope
+        What a file's stored integers are multiplied by, where its format does so. Otherwise 0.
     series
         The slices of a DICOM scan.
     structures
@@ -105,6 +107,7 @@ class Volume:
     chunks: Shape = (1, 1, 1)
     stamp: str = ""
     placed: bool = True
+    slope: float = 0.0
     series: "Series | None" = None
     structures: "Structures | None" = None
 

@@ -57,7 +57,8 @@ def open_file(path: Path) -> Volume:
         grid = _grid(header, axes.shape)
         layout = notes.noted_layout(path, note, grid, dtype, axes.channel_count, colours)
     stamp = header["descrip"].item().decode(errors="replace")
-    return volume_in_files(layout, read, path, stamp=stamp, placed=_is_placed(header))
+    slope = abs(float(proxy.slope)) if stored.kind in "iu" else 0.0
+    return volume_in_files(layout, read, path, stamp=stamp, placed=_is_placed(header), slope=slope)
 
 
 def _is_compressed(path: Path) -> bool:

@@ -206,7 +206,10 @@ def volume_of_series(path: Path, series: Series) -> Volume:
     file_per_plane = series.is_even and len(series.paths) == len(series.frames)
     volume = volume_in_files(layout, read, path, series.paths, file_per_plane=file_per_plane)
     placed_series = series if first.placed else None
-    return replace(volume, identity=identity, placed=first.placed, series=placed_series)
+    slope = max(abs(frame.slope) for frame in series.frames)
+    return replace(
+        volume, identity=identity, placed=first.placed, slope=slope, series=placed_series
+    )
 
 
 def _read_colours(read_interleaved: Callable[[Box], np.ndarray], box: Box) -> np.ndarray:
