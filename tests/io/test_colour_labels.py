@@ -24,7 +24,7 @@ def labels_in(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "mode"), [("a.png", "RGB"), ("a.png", "RGBA"), ("a.png", "LA"), ("a.tif", "RGBA")]
+    ("name", "mode"), [("a.png", "RGB"), ("a.png", "RGBA"), ("a.png", "LA"), ("a.tif", "LA")]
 )
 def test_grey_in_several_channels_is_read_as_grey(tmp_path, name, mode):
     grey = (255 * DISC + 7 * BAR).astype(np.uint8)

@@ -183,3 +183,10 @@ def test_other_programs_find_the_channels(tmp_path, scan):
 def test_an_array_file_may_hold_a_plane_with_channels(tmp_path, scan):
     np.save(tmp_path / "a.npy", scan[:, :1])
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "a.npy"), scan[:, :1], strict=True)
+
+
+def test_a_picture_in_a_file_without_axes_has_its_colours_last(tmp_path):
+    picture = np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8)
+    np.save(tmp_path / "a.npy", picture)
+    array = dwsc.open_volume(tmp_path / "a.npy")
+    np.testing.assert_array_equal(array.squeeze("z").transpose(..., "c"), picture)

@@ -133,3 +133,9 @@ def test_a_channel_that_its_sform_registers_is_not_put_back(tmp_path, voxels):
         nibabel.save(image, tmp_path / name)
     joined = dwsc.open_volume([tmp_path / "first.nii", tmp_path / "moved.nii"])
     np.testing.assert_array_equal(joined[1, :, :-1, 1:], voxels[:, 1:, :-1])
+
+
+def test_an_image_in_memory_does_not_lose_its_geometry_in_silence(twofold):
+    for image in (nibabel.load(twofold), SimpleITK.ReadImage(twofold)):
+        with pytest.raises(dwsc.InputError, match="path of its file"):
+            dwsc.open_volume(image)

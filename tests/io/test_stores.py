@@ -2,6 +2,7 @@
 
 import os
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,6 +13,7 @@ from imagecodecs.numcodecs import Png
 
 import dwsc
 from dwsc.io.volumes.opening import as_volume
+from dwsc.io.volumes.volume import volume_in_memory
 
 
 def write_image(group, voxels, unit="micrometer"):
@@ -129,3 +131,14 @@ def test_the_codecs_of_imagecodecs_are_found(tmp_path, voxels):
     file.write_text(file.read_text().replace('"compressor": null', codec))
     (tmp_path / "a.zarr/0.0").write_bytes(Png().encode(array[:]))
     np.testing.assert_array_equal(dwsc.open_volume(tmp_path / "a.zarr")[0], plane)
+
+
+def test_a_level_of_an_image_has_its_geometry(tmp_path, oblique):
+    values = np.random.default_rng(0).integers(0, 2, (4, 6, 300), np.uint8)
+    labels = volume_in_memory(values, replace(oblique, shape=values.shape), {1: "pore"})
+    dwsc.write_volume(labels, tmp_path / "a.zarr")
+    for level, step in enumerate([1, 2]):
+        volume = as_volume(tmp_path / f"a.zarr/{level}")
+        np.testing.assert_allclose(volume.grid.affine, oblique.affine * (step, step, step, 1))
+        np.testing.assert_array_equal(volume.read(volume.box), values[::step, ::step, ::step])
+        assert volume.layout.names == {1: "pore"}

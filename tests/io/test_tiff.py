@@ -131,3 +131,24 @@ def test_the_largest_image_is_read_with_its_own_spacing(tmp_path, voxels, caplog
     np.testing.assert_array_equal(volume.read(volume.box), voxels)
     np.testing.assert_allclose(volume.grid.spacing, 2e-3)
     assert "left out: (2, 5, 6)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "about", "depth"),
+    [
+        ("a.tif", 40, {}, 40),
+        ("a.ome.tif", 40, {}, 40),
+        ("a.tif", 6, {"spacing": 2, "unit": "um"}, 6),
+        ("a.ome.tif", 6, {"PhysicalSizeZ": 2}, 6),
+        ("a.tif", 6, {}, 1),
+        ("a.tif", 2, {"spacing": 2}, 1),
+        ("a.tif", 6, {"spacing": 2, "mode": "composite"}, 1),
+        ("a.ome.tif", 6, {"PhysicalSizeZ": 2, "Channel": {"Name": list("abcdef")}}, 1),
+    ],
+)
+def test_a_stack_that_tifffile_saved_without_axes_has_slices(tmp_path, name, count, about, depth):
+    values = np.arange(count * 80, dtype=np.uint16).reshape(count, 8, 10)
+    tifffile.imwrite(tmp_path / name, values, imagej=name == "a.tif", metadata=about)
+    array = dwsc.open_volume(tmp_path / name)
+    assert array.sizes["z"] == depth
+    np.testing.assert_array_equal(array.squeeze(), values)

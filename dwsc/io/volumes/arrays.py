@@ -21,6 +21,7 @@ from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import Fingerprint, fingerprint
 from dwsc.base.locations import locate
 from dwsc.io.volumes.access.decoding import MEMORY_BYTES
+from dwsc.io.volumes.formats.common.axes import looks_like_a_picture
 from dwsc.io.volumes.geometry import STANDARD_AXES, Grid
 from dwsc.io.volumes.volume import CHANNEL_AXIS, SPACE, Layout, Volume, channel_stack
 
@@ -137,13 +138,18 @@ def volume_of_array(source: Any) -> Volume:
 
 
 def _with_dimensions(array: Any) -> xarray.DataArray:
+    if hasattr(array, "affine") or hasattr(array, "GetSpacing"):  # nibabel's or ITK's
+        raise InputError(
+            f"A {type(array).__name__} would lose its geometry as an array. Give the path of its "
+            "file, or its voxels as (z, y, x) with `voxel_size`."
+        )
     shape = np.shape(array)
     if len(shape) not in (2, 3, 4):
         raise InputError(
             "A volume is a path, or an array with the axes (y, x), (z, y, x) or (c, z, y, x), "
             f"not {array!r:.60}."
         )
-    if len(shape) == 3 and shape[-1] in (3, 4) and min(shape[:2]) >= 32:
+    if looks_like_a_picture(shape):
         log.warning(
             "The array of shape %s is taken as (z, y, x). If its last axis holds colours, pass "
             "xarray.DataArray(array, dims=('y', 'x', 'c')).",

@@ -15,7 +15,7 @@ KINDS = {
     **dict.fromkeys([".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf"], "tiff"),
     **dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp"], "pictures"),
     **dict.fromkeys([".mrc", ".mrc.gz", ".rec", ".map", ".map.gz"], "mrc"),
-    **dict.fromkeys([".h5", ".hdf5", ".hdf"], "hdf5"),
+    **dict.fromkeys([".h5", ".hdf5", ".hdf", ".nxs"], "hdf5"),
     ".npy": "npy",
     **dict.fromkeys([".rtstruct.dcm", ".seg.dcm", ".dcm"], "dicom"),
     ZARR: "omezarr",
@@ -38,7 +38,7 @@ def suffix_of(path: Path) -> str:
     if ending := ending_of(path):
         return ending
     raise InputError(
-        f"{path} is not a known kind of volume. Use a name that ends in {', '.join(KINDS)}."
+        f"{path} is not a known kind of volume. Convert it to one of {', '.join(KINDS)}."
     )
 
 

@@ -13,6 +13,7 @@ from dwsc.io.volumes.geometry import STANDARD_AXES
 from dwsc.io.volumes.volume import MAX_CHANNELS, SPACE
 
 _MAX_COLOURS = 4
+_MIN_PICTURE_SIDE = 32
 _ROLES = {**dict.fromkeys(SPACE, "space"), "c": "channel", "channel": "channel"}
 _ROLES |= {"t": "time", "time": "time"}
 
@@ -63,7 +64,7 @@ class Axes:
         """The axes of a bare array: (y, x), (z, y, x) or (c, z, y, x), among any of the size 1.
 
         The channels are last instead if that axis is the shorter, and either it is as short as
-        colours are or the first is too long for channels.
+        colours are or the first is too long for channels. A picture may be (y, x, colours).
 
         >>> shapes = (2, 9, 9, 9), (9, 9, 9, 3), (1, 9, 9, 9)
         >>> [Axes.unnamed("scan", shape).channel for shape in shapes]
@@ -73,6 +74,8 @@ class Axes:
         if len(sizes) == 4 and kept == [0, 2, 3] and sizes[0] <= MAX_CHANNELS:
             kept = [0, 1, 2, 3]  # a 2-D image with channels
         roles = ["space" if axis in kept else "" for axis in range(len(sizes))]
+        if len(kept) == 3 and looks_like_a_picture([sizes[axis] for axis in kept]):
+            roles[kept[-1]] = "channel"
         if len(kept) == 4:
             first, last = sizes[kept[0]], sizes[kept[-1]]
             is_last = last < first and (last <= _MAX_COLOURS or first > MAX_CHANNELS)
@@ -106,6 +109,11 @@ class Axes:
         order = self.channel + self.space
         leading = (self.channel_count,) if self.channel_count > 1 else ()
         return np.moveaxis(values, order, range(len(order))).reshape(*leading, *box.shape)
+
+
+def looks_like_a_picture(shape: Sequence[int]) -> bool:
+    """Whether an array is more likely (y, x, colours) than a volume of 3 or 4 voxels' width."""
+    return len(shape) == 3 and shape[-1] in (3, 4) and min(shape[:2]) >= _MIN_PICTURE_SIDE
 
 
 def directions_of(names: Sequence[str]) -> np.ndarray:

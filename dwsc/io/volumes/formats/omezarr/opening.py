@@ -16,6 +16,7 @@ from dwsc.base.locations import is_remote, list_files
 from dwsc.io.stores import attribute_of, is_on_the_web, store_at
 from dwsc.io.volumes.access.changes import FileVersion, changed
 from dwsc.io.volumes.access.chunks import Chunks
+from dwsc.io.volumes.folders import is_store
 from dwsc.io.volumes.formats.common.axes import Axes
 from dwsc.io.volumes.formats.omezarr import metadata
 from dwsc.io.volumes.formats.omezarr.metadata import Attributes
@@ -23,27 +24,27 @@ from dwsc.io.volumes.volume import Volume
 
 
 def open_file(path: Path) -> Volume:
-    """The finest level of an OME image, or a plain array."""
+    """The finest level of an OME image, the level that `path` names, or a plain array."""
     with reading(path, "zarr"):
         node = _open_node(path)
         attributes: Attributes = node.attrs.asdict()
         if "bioformats2raw.layout" in _ome_in(attributes) and isinstance(node, zarr.Group):
             node = _only_image(path, node)
             attributes = node.attrs.asdict()
+        if isinstance(node, zarr.Array):
+            attributes = _attributes_of_level(path) or attributes
         ours = attributes.get("dwsc", {})
         check_format(path, "store", ours.get("format", 0), metadata.FORMAT_VERSION)
         if not ours.get("complete", True):
             raise InputError(
                 f"{path} is a partial output. Run the command that began it again to finish it."
             )
-        if isinstance(node, zarr.Array):
-            ome = {}
-            array = node
-            axes = Axes.named(path, array.shape, _dimension_names(array))
-        else:
-            ome = _ome_in(attributes)
-            array = _finest_level(path, node, ome)
+        ome = _ome_in(attributes)
+        array = node if isinstance(node, zarr.Array) else _finest_level(path, node, ome)
+        if "multiscales" in ome:
             axes = metadata.image_axes(path, ome, array.shape)
+        else:
+            axes = Axes.named(path, array.shape, _dimension_names(array))
         layout = metadata.read_layout(path, ome, ours, axes, array.dtype)
         identity = fingerprint(layout, _fingerprint_array(path, array))
         read = axes.reader(_stored_array(path, array, ours).read)
@@ -65,6 +66,20 @@ def _open_node(path: Path, inner: str = "") -> zarr.Array | zarr.Group:
             raise
     import_extra("imagecodecs.numcodecs", "tiff", path).register_codecs(verbose=False)
     return zarr.open(store, path=inner, mode="r")
+
+
+def _attributes_of_level(path: Path) -> Attributes:
+    """Those of the OME image of which the array at `path` is a level, as if it had no other."""
+    if not is_store(path.parent):
+        return {}
+    attributes: Attributes = _open_node(path.parent).attrs.asdict()
+    ome = _ome_in(attributes)
+    for multiscale in ome.get("multiscales", []):
+        for level in multiscale["datasets"]:
+            if level["path"] == path.name:
+                only = multiscale | {"datasets": [level]}
+                return attributes | {"ome": ome | {"multiscales": [only]}}
+    return {}
 
 
 def _only_image(path: Path, root: zarr.Group) -> zarr.Array | zarr.Group:

@@ -12,10 +12,11 @@ from tifffile import PHOTOMETRIC
 from dwsc.base.boxes import Shape
 from dwsc.base.errors import InputError
 from dwsc.io.volumes.geometry import Grid
-from dwsc.io.volumes.volume import RGB
+from dwsc.io.volumes.volume import MAX_CHANNELS, RGB
 
 #: The private tag for dwsc's note. An editor that saves the file again drops it.
 NOTE_TAG = 65123
+_MAX_USUAL_CHANNELS = 4
 
 #: ImageJ's calibration functions by number, of a stored value x and the coefficients c.
 _CALIBRATIONS: dict[int, Callable[[np.ndarray, list[float]], np.ndarray]] = {
@@ -72,12 +73,32 @@ def _as_list(elements: dict | list[dict]) -> list[dict]:
 def channel_names(file: tifffile.TiffFile, shape: Shape, count: int) -> list[str]:
     """As many names as the file gives the `count` channels of its volume of this `shape`."""
     page = file.pages.first
-    if page.samplesperpixel == count and page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
+    is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    if page.samplesperpixel == count >= len(RGB) and is_colour:
         return [*RGB, "alpha"][:count]
+    if page.samplesperpixel == count == 2 and any(page.extrasamples):  # 0 is an unspecified one
+        return ["grey", "alpha"]
     if not file.is_ome:
         return []
     channels = _as_list(_ome_pixels(file, shape).get("Channel", []))
     return [str(channel.get("Name", "")) for channel in channels] if len(channels) == count else []
+
+
+def has_slices_as_channels(file: tifffile.TiffFile, count: int) -> bool:
+    """Whether the `count` channels of a file without a z axis are really the slices of a stack.
+
+    tifffile calls the first axis of three "channels" unless it is told otherwise. Such a file has
+    a spacing between its slices, or too many channels, and says nothing else about them.
+    """
+    page = file.pages.first
+    if not page.software.startswith("tifffile") or NOTE_TAG in page.tags:
+        return False
+    shape = (1, page.imagelength, page.imagewidth)
+    about = file.imagej_metadata or {}
+    if any(channel_names(file, shape, count)) or about.get("mode", "grayscale") != "grayscale":
+        return False
+    has_depth = "PhysicalSizeZ" in _ome_pixels(file, shape) if file.is_ome else "spacing" in about
+    return count > MAX_CHANNELS or (has_depth and count > _MAX_USUAL_CHANNELS)
 
 
 def calibration_table(file: tifffile.TiffFile, stored: np.dtype) -> np.ndarray | None:

@@ -39,7 +39,7 @@ def open_file(path: Path) -> Volume:
         series = _series_of_volume(path, file)
         first = series[0]
         page_shape = first.keyframe.shaped
-        page_sizes, axes = _axes(path, series)
+        page_sizes, axes = _axes(path, file, series)
         count = math.prod(page_sizes)
         if (promised := (file.imagej_metadata or {}).get("images", 0)) > count:
             raise DamageError(f"its header promises {promised} slices, but it holds {count}")
@@ -139,7 +139,7 @@ def _series_of_volume(path: Path, file: tifffile.TiffFile) -> list[TiffPageSerie
     return alike
 
 
-def _axes(path: Path, series: list[TiffPageSeries]) -> tuple[Shape, Axes]:
+def _axes(path: Path, file: tifffile.TiffFile, series: list[TiffPageSeries]) -> tuple[Shape, Axes]:
     """The sizes of the axes along which pages follow one another, and all axes: those first."""
     first = series[0]
     page = first.keyframe
@@ -148,9 +148,14 @@ def _axes(path: Path, series: list[TiffPageSeries]) -> tuple[Shape, Axes]:
             raise InputError(
                 f"{path} holds {len(series)} stacks. Save the one that you want on its own."
             )
+        if file.is_ome:
+            log.warning("The %d separate images of %s are taken as slices.", len(series), path)
         letters, sizes = ["I"], [len(series)]
     else:
         letters, sizes = _axes_across_pages(first)
+    if letters == ["C"] and metadata.has_slices_as_channels(file, sizes[0]):
+        log.warning("%s calls its %d pages channels, but they are taken as slices.", path, *sizes)
+        letters = ["Z"]
     roles = [_ROLES.get(letter, "") for letter in letters]
     unnamed = [axis for axis, letter in enumerate(letters) if letter in _UNNAMED]
     is_deep = page.imagedepth > 1
