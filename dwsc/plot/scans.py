@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from dwsc.base.text import LENGTHS, suitable_unit
-from dwsc.io.volumes.volume import RGB, SPACE, Volume
+from dwsc.io.volumes.volume import RGB, SPACE, Layout, Volume
 from dwsc.plot.sections import Section, is_plane
 
 #: The values that are drawn black and white.
@@ -25,6 +26,12 @@ def is_colour(scan: Volume) -> bool:
     names = scan.layout.channels
     is_unnamed_picture = names == ("0", "1", "2") and is_plane(scan.grid)
     return names == RGB or (is_unnamed_picture and scan.layout.dtype == np.uint8)
+
+
+def in_grey(picture: Volume) -> Volume:
+    """The mean of a picture's colours."""
+    layout = Layout(picture.grid, np.dtype(np.float32))
+    return replace(picture, layout=layout, read=lambda box: picture.read(box).mean(axis=0))
 
 
 def draw_scan(

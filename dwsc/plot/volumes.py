@@ -25,6 +25,7 @@ from dwsc.plot.scans import (
     draw_grey,
     draw_pixels,
     draw_scan,
+    in_grey,
     is_colour,
     window_for,
 )
@@ -131,7 +132,7 @@ def errors(
     axes : list of matplotlib Axes, optional
         Where to draw. With fewer than three, the later planes are left out.
     channels : int, str or list, optional
-        The channels to draw, as for `overlay`.
+        The channels to draw, as for `overlay`. By default a colour picture is drawn in grey.
 
     Returns
     -------
@@ -152,6 +153,8 @@ def errors(
             theirs = theirs * np.isin(theirs, classes.chosen)
         cases = [ours == theirs, ours == 0, theirs == 0]
         planes.append(np.select(cases, [0, _MISSED, _ADDED], _WRONG_CLASS))
+    if channels is None and is_colour(image):
+        image = in_grey(image)  # the tints would be lost among its own colours
     _draw_background(image, sections, panels, window, channels)
     _draw_tints(sections, planes, panels, _MISTAKES)
     return panels

@@ -60,3 +60,17 @@ def test_smoothed_paint_is_refused(tmp_path, blur):
     Image.fromarray(smooth).resize((75, 60)).save(tmp_path / "a.png")
     with pytest.raises(dwsc.InputError, match="without smoothed edges"):
         as_volume(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_jpeg_mask_loses_its_ripples(tmp_path, mode):
+    Image.fromarray(DISC).convert(mode).save(tmp_path / "a.jpg", quality=60)
+    np.testing.assert_array_equal(labels_in(tmp_path / "a.jpg"), 255 * DISC)
+
+
+@pytest.mark.parametrize("colours", [(1, 2), (128, 255), ((255, 0, 0), 255)])
+def test_other_labels_in_a_jpeg_file_are_refused(tmp_path, colours):
+    layers = zip((DISC, BAR), (np.broadcast_to(colour, 3) for colour in colours), strict=True)
+    Image.fromarray(painted(*layers)).save(tmp_path / "a.jpg")
+    with pytest.raises(dwsc.InputError, match="PNG or TIFF"):
+        as_volume(tmp_path / "a.jpg")

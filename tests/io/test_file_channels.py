@@ -190,3 +190,14 @@ def test_a_picture_in_a_file_without_axes_has_its_colours_last(tmp_path):
     np.save(tmp_path / "a.npy", picture)
     array = dwsc.open_volume(tmp_path / "a.npy")
     np.testing.assert_array_equal(array.squeeze("z").transpose(..., "c"), picture)
+
+
+def test_alpha_is_no_channel_of_a_scan_unless_it_holds_a_stain(tmp_path):
+    picture = np.random.default_rng(0).integers(0, 256, (40, 50, 4), np.uint8)
+    tifffile.imwrite(tmp_path / "stains.tif", picture, photometric="rgb")
+    assert len(as_scan(tmp_path / "stains.tif").layout.channels) == 4
+    picture[3:, :, 3] = 255
+    tifffile.imwrite(tmp_path / "opaque.tif", picture, photometric="rgb")
+    scan = as_scan(tmp_path / "opaque.tif")
+    np.testing.assert_array_equal(scan.read(scan.box)[:, 0], np.moveaxis(picture, -1, 0)[:3])
+    assert scan.layout.channels == RGB

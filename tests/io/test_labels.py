@@ -3,6 +3,7 @@
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 
 import dwsc
 from dwsc.io.labels.alignment import aligned, coverage, cuts_an_object
@@ -132,3 +133,15 @@ def test_a_small_flat_end_in_a_tight_crop_is_no_cut_but_a_sample_of_grains_is():
     assert not cuts_an_object(cropped(with_cord, np.s_[1:24, 8:33, 8:37]), SCAN)
     grains = (np.random.default_rng(0).random(GRID.shape) < 0.1).astype("u1")
     assert cuts_an_object(cropped(grains, np.s_[5:24, 8:33, 8:37]), SCAN)
+
+
+@pytest.mark.parametrize("ending", ["tif", "zarr", "nii"])
+def test_a_result_matches_labels_that_another_program_put_at_the_origin(tmp_path, ending, caplog):
+    dwsc.write_volume(dwsc.open_volume(BALL, "5um"), result := tmp_path / f"result.{ending}")
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(BALL), tmp_path / "itk.nrrd")
+    nibabel.save(nibabel.Nifti1Image(BALL.T, np.eye(4)), tmp_path / "nibabel.nii")
+    for truth in ("itk.nrrd", "nibabel.nii"):
+        [row] = dwsc.score(result, tmp_path / truth)["classes"]
+        assert row["dice"] == 1
+        assert row["true_volume"] == pytest.approx(BALL.sum() * 5e-4**3)
+    assert "voxel for voxel" in caplog.text

@@ -156,3 +156,9 @@ def test_a_file_of_booleans_is_written_as_a_mask(tmp_path, voxels, ending):
     dwsc.write_volume(source, path := tmp_path / f"mask.{ending}")
     np.testing.assert_array_equal(dwsc.open_volume(path), voxels > 0)
     assert dwsc.write_volume(source, path).blocks_computed == 0
+
+
+def test_integers_that_tiff_would_round_are_refused(tmp_path):
+    with pytest.raises(dwsc.InputError, match=r"2\^53"):
+        dwsc.write_volume(np.full((2, 5, 6), 2**60 + 1), tmp_path / "ids.tif")
+    assert not (tmp_path / "ids.tif").exists()

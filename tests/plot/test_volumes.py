@@ -121,3 +121,12 @@ def test_errors_match_classes_by_name():
     swapped = dwsc.open_volume((3 - labels) % 3).assign_attrs(names={2: "liver", 1: "spleen"})
     for panel in plot.errors(labels, swapped, truth, axes=three()):
         assert not panel.images[1].get_array().any()
+
+
+def test_errors_are_drawn_on_grey_so_that_a_red_stain_cannot_hide_them():
+    picture = np.zeros((3, 1, 20, 30), np.uint8)
+    picture[0, :, :10] = 255
+    labels = picture[0] > 0
+    [panel] = dwsc.plot.errors(picture, labels, ~labels)
+    background = panel.images[0].get_array()
+    np.testing.assert_array_equal(background, picture.mean(axis=0)[0])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
-from dwsc.io.labels.placement import placed_beside
+from dwsc.io.labels.placement import labels_beside
 from dwsc.io.labels.values import blocks_to_read, read_labels
 from dwsc.io.volumes.volume import Layout, Volume
 
@@ -27,7 +27,7 @@ def aligned(labels: Volume, scan: Volume) -> Volume:
 
     Only the scan's grid is used, so it may have any number of channels.
     """
-    labels = placed_beside(labels, scan)
+    labels = labels_beside(labels, scan)
     to_labels = _index_map(labels, scan)
     moved = replace(
         labels,
@@ -43,7 +43,7 @@ def aligned(labels: Volume, scan: Volume) -> Volume:
 
 
 def aligned_openly(labels: Volume, scan: Volume) -> Volume:
-    """As `aligned`, with a warning if the shapes differ, as they do when patients are mixed up."""
+    """As `aligned`, with a warning if the grids differ, as they do when patients are mixed up."""
     moved = aligned(labels, scan)
     if labels.grid.shape != scan.grid.shape:
         log.warning(
@@ -54,7 +54,22 @@ def aligned_openly(labels: Volume, scan: Volume) -> Volume:
             scan.name,
             scan.grid.shape,
         )
+    elif labels.shares_space_with(scan) and not _have_one_spacing(labels, scan):
+        log.warning(
+            "%s and %s differ in spacing, but have one shape and no place in a patient, so they "
+            "are matched voxel for voxel, with the spacing of the second.",
+            labels.name,
+            scan.name,
+        )
     return moved
+
+
+def _have_one_spacing(labels: Volume, scan: Volume) -> bool:
+    """Whether they do along the axes of more than one voxel, in any order."""
+    own, other = (
+        np.sort(grid.spacing[np.greater(grid.shape, 1)]) for grid in (labels.grid, scan.grid)
+    )
+    return np.allclose(own, other, rtol=_SAME_GRID, atol=0)
 
 
 def coverage(labels: Volume, scan: Volume) -> Volume | None:
@@ -62,7 +77,7 @@ def coverage(labels: Volume, scan: Volume) -> Volume | None:
 
     Give the labels on their own grid, before they are `aligned`.
     """
-    labels = placed_beside(labels, scan)
+    labels = labels_beside(labels, scan)
     last = np.array(scan.grid.shape) - 1
     bounds = _mapped_bounds(_index_map(labels, scan), scan.box.start, last)
     if _is_within(np.array(bounds), labels):
@@ -79,7 +94,7 @@ def cuts_an_object(labels: Volume, scan: Volume) -> bool:
     objects, as 3D Slicer saves it, only touches them. Give the labels on their own grid, before
     they are `aligned`. Only a few planes at each face are read.
     """
-    labels = placed_beside(labels, scan)
+    labels = labels_beside(labels, scan)
     if coverage(labels, scan) is None:
         return False
     if labels.structures:  # a crop fits all of them

@@ -1,4 +1,4 @@
-"""Labels that an image editor saved in colour: as grey in three channels, or a colour a class."""
+"""Labels that an image editor saved: as grey in three channels, a colour a class, or JPEG."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +11,7 @@ from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
 from dwsc.io.labels.structures import distinct_values
 from dwsc.io.labels.values import blocks_to_read
+from dwsc.io.volumes.endings import JPEG_ENDINGS, ending_of
 from dwsc.io.volumes.volume import RGB, Colour, Layout, Volume
 
 _PICTURE_CHANNELS = (RGB, (*RGB, "alpha"), ("grey", "alpha"))
@@ -18,6 +19,8 @@ _MAX_COLOURS = 64
 #: Smoothed edges have many colours that fill no square of 2 x 2 pixels. Thin strokes have a few.
 _MAX_THIN_COLOURS = 4
 _WHITE = 255
+_RIPPLE = 80  # how far JPEG may move black or white
+_MAX_DOUBTFUL_SHARE = 0.1  # of a mask's area, for pixels on its edge that are neither
 
 Read = Callable[[Box], np.ndarray]
 
@@ -47,6 +50,35 @@ def labels_of_picture(picture: Volume) -> Volume:
         is_stencil = is_black and _is_partly_transparent(picture, blocks)
         read = partial(_read_stencil if is_stencil else _read_grey, picture.read)
     return replace(picture, layout=layout, read=read, identity=fingerprint(picture, "labels"))
+
+
+def is_jpeg(volume: Volume) -> bool:
+    """Whether it comes from JPEG files, whose compression has changed its values."""
+    return bool(volume.paths) and all(ending_of(path) in JPEG_ENDINGS for path in volume.paths)
+
+
+def mask_of_jpeg(picture: Volume) -> Volume:
+    """A white mask on black, without the ripples that JPEG leaves. Other labels are refused."""
+    white = doubtful = brightest = 0
+    for block in blocks_to_read(picture, picture.box):
+        pixels = picture.read(block).reshape(-1, *block.shape)
+        is_white = pixels.min(axis=0) >= _WHITE - _RIPPLE
+        white += int(is_white.sum())
+        doubtful += int((~is_white & (pixels.max(axis=0) > _RIPPLE)).sum())
+        brightest = max(brightest, int(pixels.max()))
+    if doubtful > _MAX_DOUBTFUL_SHARE * white or (brightest and not white):
+        raise InputError(
+            f"{picture.name} is not a white mask on black, and JPEG keeps no other labels. Check "
+            "that the image comes before its labels, and save those as PNG or TIFF."
+        )
+    layout = Layout(picture.grid, np.dtype(np.uint8))
+    read = partial(_read_thresholded, picture.read)
+    return replace(picture, layout=layout, read=read, identity=fingerprint(picture, "mask"))
+
+
+def _read_thresholded(read: Read, box: Box) -> np.ndarray:
+    grey = read(box).reshape(-1, *box.shape).min(axis=0)
+    return (grey > _WHITE // 2) * np.uint8(_WHITE)
 
 
 def _visible_colours(pixels: np.ndarray) -> np.ndarray:

@@ -1,8 +1,11 @@
-"""Placing a volume beside a NIfTI file whose two transforms, the sform and the qform, differ.
+"""Bringing two volumes into one space where programs disagree on the place of a scan.
 
-dwsc and nibabel read the sform. 3D Slicer and ITK-SNAP mostly read the qform, and save what is
-drawn on such a scan at that place alone. A file does not say which of the two it follows, so that
-is judged by how the grids fit.
+A NIfTI file has two transforms, which may differ. dwsc and nibabel read the sform. 3D Slicer and
+ITK-SNAP mostly read the qform, and save what is drawn on such a scan at that place alone. A file
+does not say which of the two it follows, so that is judged by how the grids fit.
+
+A TIFF or HDF5 file has no place. Each program puts it at the origin, with a spacing and axes of
+its own choice, and saves those with the labels.
 """
 
 from dataclasses import replace
@@ -11,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dwsc.base.fingerprints import fingerprint
-from dwsc.io.volumes.geometry import SCANNER_CODE, Grid
+from dwsc.io.volumes.geometry import SCANNER_CODE, STANDARD_AXES, Grid
 from dwsc.io.volumes.volume import Volume
 
 _SAME_PLACE = 0.01  # voxels
@@ -25,6 +28,21 @@ class _Fit(NamedTuple):
     runs_alike: bool = False
 
 
+def labels_beside(labels: Volume, scan: Volume) -> Volume:
+    """As `placed_beside`. Labels of a scan without a place get its grid if they have its shape."""
+    if labels.shares_space_with(scan) and _are_at_the_origin(labels.grid, scan.grid):
+        return _on_grid(labels, scan.grid)
+    return placed_beside(labels, scan)
+
+
+def _are_at_the_origin(grid: Grid, other: Grid) -> bool:
+    """Whether grids of one shape start there, along the same lines, one of them as dwsc puts it."""
+    if grid.shape != other.shape or grid.affine[:3, 3].any() or other.affine[:3, 3].any():
+        return False
+    are_parallel = np.allclose(np.abs(grid.directions), np.abs(other.directions))
+    return are_parallel and any(np.allclose(g.directions, STANDARD_AXES) for g in (grid, other))
+
+
 def placed_beside(volume: Volume, reference: Volume) -> Volume:
     """The volume with its affine in the space that the affine of `reference` leads to."""
     grid = volume.grid
@@ -36,8 +54,11 @@ def placed_beside(volume: Volume, reference: Volume) -> Volume:
     else:
         affine = _followed_transform(grid, other) @ grid.affine
     # With the reference's transforms, it is not moved a second time.
-    moved = replace(grid, affine=affine, nifti=other.nifti)
-    stays = np.allclose(affine, grid.affine)
+    return _on_grid(volume, replace(grid, affine=affine, nifti=other.nifti))
+
+
+def _on_grid(volume: Volume, moved: Grid) -> Volume:
+    stays = np.allclose(moved.affine, volume.grid.affine, atol=1e-4 * moved.spacing.min())
     return replace(
         volume,
         layout=replace(volume.layout, grid=moved),

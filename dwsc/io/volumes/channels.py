@@ -22,6 +22,7 @@ Channels = int | str | Sequence[int | str] | None
 
 _SAME_PLACE = 0.01  # voxels
 _LEAST_USUAL_COVERAGE = 0.5
+_PROBE_REACH = (0, 512, 512)  # voxels from the middle
 
 
 def check_is_scan(volume: Volume) -> None:
@@ -46,6 +47,24 @@ def choose_channels(volume: Volume, channels: Channels) -> Volume:
         read=partial(_read_chosen, volume.read, numbers if stack else numbers[0]),
         identity=fingerprint(volume, "channels", numbers),
     )
+
+
+def without_alpha(scan: Volume) -> Volume:
+    """The scan without a last channel that only says that the picture is opaque.
+
+    A fourth stain may be saved as alpha too, but it is not saturated in most of the scan's middle.
+    """
+    layout = scan.layout
+    if layout.channels[-1] != "alpha" or layout.dtype.kind != "u":
+        return scan
+    middle = Box.of(
+        (size // 2 - reach, size // 2 + reach + 1)
+        for size, reach in zip(scan.grid.shape, _PROBE_REACH, strict=True)
+    )
+    alpha = scan.read(middle.clip(scan.box))[-1]
+    if np.mean(alpha == np.iinfo(layout.dtype).max) <= 0.5:
+        return scan
+    return choose_channels(scan, range(len(layout.channels) - 1))
 
 
 def channel_numbers(volume: Volume, channels: int | str | Sequence[int | str]) -> list[int]:

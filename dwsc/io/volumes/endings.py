@@ -7,13 +7,14 @@ from types import ModuleType
 from dwsc.base.errors import InputError
 
 ZARR = ".zarr"
+JPEG_ENDINGS = (".jpg", ".jpeg")
 #: The module in `formats` for each ending. An ending comes before any that it ends in.
 KINDS = {
     **dict.fromkeys([".nii.gz", ".nii"], "nifti"),
     **dict.fromkeys([".seg.nrrd", ".nrrd", ".nhdr"], "nrrd"),
     **dict.fromkeys([".mha", ".mhd"], "metaimage"),
     **dict.fromkeys([".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf"], "tiff"),
-    **dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp"], "pictures"),
+    **dict.fromkeys([".png", *JPEG_ENDINGS, ".bmp"], "pictures"),
     **dict.fromkeys([".mrc", ".mrc.gz", ".rec", ".map", ".map.gz"], "mrc"),
     **dict.fromkeys([".h5", ".hdf5", ".hdf", ".nxs"], "hdf5"),
     ".npy": "npy",

@@ -108,6 +108,8 @@ def kind_at(path: Path) -> str:
         raise InputError(
             f"{path} is a single file, but only zarr stores are read from URLs. Download it first."
         )
+    if path.name.upper() == "DICOMDIR" and path.is_file():
+        raise InputError(f"{path} only lists DICOM files. Give the folder that holds it.")
     if not path.is_dir():
         return "dicom" if is_dicom(path) else KINDS[suffix_of(path)]
     if kind := kind_of_folder(path):

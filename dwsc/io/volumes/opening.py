@@ -16,13 +16,19 @@ from dwsc.base.options import check_options
 from dwsc.io.joined_paths import JOINER, parts_of
 from dwsc.io.labels.alignment import aligned
 from dwsc.io.labels.classes import only
-from dwsc.io.labels.colours import is_colour_picture, labels_of_picture
+from dwsc.io.labels.colours import is_colour_picture, is_jpeg, labels_of_picture, mask_of_jpeg
 from dwsc.io.labels.masks import open_masks
 from dwsc.io.labels.names import Classes
 from dwsc.io.labels.settings import Matching
 from dwsc.io.volumes import folders
 from dwsc.io.volumes.access.decoding import MEMORY_BYTES
-from dwsc.io.volumes.channels import Channels, check_is_scan, choose_channels, join_channels
+from dwsc.io.volumes.channels import (
+    Channels,
+    check_is_scan,
+    choose_channels,
+    join_channels,
+    without_alpha,
+)
 from dwsc.io.volumes.endings import kind_of, module_of
 from dwsc.io.volumes.volume import CHANNEL_AXIS, Volume
 
@@ -121,14 +127,16 @@ def as_scan(
     channels: Channels = None,
 ) -> Volume:
     """As `open_any`, for a scan. If it has several channels, its `read` gives (c, z, y, x)."""
-    volume = open_any(source, voxel_size, series, channels)
-    check_is_scan(volume)
-    return volume
+    return _scan_in(open_any(source, voxel_size, series, channels), channels)
 
 
 def as_volume(source: Source, voxel_size: VoxelSize = None, series: str | None = None) -> Volume:
     """As `open_any`, for labels or a mask, which have one number a voxel."""
-    return _with_one_number_a_voxel(open_any(source, voxel_size, series))
+    volume = open_any(source, voxel_size, series)
+    # An array that was computed from a JPEG scan still knows that file, but is exact.
+    if is_location(source) and is_jpeg(volume):
+        return mask_of_jpeg(volume)
+    return _with_one_number_a_voxel(volume)
 
 
 def open_labels(source: Source, scan: Volume | None, voxel_size: VoxelSize = None) -> Volume:
@@ -150,8 +158,8 @@ def open_pair(
 ) -> tuple[Volume, Volume]:
     """A scan and its labels. In a DICOM study, the scan is the series that the labels refer to."""
     dicom_labels = next((part for part in _parts(labels) if _kind_of(part) == "dicom"), None)
-    volume = _open_joined(scan, voxel_size, series, channels, locate(dicom_labels))
-    check_is_scan(volume)
+    joined = _open_joined(scan, voxel_size, series, channels, locate(dicom_labels))
+    volume = _scan_in(joined, channels)
     return volume, open_labels(labels, volume, voxel_size)
 
 
@@ -202,6 +210,11 @@ def reading_ahead(path: Path) -> Iterator[None]:
         yield
     finally:
         leaving.set()
+
+
+def _scan_in(volume: Volume, chosen: Channels) -> Volume:
+    check_is_scan(volume)
+    return without_alpha(volume) if chosen is None else volume
 
 
 def _with_one_number_a_voxel(volume: Volume) -> Volume:

@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.io.labels.values import with_every_class_named
 from dwsc.io.volumes.endings import KINDS, ZARR, ending_of, module_of
 from dwsc.io.volumes.volume import CHANNEL_AXIS, Layout, Volume, converted
 
 _MAX_DICOM_VOXELS = 2**31
+_MAX_EXACT_FLOAT = 2**53
 
 
 class _Writer(NamedTuple):
@@ -107,8 +111,16 @@ def storable(volume: Volume, path: Path) -> Volume:
     if dtype == np.bool_:
         return converted(volume, np.uint8)
     if writer.module == "tiff" and dtype.kind in "iu" and dtype.itemsize == 8:
-        return converted(volume, np.float64)  # OME has no 64-bit integers
+        # OME has no 64-bit integers.
+        return converted(replace(volume, read=partial(_read_exact, volume, path)), np.float64)
     return converted(volume, np.float32) if dtype == np.float16 else volume
+
+
+def _read_exact(volume: Volume, path: Path, box: Box) -> np.ndarray:
+    values = volume.read(box)
+    if max(int(values.max()), -int(values.min())) > _MAX_EXACT_FLOAT:
+        raise InputError(f"{path} cannot hold integers beyond 2^53. End its name in {ZARR}.")
+    return values
 
 
 def write_file(volume: Volume, path: Path, suffix: str, stamp: str) -> None:

@@ -17,7 +17,7 @@ from dwsc.base.text import listed
 from dwsc.io.labels.alignment import aligned, aligned_openly, coverage, cuts_an_object
 from dwsc.io.labels.classes import lacking, matched
 from dwsc.io.labels.names import Classes
-from dwsc.io.labels.placement import placed_beside
+from dwsc.io.labels.placement import labels_beside
 from dwsc.io.labels.settings import Matching
 from dwsc.io.volumes.geometry import Grid, parse_spacing
 from dwsc.io.volumes.volume import Volume, volume_in_memory
@@ -185,8 +185,8 @@ def _on_one_grid(
     predicted: Volume, true: Volume
 ) -> tuple[Volume, Volume, Volume | None, list[str]]:
     """Both volumes on one grid, a mask of where the truth is known (None for all), and remarks."""
-    true = placed_beside(true, predicted)
     moved = aligned_openly(true, predicted)
+    true = labels_beside(true, predicted)
     if not predicted.shares_space_with(true):
         # They match voxel for voxel, so either may supply the spacing.
         if true.grid.measured and not predicted.grid.measured:
