@@ -139,3 +139,9 @@ def test_an_image_in_memory_does_not_lose_its_geometry_in_silence(twofold):
     for image in (nibabel.load(twofold), SimpleITK.ReadImage(twofold)):
         with pytest.raises(dwsc.InputError, match="path of its file"):
             dwsc.open_volume(image)
+
+
+@pytest.mark.parametrize(("given", "differs"), [("2.5,0.8,0.7", False), ("5um", True)])
+def test_a_voxel_size_that_is_not_used_gets_a_warning(twofold, caplog, given, differs):
+    np.testing.assert_allclose(as_volume(twofold, given).grid.spacing, ZOOMS[::-1])
+    assert ("another spacing" in caplog.text) == differs

@@ -7,7 +7,7 @@ from dataclasses import replace
 import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from studies import write_series
 
 import dwsc
@@ -209,3 +209,11 @@ def test_a_preview_hides_no_volume(tmp_path, stack, voxels):
         write_slices(tmp_path / folder, stack, ["preview.jpg"])
     assert kind_at(tmp_path / "study") == "dicom"
     assert named_files(tmp_path / "batch") == [tmp_path / "batch/a.npy"]
+
+
+def test_a_photograph_that_viewers_turn_gets_a_warning(tmp_path, caplog):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("L", (9, 5)).save(tmp_path / "a.jpg", exif=exif)
+    assert dwsc.open_volume(tmp_path / "a.jpg").shape == (1, 5, 9)
+    assert "Viewers turn" in caplog.text

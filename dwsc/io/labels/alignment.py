@@ -54,7 +54,7 @@ def aligned_openly(labels: Volume, scan: Volume) -> Volume:
             scan.name,
             scan.grid.shape,
         )
-    elif labels.shares_space_with(scan) and not _have_one_spacing(labels, scan):
+    elif labels.shares_space_with(scan) and not labels.grid.has_spacing_of(scan.grid):
         log.warning(
             "%s and %s differ in spacing, but have one shape and no place in a patient, so they "
             "are matched voxel for voxel, with the spacing of the second.",
@@ -62,14 +62,6 @@ def aligned_openly(labels: Volume, scan: Volume) -> Volume:
             scan.name,
         )
     return moved
-
-
-def _have_one_spacing(labels: Volume, scan: Volume) -> bool:
-    """Whether they do along the axes of more than one voxel, in any order."""
-    own, other = (
-        np.sort(grid.spacing[np.greater(grid.shape, 1)]) for grid in (labels.grid, scan.grid)
-    )
-    return np.allclose(own, other, rtol=_SAME_GRID, atol=0)
 
 
 def coverage(labels: Volume, scan: Volume) -> Volume | None:

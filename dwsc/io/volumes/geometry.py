@@ -198,6 +198,11 @@ class Grid:
         from_origin = points @ LPS - self.affine[:3, 3]
         return from_origin @ np.linalg.inv(self.affine[:3, :3]).T
 
+    def has_spacing_of(self, other: "Grid") -> bool:
+        """Whether the spacings agree to 1%, in any order. Axes of one voxel do not count."""
+        own, theirs = (np.sort(grid.spacing[np.greater(grid.shape, 1)]) for grid in (self, other))
+        return len(own) == len(theirs) and np.allclose(own, theirs, rtol=0.01, atol=0)
+
     def with_spacing(self, spacing: ArrayLike) -> "Grid":
         """This grid with another spacing (z, y, x) in mm, and its first voxel where it was."""
         grid = Grid.from_axes(self.shape, self.directions * spacing, self.affine[:3, 3])

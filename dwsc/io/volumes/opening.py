@@ -1,5 +1,6 @@
 """Opening whatever a user gives as a volume. A format's module is imported when it is needed."""
 
+import logging
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,8 @@ from dwsc.io.volumes.volume import CHANNEL_AXIS, Volume
 if TYPE_CHECKING:
     import xarray
     from numpy.typing import ArrayLike
+
+log = logging.getLogger(__name__)
 
 #: A path, a URL or an array, or a list of those to join as channels.
 Source: TypeAlias = "str | os.PathLike[str] | Volume | ArrayLike | Sequence[Source]"
@@ -132,11 +135,7 @@ def as_scan(
 
 def as_volume(source: Source, voxel_size: VoxelSize = None, series: str | None = None) -> Volume:
     """As `open_any`, for labels or a mask, which have one number a voxel."""
-    volume = open_any(source, voxel_size, series)
-    # An array that was computed from a JPEG scan still knows that file, but is exact.
-    if is_location(source) and is_jpeg(volume):
-        return mask_of_jpeg(volume)
-    return _with_one_number_a_voxel(volume)
+    return _labels_in(open_any(source, voxel_size, series), source)
 
 
 def open_labels(source: Source, scan: Volume | None, voxel_size: VoxelSize = None) -> Volume:
@@ -182,7 +181,7 @@ def open_chosen(
             source = open_any(source, voxel_size, channels=channels)
         scan, volume = open_pair(reference, source, voxel_size, series)
     if classes is not None or settings.alias or settings.overlaps != "refuse":
-        volume = only(_with_one_number_a_voxel(volume), classes, settings)
+        volume = only(volume if scan else _labels_in(volume, source), classes, settings)
     if volume.structures:
         volume.read(volume.box.along(0, 0, 1))  # so that overlaps are refused now
     if scan is None:
@@ -217,7 +216,11 @@ def _scan_in(volume: Volume, chosen: Channels) -> Volume:
     return without_alpha(volume) if chosen is None else volume
 
 
-def _with_one_number_a_voxel(volume: Volume) -> Volume:
+def _labels_in(volume: Volume, source: Source) -> Volume:
+    """The volume that was opened from `source`, with one number a voxel."""
+    # An array that was computed from a JPEG scan still knows that file, but is exact.
+    if is_location(source) and is_jpeg(volume):
+        return mask_of_jpeg(volume)
     if is_colour_picture(volume):
         return labels_of_picture(volume)
     if CHANNEL_AXIS in volume.layout.stack:
@@ -292,9 +295,13 @@ def _open_path(path: Path, series: str | None, dicom_labels: Path | None) -> Vol
 
 def _with_spacing(volume: Volume, voxel_size: VoxelSize) -> Volume:
     """The volume with this spacing, unless it has one of its own."""
-    if voxel_size is None or volume.grid.measured:
+    if voxel_size is None:
         return volume
     grid = volume.grid.with_voxel_size(voxel_size)
+    if volume.grid.measured:
+        if not grid.has_spacing_of(volume.grid):
+            log.warning("%s stores another spacing than `voxel_size`, and keeps it.", volume.name)
+        return volume
     layout = replace(volume.layout, grid=grid)
     return replace(
         volume,

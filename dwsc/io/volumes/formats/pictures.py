@@ -1,6 +1,7 @@
 """PNG, JPEG and BMP pictures, alone or as the slices of a volume. Pillow decodes them."""
 
 import io
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile, PngInfo
@@ -23,6 +24,8 @@ from dwsc.io.volumes.formats.common.axes import Axes
 from dwsc.io.volumes.formats.common.raw import MAX_RATIO
 from dwsc.io.volumes.geometry import Grid
 from dwsc.io.volumes.volume import RGB, Volume, converted, volume_in_files
+
+log = logging.getLogger(__name__)
 
 MAX_PIXELS = 2**31
 _MAX_JPEG_SIDE = 65_500
@@ -73,6 +76,12 @@ def _read_header(path: Path) -> _Header:
             raise DamageError("its header promises more pixels than it holds")
         if getattr(image, "is_animated", False):
             raise InputError(f"{path} is an animation. Save the frame that you want on its own.")
+        if image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) > 1:
+            log.warning(
+                "Viewers turn or mirror %s, but dwsc takes its pixels as they are stored. Labels "
+                "that were drawn in a viewer must be turned back.",
+                path,
+            )
         deep_mode = _deep_colour_mode(path) if image.format == "PNG" else None
         return _Header(
             (image.height, image.width),

@@ -34,7 +34,7 @@ def open_folder(folder: Path) -> Volume:
         )
     if others := sorted(set(images) - set(slices)):
         log.warning(
-            "In %s, %s are not named like the slices, and are left out as previews.",
+            "In %s, images that are not named like the slices are left out as previews: %s.",
             folder,
             listed(path.name for path in others),
         )
