@@ -138,3 +138,10 @@ def test_a_faulty_list_is_refused(tmp_path, text, cause):
     (tmp_path / "list.csv").write_text(text)
     with pytest.raises(dwsc.InputError, match=cause):
         read_path_pairs(tmp_path / "list.csv")
+
+
+@pytest.mark.parametrize(("units", "spacing"), [("um", 0.005), ("cm", 50), ("pixel", 7)])
+def test_coordinates_are_in_their_own_unit(units, spacing):
+    coordinates = {name: (name, 5 * np.arange(4), {"units": units}) for name in "yx"}
+    array = xarray.DataArray(np.zeros((4, 4)), coordinates, ("y", "x"))
+    np.testing.assert_allclose(as_volume(array, 7).grid.spacing, spacing)

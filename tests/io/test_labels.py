@@ -42,7 +42,7 @@ def test_labels_that_a_slope_moved_are_whole(tmp_path, dtype, highest):
     volume = quantised(tmp_path / "a.nii.gz", labels, dtype)
     np.testing.assert_array_equal(read_labels(volume, volume.box), labels)
     np.testing.assert_array_equal(read_mask(volume, volume.box), labels > 0)
-    chosen = dwsc.open_volume(tmp_path / "a.nii.gz", classes=[1])
+    chosen = dwsc.open_volume(tmp_path / "a.nii.gz", classes=1)
     np.testing.assert_array_equal(chosen, labels == 1)
 
 
@@ -145,3 +145,20 @@ def test_a_result_matches_labels_that_another_program_put_at_the_origin(tmp_path
         assert row["dice"] == 1
         assert row["true_volume"] == pytest.approx(BALL.sum() * 5e-4**3)
     assert "voxel for voxel" in caplog.text
+
+
+def test_a_value_that_was_painted_into_a_slicer_file_is_kept(tmp_path):
+    dwsc.write_volume(volume_in_memory(BALL, GRID, {1: "ball"}), path := tmp_path / "a.seg.nrrd")
+    image = SimpleITK.ReadImage(path)
+    image[0, 0, 0] = 3
+    SimpleITK.WriteImage(image, path)
+    labels = dwsc.open_volume(path)
+    np.testing.assert_array_equal(labels, SimpleITK.GetArrayFromImage(image))
+    assert labels.attrs["names"] == {1: "ball", 3: "3"}
+
+
+def test_an_empty_segmentation_of_one_voxel_lies_on_any_scan():
+    far_away = Grid.from_axes((1, 1, 1), np.eye(3), (900, 900, 900))
+    empty = volume_in_memory(np.zeros((1, 1, 1), np.uint8), far_away)
+    [row] = dwsc.score(volume_in_memory(BALL, GRID), empty)["classes"]
+    assert (row["dice"], row["predicted_voxels"]) == (0, BALL.sum())

@@ -217,3 +217,11 @@ def test_a_photograph_that_viewers_turn_gets_a_warning(tmp_path, caplog):
     Image.new("L", (9, 5)).save(tmp_path / "a.jpg", exif=exif)
     assert dwsc.open_volume(tmp_path / "a.jpg").shape == (1, 5, 9)
     assert "Viewers turn" in caplog.text
+
+
+def test_a_resized_picture_does_not_keep_its_spacing(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (20, 24), np.uint8)
+    dwsc.write_volume(dwsc.open_volume(noise, "5um"), tmp_path / "a.jpg")
+    with Image.open(tmp_path / "a.jpg") as image:
+        image.resize((12, 10)).save(tmp_path / "b.jpg")
+    assert [as_scan(tmp_path / name).grid.measured for name in ("a.jpg", "b.jpg")] == [True, False]

@@ -219,3 +219,18 @@ def test_results_in_subfolders_are_scored_against_truths_of_any_format():
 def test_options_for_folders_are_refused_for_two_volumes(option):
     with pytest.raises(dwsc.InputError, match=f"`{option}`"):
         dwsc.score(ball(), ball(), **{option: True})
+
+
+def test_each_truth_of_a_folder_may_be_a_folder_of_masks(tmp_path):
+    labels = np.zeros((6, 8, 10), np.uint8)
+    labels[1:3, 2:6, 2:6] = 1
+    labels[4, 2:6, 2:6] = 2
+    named = dwsc.open_volume(labels, 1).assign_attrs(names={1: "spleen", 2: "liver"})
+    dwsc.write_volume(named, tmp_path / "results/a.nii")
+    for scan in "ab":
+        for value, name in named.attrs["names"].items():
+            mask = dwsc.open_volume(labels == value, 1)
+            dwsc.write_volume(mask, tmp_path / f"truths/{scan}/{name}.nii")
+    result = dwsc.score(tmp_path / "results", tmp_path / "truths")
+    assert result["by_scan"]["a"]["mean_dice"] == 1
+    assert (result["unpredicted"], result["mean_dice"]) == (["b"], 0.5)

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from dwsc.base.errors import InputError
 from dwsc.io.volumes.volume import Volume
 
 #: Some classes by name or value, as a list or as text with commas. None stands for all.
-Classes = str | Sequence[int | str] | None
+Classes = int | str | Sequence[int | str] | None
 
 
 def name_key(name: str) -> str:
@@ -46,7 +48,7 @@ def parse_aliases(rules: str | Sequence[str]) -> dict[str, str]:
 
 
 def parse_classes(
-    classes: str | Sequence[int | str],
+    classes: int | str | Sequence[int | str],
     names: Mapping[int, str],
     aliases: Mapping[str, str],
     ambiguous: Collection[int],
@@ -59,7 +61,7 @@ def parse_classes(
     if isinstance(classes, str):  # a name may have a comma in it
         classes = [classes] if name_key(classes) in values else classes.split(",")
     chosen = []
-    for given in classes:
+    for given in np.ravel(np.array(classes, object)):
         key = name_key(str(given))
         if key in values:
             chosen.append(values[key])

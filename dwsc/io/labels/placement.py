@@ -30,8 +30,13 @@ class _Fit(NamedTuple):
 
 def labels_beside(labels: Volume, scan: Volume) -> Volume:
     """As `placed_beside`. Labels of a scan without a place get its grid if they have its shape."""
-    if labels.shares_space_with(scan) and _are_at_the_origin(labels.grid, scan.grid):
+    if not labels.shares_space_with(scan):
+        return labels
+    if _are_at_the_origin(labels.grid, scan.grid):
         return _on_grid(labels, scan.grid)
+    if labels.box.size == 1 and not labels.read(labels.box).any():
+        # Slicer saves an empty segmentation as one voxel, which may lie anywhere.
+        return _on_grid(labels, replace(scan.grid, shape=labels.grid.shape))
     return placed_beside(labels, scan)
 
 

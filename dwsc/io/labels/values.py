@@ -9,7 +9,7 @@ from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.io.volumes.volume import Volume, converted
 
-_MAX_SEGMENTS = 1000
+MAX_SEGMENTS = 1000
 _FLOAT_ERROR = 0.01  # how far arithmetic may have moved a label from its whole number
 _BLOCK_SHAPE = (64, 512, 512)
 
@@ -75,9 +75,9 @@ def with_every_class_named(volume: Volume) -> Volume:
     values = set(volume.layout.names)
     for block in blocks_to_read(volume, volume.box):
         values |= values_in(volume, block)
-        if len(values) > _MAX_SEGMENTS:
+        if len(values) > MAX_SEGMENTS:
             raise InputError(
-                f"{volume.name} holds over {_MAX_SEGMENTS} values, too many for labels. "
+                f"{volume.name} holds over {MAX_SEGMENTS} values, too many for labels. "
                 "Write it as a scan."
             )
     classes = sorted(values - {0}) or [1]  # formats for labels need at least one

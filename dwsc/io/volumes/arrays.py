@@ -23,6 +23,7 @@ from dwsc.base.locations import locate
 from dwsc.io.volumes.access.decoding import MEMORY_BYTES
 from dwsc.io.volumes.formats.common.axes import looks_like_a_picture
 from dwsc.io.volumes.geometry import STANDARD_AXES, Grid
+from dwsc.io.volumes.units import UNITS, length_unit
 from dwsc.io.volumes.volume import CHANNEL_AXIS, SPACE, Layout, Volume, channel_stack
 
 log = logging.getLogger(__name__)
@@ -223,11 +224,19 @@ def _grid_of(array: xarray.DataArray) -> Grid:
     for axis, name in enumerate(SPACE):
         coordinate = array[name]
         direction = np.array(coordinate.attrs.get("direction", STANDARD_AXES[:, axis]))
+        direction = direction * UNITS[_unit_of(coordinate) or "mm"].millimetres
         axes[:, axis] = direction * _step_of(coordinate)
         origin += direction * float(coordinate[0])
-    attributes = array["x"].attrs
-    grid = Grid.from_axes(shape, axes, origin, measured=attributes.get("units") != "voxel")
-    return grid.with_conventions(json.loads(attributes.get("conventions", "{}")))
+    if "z" not in array.coords and shape[0] == 1:  # a lone plane is as thick as its pixels are wide
+        axes[:, 0] *= np.linalg.norm(axes[:, 2])
+    unit = _unit_of(array["x"])
+    grid = replace(Grid.from_axes(shape, axes, origin, bool(unit)), unit=unit or "mm")
+    return grid.with_conventions(json.loads(array["x"].attrs.get("conventions", "{}")))
+
+
+def _unit_of(coordinate: xarray.DataArray) -> str | None:
+    """The unit in its attribute `units`, or else mm. None if that is no length."""
+    return length_unit(str(coordinate.attrs.get("units", "mm")))
 
 
 def _step_of(coordinate: xarray.DataArray) -> float:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,6 +50,7 @@ def pair_folders(predictions: Path, truths: Path) -> Pairing | None:
         images, others = _labels_in(truths, planar=True)
         if predicted.keys() <= images.keys():
             true, ignored = images, others
+    true = _with_mask_folders(true, truths, predicted.keys() - true.keys())
     if not predicted or not true:
         return None
     if is_stack and not predicted.keys() & true.keys():
@@ -82,6 +83,20 @@ def _labels_in(folder: Path, planar: bool) -> tuple[dict[str, Path], list[Path]]
         for stem, path in by_stem(paths).items()
     }
     return named, list(listing.ignored)
+
+
+def _with_mask_folders(true: dict[str, Path], truths: Path, wanted: Set[str]) -> dict[str, Path]:
+    """If a `wanted` name is a subfolder with a mask for each structure, so are those beside it."""
+    subfolders = {name.rpartition("/")[0] for name in true} - {""}
+    levels = {name.rpartition("/")[0] for name in subfolders & wanted}
+    by_name = {}
+    for name, path in true.items():
+        subfolder = name.rpartition("/")[0]
+        if subfolder and subfolder.rpartition("/")[0] in levels:
+            by_name[subfolder] = truths / subfolder
+        else:
+            by_name[name] = path
+    return by_name
 
 
 def _may_hold_labels(path: Path) -> bool:

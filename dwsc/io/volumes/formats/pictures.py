@@ -120,7 +120,8 @@ def _open(source: Path, files: Sequence[Path], is_folder: bool) -> Volume:
                 f"{path} differs from {files[0]} in size or type. "
                 f"Keep only one stack's slices in {source}."
             )
-    note = {} if is_folder else first.note
+    was_resized = tuple(first.note.get("shape", first.shape)[-2:]) != first.shape
+    note = {} if is_folder or was_resized else first.note
     mode = _mode_to_read(files, headers)
     channels = _CHANNELS.get(mode, ())
     dtype = np.dtype(np.uint16 if first.is_deep or mode.startswith("I") else np.uint8)

@@ -25,7 +25,7 @@ def whole_note(layout: Layout, stamp: str) -> Note:
     """With the stamp and the geometry too, for a format that holds no orientation."""
     grid = layout.grid
     geometry = {"affine": grid.affine.tolist(), **grid.conventions} if grid.measured else {}
-    return {"stamp": stamp, **note_on_values(layout), **geometry}
+    return {"stamp": stamp, "shape": grid.shape, **note_on_values(layout), **geometry}
 
 
 def as_text(note: Note) -> str:
