@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import SimpleITK
 import tifffile
+import xarray
 import zarr
 from ome_zarr_models.v05 import Image
 
@@ -201,3 +202,15 @@ def test_alpha_is_no_channel_of_a_scan_unless_it_holds_a_stain(tmp_path):
     scan = as_scan(tmp_path / "opaque.tif")
     np.testing.assert_array_equal(scan.read(scan.box)[:, 0], np.moveaxis(picture, -1, 0)[:3])
     assert scan.layout.channels == RGB
+
+
+@pytest.mark.parametrize("ending", ["nii.gz", "nrrd", "tif", "ome.tif", "zarr"])
+@pytest.mark.parametrize("shape", [(3, 4, 6, 8), (40, 1, 6, 8), (1, 4, 6, 8)])
+def test_probabilities_read_back_with_their_classes(tmp_path, ending, shape):
+    values = np.random.default_rng(0).random(shape, np.float32)
+    names = [f"tissue {number}" for number in range(len(values))]
+    given = xarray.DataArray(values, {"class": names}, ("class", "z", "y", "x"))
+    dwsc.write_volume(given, path := tmp_path / f"a.{ending}")
+    back = dwsc.open_volume(path)
+    np.testing.assert_array_equal(back, values)
+    assert back["class"].values.tolist() == names

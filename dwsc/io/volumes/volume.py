@@ -191,9 +191,20 @@ def volume_in_files(
     It is held in `files`, or else in `path` alone. With `file_per_plane`, plane z is `files[z]`.
     """
     paths = tuple(files) or (path,)
-    guarded = GuardedRead(read, paths, file_per_plane)
+    guarded = GuardedRead(with_leading_axis(read, layout), paths, file_per_plane)
     identity = fingerprint(layout, fingerprint_files(*paths))
     return Volume(layout, guarded, identity, str(path), paths, **details)
+
+
+def with_leading_axis(
+    read: Callable[[Box], np.ndarray], layout: Layout
+) -> Callable[[Box], np.ndarray]:
+    """Readers drop an axis of the size 1, which a lone feature or class keeps."""
+    return partial(_read_one_layer, read) if layout.leading == (1,) else read
+
+
+def _read_one_layer(read: Callable[[Box], np.ndarray], box: Box) -> np.ndarray:
+    return read(box).reshape(1, *box.shape)
 
 
 def channel_stack(source: object, count: int, names: Sequence[str | None] = ()) -> dict[str, list]:

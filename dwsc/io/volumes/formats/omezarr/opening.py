@@ -20,7 +20,7 @@ from dwsc.io.volumes.folders import is_store
 from dwsc.io.volumes.formats.common.axes import Axes
 from dwsc.io.volumes.formats.omezarr import metadata
 from dwsc.io.volumes.formats.omezarr.metadata import Attributes
-from dwsc.io.volumes.volume import Volume
+from dwsc.io.volumes.volume import Volume, with_leading_axis
 
 
 def open_file(path: Path) -> Volume:
@@ -47,7 +47,7 @@ def open_file(path: Path) -> Volume:
             axes = Axes.named(path, array.shape, _dimension_names(array))
         layout = metadata.read_layout(path, ome, ours, axes, array.dtype)
         identity = fingerprint(layout, _fingerprint_array(path, array))
-        read = axes.reader(_stored_array(path, array, ours).read)
+        read = with_leading_axis(axes.reader(_stored_array(path, array, ours).read), layout)
     chunks = axes.spatial(array.chunks)
     return Volume(layout, read, identity, str(path), (path,), chunks, placed=bool(ours))
 

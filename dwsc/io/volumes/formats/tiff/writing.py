@@ -1,5 +1,6 @@
 """Writing ImageJ and OME TIFF. Neither holds an orientation, so that goes in dwsc's note."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -35,10 +36,10 @@ def write_file(volume: Volume, path: Path, stamp: str) -> None:
         shape = (depth, height, width, len(RGB))
         metadata = {"axes": "ZYXS"}
     else:
-        shape = (depth, len(layout.channels), height, width)
+        shape = (depth, math.prod(layout.leading), height, width)
         metadata = {"axes": "ZCYX"}
         if layout.stack:
-            names = list(layout.channels)
+            names = list(map(str, layout.stack[layout.dimensions[0]]))
             metadata |= {"mode": "composite"} if imagej else {"Channel": {"Name": names}}
     options: dict[str, Any] = {}
     if grid.measured:
