@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from dwsc.base.errors import InputError
 from dwsc.base.locations import beside, is_remote, locate, remove
 from dwsc.engine.blockwise.planning import BlockShape, Plan
 from dwsc.engine.blockwise.store import BlockStore
@@ -112,9 +113,14 @@ class Output:
             volume = omezarr.open_file(self._staging)
         name = f"The result for {self.path}"
         volume = replace(volume, layout=recipe.layout, paths=recipe.inputs, name=name)
-        volume = storable(volume, self.path)
+        try:
+            volume = storable(volume, self.path)
+            stamp = stamp_of(mark, volume, sum(written))
+        except InputError:  # the format cannot hold these values, so no later run can resume
+            remove(self._staging)
+            raise
         with appearing_whole(self.path) as temporary:
-            write_file(volume, temporary, self.suffix, stamp_of(mark, volume, sum(written)))
+            write_file(volume, temporary, self.suffix, stamp)
         return written
 
     def _replace_store(self, recipe: Recipe, plan: Plan) -> Written:

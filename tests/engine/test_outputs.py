@@ -18,6 +18,7 @@ from dwsc.engine.blockwise.planning import plan_blocks
 from dwsc.engine.copying import copy_recipe
 from dwsc.engine.evidence import Evidence
 from dwsc.engine.journal import Journal, resuming
+from dwsc.engine.outputs import produce
 from dwsc.engine.status import status
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.volumes.opening import as_scan, as_volume
@@ -241,3 +242,11 @@ def test_a_damaged_coarser_level_is_made_again(segment, expected, tmp_path):
     assert not status(output)["complete"]
     assert segment(output) == (0, 18)
     np.testing.assert_array_equal(zarr.open_group(output)["1"], expected[::2, ::2, ::2])
+
+
+@pytest.mark.parametrize(("name", "value"), [("a.png", 0.5), ("a.jpg", 1), ("a.tif", 2**60)])
+def test_an_output_that_is_refused_for_its_values_leaves_nothing(tmp_path, name, value):
+    recipe = copy_recipe(as_volume(np.full((40, 50), value)))
+    with pytest.raises(dwsc.InputError, match="End"):
+        produce(recipe, tmp_path / name, block_shape=32)
+    assert not list(tmp_path.iterdir())

@@ -24,7 +24,7 @@ from studies import AXIAL, SECRETS, rectangle, slices_in, write_rtstruct, write_
 
 import dwsc
 from dwsc.base.boxes import Box
-from dwsc.io.volumes.collections import holds_several, volumes_in
+from dwsc.io.volumes.collections import holds_several, list_scans
 from dwsc.io.volumes.formats.dicom.attributes import item
 from dwsc.io.volumes.geometry import LPS
 from dwsc.io.volumes.opening import as_scan, as_volume, open_pair
@@ -145,13 +145,15 @@ def test_a_rule_or_an_rtstruct_picks_the_series(study, voxels):
 
 
 def test_a_folder_is_one_volume_or_holds_many(study, tmp_path, voxels):
-    assert volumes_in(study) == volumes_in(study / "c") == {}
+    assert list_scans(study).scans == [study]
+    assert list_scans(study / "c").scans == [study / "c"]
     assert not holds_several(study / "a")
     write_series(tmp_path / "1.2.840/CT", voxels, PatientID="another", StudyInstanceUID="1.2")
     for name in ("x.ome.tif", "y.nrrd", ".hidden.nii"):
         dwsc.write_volume(voxels, tmp_path / name)
     (tmp_path / "empty").mkdir()
-    assert list(volumes_in(tmp_path)) == ["1.2.840", "study", "x", "y"]
+    names = [scan.name for scan in list_scans(tmp_path).scans]
+    assert names == ["1.2.840", "study", "x.ome.tif", "y.nrrd"]
 
 
 def test_deflated_big_endian_and_headerless_slices_mix(tmp_path, voxels):

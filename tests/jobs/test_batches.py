@@ -4,11 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK
 from PIL import Image
 from studies import write_series
 
 import dwsc
-from dwsc.io.volumes.collections import volumes_in
+from dwsc.io.volumes.collections import list_scans, name_in
+
+
+def volumes_in(folder):
+    return [name_in(folder, scan) for scan in list_scans(folder).scans]
 
 
 @pytest.fixture
@@ -137,7 +142,7 @@ def test_everything_in_a_folder_is_done_or_listed(batch, inbox, voxels, tmp_path
     assert failed == ["gone.nii", "twin.nii", "twin.nii.gz"]
     left_out = {stray, "ct/mask.nii.gz", "preview.png", "site/back", "site/scan.vtk"}
     assert ignored(result, inbox) == ignored(manifest_in(tmp_path), inbox) == left_out
-    assert list(volumes_in(tmp_path / "results")) == ["a", "b", "ct", "site/7/image"]
+    assert volumes_in(tmp_path / "results") == ["a", "b", "ct", "site/7/image"]
 
 
 def test_a_slice_of_another_study_does_not_rename_a_series(batch, voxels, tmp_path):
@@ -153,7 +158,7 @@ def test_results_inside_the_folder_are_not_taken_for_scans(run, model_file, inbo
     run(*batch)
     again = run(*batch).result
     assert (again["skipped"], again["done"], again["ignored"]) == (2, 0, [])
-    assert list(volumes_in(inbox / "results")) == list(volumes_in(inbox)) == ["a", "b"]
+    assert volumes_in(inbox / "results") == volumes_in(inbox) == ["a", "b"]
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
@@ -237,3 +242,11 @@ def test_joined_scans_are_named_after_their_parts(
     result = run("segment", model_file, *scans, "--channels", 1, "-o", "out").result
     assert outcomes(result) == {"inbox/a+b.nii.gz": "done", "other/a+b.nii.gz": "done"}
     np.testing.assert_array_equal(dwsc.open_volume("out/other/a+b.nii.gz"), expected)
+
+
+def test_detached_voxels_are_not_listed_as_left_out(tmp_path, monkeypatch, voxels):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.mhd", "b.nhdr"):
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(voxels), name)
+    listing = list_scans(Path())
+    assert (listing.scans, listing.ignored) == ([Path("a.mhd"), Path("b.nhdr")], {})

@@ -76,19 +76,6 @@ def list_scans(folder: Path, planar: bool = False, excluded: Collection[Path] = 
     return whole
 
 
-def volumes_in(folder: Path) -> dict[str, Path]:
-    """The volumes in a folder and below it, by `name_in`. Empty if `folder` is itself a volume."""
-    volumes = list_scans(folder).scans if is_plain_folder(folder) else []
-    if folder in volumes:
-        return {}
-    found: dict[str, Path] = {}
-    for volume in volumes:
-        first = found.setdefault(name_in(folder, volume), volume)
-        if first != volume:
-            raise InputError(f"{volume} and {first} have the same name. Keep one of them.")
-    return found
-
-
 def name_in(folder: Path, scan: Path) -> str:
     """A scan's place below `folder`, without its ending.
 
@@ -140,9 +127,9 @@ def _list_folder(folder: Path, planar: bool, skipped: Collection[Path] = ()) -> 
     _add_images(listing, folder, images, planar, rivals=len(dicom))
     _add_dicom(listing, folder, dicom)
     if folder not in listing.scans:  # otherwise they are the scanner's logs and the like
-        parts = set(with_companions(listing.scans)) if unknown else set()
+        parts = set(map(_real, with_companions(listing.scans))) if unknown else set()
         for entry in unknown:
-            if entry not in parts:
+            if _real(entry) not in parts:
                 listing.ignored[entry] = "It is not a kind of scan that dwsc reads."
     listing.scans.sort(key=str)
     return listing
