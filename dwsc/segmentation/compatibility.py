@@ -18,7 +18,7 @@ PLANE_NAMES = ("axial", "coronal", "sagittal")
 _MAX_SIZE_RATIO = 5
 _USUAL_SHAPE = (96, 96, 96)
 #: A thinner scan, in working voxels, hides too much of the surroundings that a model relies on.
-_MIN_THICKNESS = 4
+_MIN_THICKNESS = 6
 
 
 def with_channels(scan: Volume, names: Sequence[str], owner: str = "the model") -> Volume:

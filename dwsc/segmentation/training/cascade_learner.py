@@ -24,6 +24,7 @@ from dwsc.voxels.networks.gate import Cascade, Gate
 from dwsc.voxels.networks.network import Network
 from dwsc.voxels.networks.training import Schedule, TrainingSet, cumulative, fit_network
 from dwsc.voxels.scorer import Scorer
+from dwsc.voxels.symmetry import shuffle_orientations, symmetries
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,12 @@ class CascadeLearner(Learner):
         seed = self._seed(role)
         draw = Draw(step, role.mix, int(size), features.bank, measure, seed, copies, gate)
         inputs, classes = sample(examples, draw)
-        return TrainingSet(features, inputs, classes, examples.is_object) if len(classes) else None
+        if not len(classes):
+            return None
+        if augmentation.symmetric:
+            orders = symmetries(features.bank, examples.equal_axes)
+            shuffle_orientations(inputs, orders, np.random.default_rng(seed))
+        return TrainingSet(features, inputs, classes, examples.is_object)
 
     def _fit(
         self,

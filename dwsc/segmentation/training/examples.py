@@ -60,6 +60,14 @@ class Examples:
         return self.scans[0].view.scales
 
     @property
+    def equal_axes(self) -> tuple[int, ...]:
+        """The most axes along which working voxels are equally long, so that they may be exchanged."""
+        lengths = np.array(self.spacing or (1, 1, 1))
+        filtered = np.flatnonzero(self.scales.active(0))
+        alike = [filtered[np.isclose(lengths[filtered], lengths[a], rtol=0.15)] for a in filtered]
+        return tuple(max(alike, key=len).tolist())
+
+    @property
     def has_background(self) -> bool:
         return self.values[0] == 0
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+import numpy as np
+
 from dwsc.base.binning import quantile_edges
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.training.examples import Examples
@@ -13,6 +15,7 @@ from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.histograms import Histograms, responses_at
 from dwsc.voxels.scorer import Scorer
+from dwsc.voxels.symmetry import representatives, shuffle_orientations, symmetries
 
 
 @dataclass(frozen=True)
@@ -55,4 +58,9 @@ class Learner(ABC):
         measure = partial(responses_at, bank)
         draw = Draw("Choosing bins", Mix(classes=1), size, bank, measure, (self.settings.seed, 0))
         responses, _ = sample(examples, draw)
-        return Histograms(bank, quantile_edges(responses, self.settings.bins))
+        if not self.recipe.augmentation.symmetric:
+            return Histograms(bank, quantile_edges(responses, self.settings.bins))
+        orders = symmetries(bank, examples.equal_axes)
+        shuffle_orientations(responses, orders, np.random.default_rng(self.settings.seed))
+        edges = quantile_edges(responses, self.settings.bins)
+        return Histograms(bank, edges[representatives(orders)])

@@ -50,6 +50,8 @@ class Augmentation:
     log_gain: float = 0.05  # of each channel
     shift: float = 0.008  # as a share of the grey range
     unchanged_every: int = 4
+    #: Whether samples are also mirrored and turned by right angles.
+    symmetric: bool = False
     #: A network gets as many copies as hold so many voxels in all, up to the most.
     copied_voxels: float = 128e6
     max_copies: int = 48

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 _ABRUPT_SHARE = 0.5
 _MIN_CROSS_SECTION = 16
 _STEP = 2  # planes between those whose grey values are compared
+_MIN_SIGNIFICANCE = 8  # about four standard errors of a median, in units of the spread
 _MAX_SIDE = 1024  # of the part of a face that is looked at
 
 
@@ -95,7 +96,9 @@ def _goes_on(
     of_object, of_outside = look(last, inside), look(last, ~inside)
     beyond = look(last + outwards * _STEP, inside)
     contrast = np.linalg.norm(of_object - of_outside)
-    return bool(np.linalg.norm(beyond - of_object) < contrast / 2)
+    spread = np.linalg.norm(np.split(of_outside, 2)[1])
+    is_visible = contrast > _MIN_SIGNIFICANCE * spread / np.sqrt(min(inside.sum(), (~inside).sum()))
+    return bool(is_visible and np.linalg.norm(beyond - of_object) < contrast / 2)
 
 
 def _mask_of(scan: Volume, stored: Box) -> Volume:
