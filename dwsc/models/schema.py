@@ -36,7 +36,7 @@ _SEGMENTERS = {
     "Segmenter": Kind(
         "dwsc:Segmenter",
         "bank levels bins window seed alias overlaps label_mode classes spacing method preset "
-        "normalise instances",
+        "normalise instances symmetry smoothing",
         "model_ report_",
     ),
     "VoxelModel": Kind(
@@ -44,7 +44,8 @@ _SEGMENTERS = {
         "values names channels grey_scales spacing scorer rules colours training_grid",
     ),
     "GreyScale": Kind(
-        "dwsc.segmentation.grey_scales:GreyScale", "mapping low high noise soft_tissue"
+        "dwsc.segmentation.grey_scales:GreyScale",
+        "mapping low high noise soft_tissue histogram usual_range",
     ),
     "TrainingGrid": Kind("dwsc.segmentation.compatibility:TrainingGrid", "spacing shape"),
     "Rule": Kind("dwsc.objects.rules:Rule", "value min_size largest becomes"),
@@ -55,6 +56,7 @@ _SEGMENTERS = {
         "dwsc.voxels.nonlinear:NonlinearScorer",
         "features used mean factor columns estimator present temperature",
     ),
+    "Smoothed": Kind("dwsc.voxels.smoothing:Smoothed", "inner passes temperature"),
     "Histograms": Kind("dwsc.voxels.features.histograms:Histograms", "bank edges"),
     "FilterBank": Kind("dwsc.voxels.features.bank:FilterBank", "filters scales"),
     "Scales": Kind("dwsc.voxels.features.scales:Scales", "first_levels"),

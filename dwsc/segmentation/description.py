@@ -38,6 +38,7 @@ def describe_model(model: VoxelModel, report: dict[str, Any]) -> dict[str, Any]:
         "held_out_on": report["held_out_on"],
         "spacing": list(model.spacing) if model.spacing else None,
         "filtering": _filtering(model.scorer.scales),
+        **_choices(report),
         "grey_values": ", ".join(dict.fromkeys(map(_grey_values, model.grey_scales))),
         "offered_features": report["offered_features"],
         "selected_features": int(selected.sum()),
@@ -82,6 +83,21 @@ def _channels(model: VoxelModel, counts: Counter) -> list[dict[str, Any]]:
         }
         for number, (name, scale) in enumerate(zip(model.channels, model.grey_scales, strict=True))
     ]
+
+
+def _choices(report: dict[str, Any]) -> dict[str, str]:
+    """What was chosen for the kind of task, and why."""
+    if not report["recipe"]:
+        return {}
+    passes = report["recipe"]["candidates"][0]["smoothing"]
+    facts = {
+        "symmetry": "yes" if report["recipe"]["symmetric"] else "no",
+        "smoothing": f"{passes} pass{'es' * (passes > 1)}" if passes else "none",
+    }
+    for name in facts:
+        if dices := report.get(f"{name}_dice"):
+            facts[name] += " (Dice {:.3f} without it and {:.3f} with it)".format(*dices)
+    return facts
 
 
 def _grey_values(scale: GreyScale) -> str:

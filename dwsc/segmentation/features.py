@@ -1,6 +1,7 @@
 """Every voxel's local histograms, as a volume with a leading feature axis."""
 
 import dataclasses
+import math
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -31,7 +32,8 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 _CHUNKS = (16, 64, 64)
-_LARGEST_BLOCK = (128, 64, 64)
+_MAX_CHUNK_VALUES = 45e6  # all the features of a chunk are held at once
+_BLOCK_DEPTH = 128
 _POINTS_AT_ONCE = 4096
 #: A scan's own bins come from so many voxels, in so many of its blocks.
 _EDGE_SAMPLES = 40_000
@@ -69,7 +71,7 @@ def texture_features(
     from dwsc.io.volumes.arrays import lazy_array
 
     recipe = feature_recipe(as_scan(scan), model, FeatureSettings(**settings))
-    return lazy_array(recipe.as_volume(_CHUNKS), _CHUNKS, scan)
+    return lazy_array(recipe.as_volume(recipe.chunks), recipe.chunks, scan)
 
 
 def feature_recipe(scan: Volume, segmenter: Segmenter | None, settings: FeatureSettings) -> Recipe:
@@ -85,7 +87,8 @@ def feature_recipe(scan: Volume, segmenter: Segmenter | None, settings: FeatureS
         wanted = segmenter.model.scorer.selected
     stack = _coordinates(features, wanted, view.scan.layout.channels)
     needs = Needs.of(features.bank)
-    depth = min(_CHUNKS[0], scan.grid.shape[0])
+    chunks = _chunks_for(int(wanted.sum()))
+    depth = min(chunks[0], scan.grid.shape[0])
     return Recipe(
         step="Computing features",
         layout=Layout(scan.grid, np.dtype(np.float32), stack=stack),
@@ -93,9 +96,17 @@ def feature_recipe(scan: Volume, segmenter: Segmenter | None, settings: FeatureS
         inputs=scan.paths,
         compute=partial(view.slabs, partial(_tile_features, view, features, wanted), needs),
         memory=partial(_memory, view, needs, depth * int(wanted.sum())),
-        chunks=_CHUNKS,
-        largest_block=_LARGEST_BLOCK,
+        chunks=chunks,
+        largest_block=(_BLOCK_DEPTH, *chunks[1:]),
     )
+
+
+def _chunks_for(n_features: int) -> Shape:
+    """The usual chunks, with their longest side halved until their features fit in memory."""
+    chunks = list(_CHUNKS)
+    while n_features * math.prod(chunks) > _MAX_CHUNK_VALUES:
+        chunks[chunks.index(max(chunks))] //= 2
+    return tuple(chunks)
 
 
 def _refuse_settings(settings: FeatureSettings, segmenter: Segmenter) -> None:

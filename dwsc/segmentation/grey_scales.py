@@ -17,17 +17,18 @@ from dwsc.segmentation.intensities import (
     Summary,
     summarise_channels,
 )
+from dwsc.segmentation.matching import best_match
 
 log = logging.getLogger(__name__)
 
 #: Values stay as they are stored.
 AS_STORED = "as stored"
-#: A CT is brought to Hounsfield units, with or without a sign. Other scans are as in UNSATURATED.
+#: A CT is brought to Hounsfield units, with or without a sign. Other scans are as in MATCHED.
 HOUNSFIELD = "hounsfield units"
 #: A scan's own range, from `Summary.low` to `Summary.high`, is mapped onto the model's.
 RANGE = "range"
-#: The same up to `Summary.unsaturated_high`, and from a denser sample in a 2-D image.
-UNSATURATED = "unsaturated range"
+#: A scan's histogram is laid over that of the training scans, by a gain and a shift.
+MATCHED = "matched histogram"
 
 _COMMON_RANGE = (0.0, 1000.0)
 _AIR = -1000
@@ -54,9 +55,12 @@ class GreyMap(NamedTuple):
         return mapped
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GreyScale:
     """How one channel's values reach a model, and the range from `low` to `high` that it knows.
+
+    Scans are matched to the quantiles in `histogram`, which count from 0 at `low` to 1 at `high`.
+    `usual_range` has the stored values that those two stand for in a typical training scan.
 
     For values that are kept as stored, the rest tells when a scan is in other units: `noise` is
     the least and the greatest of the training scans (0 if unknown), and `soft_tissue` is whether
@@ -68,25 +72,34 @@ class GreyScale:
     high: float
     noise: tuple[float, float] = (0.0, 0.0)
     soft_tissue: bool = False
+    histogram: np.ndarray | None = None
+    usual_range: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        if self.mapping not in (AS_STORED, HOUNSFIELD, RANGE, UNSATURATED):
+        if self.mapping not in (AS_STORED, HOUNSFIELD, RANGE, MATCHED):
             raise ValueError(f"it has an unknown grey scale, {self.mapping!r}")
 
     @classmethod
     def fit(cls, summaries: Sequence[Summary], mapping: str) -> "GreyScale":
         """The scale of training scans that have these `summaries`."""
-        if mapping in (RANGE, UNSATURATED):
+        if mapping == RANGE:
             return cls(mapping, *_COMMON_RANGE)
-        offsets = (
-            [each.hounsfield_offset or 0 for each in summaries] if mapping == HOUNSFIELD else 0
-        )
-        lows = np.subtract([each.low for each in summaries], offsets)
-        highs = np.subtract([each.high for each in summaries], offsets)
-        noises = [each.noise for each in summaries]
-        soft_tissue = all(each.looks_like_ct and each.has_soft_tissue_at(0) for each in summaries)
-        noise = min(noises), max(noises)
-        return cls(mapping, float(lows.min()), float(highs.max()), noise, soft_tissue)
+        if mapping == AS_STORED:
+            low = min(each.low for each in summaries)
+            high = max(each.high for each in summaries)
+            noises = [each.noise for each in summaries]
+            is_body = all(each.looks_like_ct and each.has_soft_tissue_at(0) for each in summaries)
+            return cls(mapping, low, high, (min(noises), max(noises)), is_body)
+        typical = _most_typical(summaries)
+        usual = _range_of(typical.low, typical.unsaturated_high, typical)
+        offset = typical.hounsfield_offset or 0
+        low, high = np.subtract(usual, offset).tolist() if mapping == HOUNSFIELD else _COMMON_RANGE
+        return cls(mapping, low, high, histogram=_within(usual, typical), usual_range=usual)
+
+    @property
+    def identity(self) -> tuple:
+        """What `map_of` depends on."""
+        return self.mapping, self.low, self.high, self.histogram, self.usual_range
 
     def map_of(self, summary: Summary) -> GreyMap:
         """The map for a channel that has this `summary`."""
@@ -94,10 +107,24 @@ class GreyScale:
             return GreyMap(missing=self.low)
         if self.mapping == HOUNSFIELD and (offset := summary.hounsfield_offset) is not None:
             return GreyMap(shift=-offset, missing=self.low + offset)
-        high = summary.high if self.mapping == RANGE else summary.unsaturated_high
-        low = summary.low if high > summary.low else summary.least
-        gain = (self.high - self.low) / (high - low or 1)
+        if self.mapping == RANGE:
+            low, high = _range_of(summary.low, summary.high, summary)
+        else:
+            low, high = self._matching_range(summary)
+        gain = (self.high - self.low) / (high - low)
         return GreyMap(gain, self.low - gain * low, summary.least)
+
+    def _matching_range(self, summary: Summary) -> tuple[float, float]:
+        """The stored values that stand for `low` and `high`.
+
+        The search starts from the scan's own range and, as that misleads in a scan that lacks a
+        material, from the range of the training scans too.
+        """
+        assert self.histogram is not None and self.usual_range is not None
+        starts = [self.usual_range, _range_of(summary.low, summary.unsaturated_high, summary)]
+        matches = [best_match(_within(start, summary), self.histogram) for start in starts]
+        (_, gain, shift), (low, high) = max(zip(matches, starts, strict=True))
+        return low - (high - low) * shift / gain, low + (high - low) * (1 - shift) / gain
 
     def mismatch(self, summary: Summary) -> str | None:
         """Why a channel with this `summary` seems to be in other units, if it does."""
@@ -133,12 +160,30 @@ class GreyScale:
         return None
 
 
+def _range_of(low: float, high: float, summary: Summary) -> tuple[float, float]:
+    """These bounds, made wider if they are equal."""
+    low = low if high > low else summary.least
+    return low, high if high > low else low + 1
+
+
+def _within(bounds: tuple[float, float], summary: Summary) -> np.ndarray:
+    """The quantiles on a scale from 0 to 1 between these `bounds`."""
+    low, high = bounds
+    return (summary.quantiles.astype(float) - low) / (high - low)
+
+
+def _most_typical(summaries: Sequence[Summary]) -> Summary:
+    """The one whose histogram has the most usual shape."""
+    shapes = [_within(_range_of(s.low, s.unsaturated_high, s), s).clip(0, 1) for s in summaries]
+    return summaries[np.abs(shapes - np.median(shapes, axis=0)).sum(axis=1).argmin()]
+
+
 def choose_mapping(summaries: Sequence[Summary], normalise: str) -> str:
     """The mapping that the option `normalise` stands for, given a channel of the training scans."""
     offsets = {summary.hounsfield_offset for summary in summaries}
     if normalise == "none" or (normalise == "auto" and offsets == {0}):
         return AS_STORED
-    return HOUNSFIELD if normalise == "auto" and None not in offsets else UNSATURATED
+    return HOUNSFIELD if normalise == "auto" and None not in offsets else MATCHED
 
 
 def summarise_for(scan: Volume, mappings: Sequence[str] = ()) -> list[Summary]:
@@ -171,7 +216,10 @@ def grey_maps(scales: Sequence[GreyScale], scan: Volume, any_intensity: bool) ->
                 f"{summary.high:.4g}, but the model was trained on {scale.low:.4g} to "
                 f"{scale.high:.4g}, and {cause}."
             )
-            refuse_or_warn(fact, "Convert the scan to the same units", any_intensity)
+            remedy = "Check the order of the channels and their units"
+            if len(scales) == 1:
+                remedy = "Convert the scan to the same units"
+            refuse_or_warn(fact, remedy, any_intensity)
     return list(map(GreyScale.map_of, scales, summaries))
 
 

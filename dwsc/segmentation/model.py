@@ -45,9 +45,8 @@ class VoxelModel:
     @cached_property
     def identity(self) -> str:
         """The fingerprint of all that its results depend on."""
-        grey_scales = [(scale.mapping, scale.low, scale.high) for scale in self.grey_scales]
         classes = self.values, self.names, self.colours
-        return fingerprint(classes, grey_scales, self.spacing, self.scorer, self.rules)
+        return fingerprint(classes, self.grey_scales, self.spacing, self.scorer, self.rules)
 
     @property
     def is_planar(self) -> bool:

@@ -65,6 +65,20 @@ class TrainingSettings(Matching, FeatureSettings):
         "range maps each channel's grey range to a common one; auto does so unless it is a CT.",
         choices=("auto", "range", "none"),
     )
+    symmetry: str = option(
+        "auto",
+        "Whether a mirrored or turned scan has the same labels, which is not so where left and "
+        "right are classes. auto tries both on held-out labels.",
+        choices=("auto", "yes", "no"),
+        added=True,
+    )
+    smoothing: int | None = option(
+        None,
+        "Passes of a blur over the probabilities, which removes speckle but also thin lines.  "
+        "[default: tried on held-out labels]",
+        between=(0, 4),
+        added=True,
+    )
     instances: bool = option(
         False,
         "The labels number the objects of one class: learn them all as the label 1.",

@@ -8,7 +8,7 @@ from dwsc.io.volumes.opening import as_volume
 from dwsc.segmentation.grey_scales import (
     AS_STORED,
     HOUNSFIELD,
-    UNSATURATED,
+    MATCHED,
     GreyScale,
     choose_mapping,
 )
@@ -74,7 +74,7 @@ def test_only_a_ct_is_taken_as_calibrated(phantom):
     assert choose_mapping([ct, ct], "auto") == AS_STORED
     assert choose_mapping([ct, summary_of(unsigned(phantom[0]))], "auto") == HOUNSFIELD
     for other in (rng.gamma(3, 300, (20, 20, 20)), rng.normal(0, 300, (20, 20, 20))):
-        assert choose_mapping([summary_of(other)], "auto") == UNSATURATED
+        assert choose_mapping([summary_of(other)], "auto") == MATCHED
 
 
 def test_a_model_of_unsigned_ct_takes_metal_and_hounsfield_units(phantom):
@@ -88,7 +88,7 @@ def test_a_model_of_unsigned_ct_takes_metal_and_hounsfield_units(phantom):
 
 def test_saturated_voxels_do_not_set_a_scans_range():
     scan = np.random.default_rng(0).gamma(9, 10, (40, 40, 40))
-    scale = GreyScale.fit([summary_of(scan)], UNSATURATED)
+    scale = GreyScale.fit([summary_of(scan)], MATCHED)
     glaring = scan.copy()
     glaring[:4] = 4095
     gains = [scale.map_of(summary_of(each)).gain for each in (scan, glaring)]

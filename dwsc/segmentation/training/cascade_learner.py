@@ -9,27 +9,28 @@ import numpy as np
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.labels import blocks_of
+from dwsc.segmentation.training.class_shares import with_scans_shares
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.filter_selection import select_filters
 from dwsc.segmentation.training.folds import slab_folds
-from dwsc.segmentation.training.learner import Learner
-from dwsc.segmentation.training.recipe import Budget, Role, Swaps
+from dwsc.segmentation.training.learner import Learner, assemble
+from dwsc.segmentation.training.recipe import Candidate, Role, Swaps
 from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.segmentation.training.sites import Site
+from dwsc.segmentation.training.trials import Trial, run_trial
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.catalogue import network_filters
 from dwsc.voxels.features.histograms import Histograms
 from dwsc.voxels.features.pyramid import Pyramid
-from dwsc.voxels.networks.gate import Cascade, Gate
+from dwsc.voxels.networks.gate import Gate
 from dwsc.voxels.networks.network import Network
 from dwsc.voxels.networks.training import Schedule, TrainingSet, cumulative, fit_network
 from dwsc.voxels.scorer import Scorer
-from dwsc.voxels.symmetry import shuffle_orientations, symmetries
 
 
 @dataclass(frozen=True)
 class CascadeLearner(Learner):
-    """Has a candidate for each budget of its recipe. With `kept`, those are the fine filters."""
+    """With `kept`, the fine network has those filters, and none are selected."""
 
     kept: FilterBank | None = None
 
@@ -40,34 +41,46 @@ class CascadeLearner(Learner):
         # A histogram sums to 1, so its first bin adds nothing.
         return len(self._offered(examples)) * (self.settings.bins - 1)
 
-    def keeping(self, candidate: int) -> Self:
-        return self._with_budget(self.recipe.selection.budgets[candidate])
-
     def like(self, scorer: Scorer) -> Self:
         effort = min(self.recipe.effort, self.recipe.refit_effort)
-        quick = self._with_budget(Budget()).with_effort(effort)
+        unselected = Candidate(smoothing=self.recipe.candidates[-1].smoothing)
+        quick = self.with_recipe(effort=effort, candidates=(unselected,))
         return replace(quick, kept=scorer.features.bank)
+
+    def try_symmetry(self, seen: Examples, held_out: Examples) -> Trial | None:
+        role = self.recipe.trials.of_symmetry
+        upright = self.with_recipe(symmetric=False)
+        turned = self.with_recipe(symmetric=True)
+        # Both networks learn from one sample, in bins that allow turning it.
+        data = upright._draw(seen, turned.fit_bins(seen, self._offered(seen)), role)
+        if data is None:
+            return None
+        networks = self._fit(data, role, swaps={})
+        turned.orient(data.inputs, data.features.bank, seen)
+        networks += self._fit(data, role, swaps={})
+        size = self.recipe.trials.symmetry_samples
+        return run_trial(networks, held_out, role.mix, size, self.settings.seed)
 
     def fit_candidates(self, examples: Examples) -> list[Scorer]:
         features = self.fit_bins(examples, self._offered(examples))
         swaps = self._choose_swaps(examples, features)
         gate = self._fit_gate(examples, features, swaps)
-        networks = self._fit_fine(examples, features, swaps, gate)
-        if gate is None:
-            return list(networks)
-        return [
-            Cascade(self._gate_for(network, examples, features, swaps) or gate, network)
-            for network in networks
-        ]
+        # Candidates that differ in smoothing alone share a network.
+        unsmoothed = [Candidate(each.share, each.finest_windows) for each in self.recipe.candidates]
+        distinct = list(dict.fromkeys(unsmoothed))
+        networks = self._fit_fine(examples, features, swaps, gate, distinct)
+        scorers = []
+        for candidate, place in zip(
+            self.recipe.candidates, map(distinct.index, unsmoothed), strict=True
+        ):
+            final_gate = gate and self._gate_for(networks[place], examples, features, swaps)
+            scorers.append(assemble(final_gate or gate, networks[place], candidate.smoothing))
+        return scorers
 
     def fit_gate(self, examples: Examples) -> Gate | None:
         """A gate alone, for another kind of fine scorer."""
         features = self.fit_bins(examples, self._offered(examples))
         return self._fit_gate(examples, features, self._choose_swaps(examples, features))
-
-    def _with_budget(self, budget: Budget) -> Self:
-        selection = replace(self.recipe.selection, budgets=(budget,))
-        return replace(self, recipe=replace(self.recipe, selection=selection))
 
     def _offered(self, examples: Examples) -> FilterBank:
         """The filters of every channel, in order of radius."""
@@ -86,23 +99,16 @@ class CascadeLearner(Learner):
 
     def _local_dice(self, examples: Examples, features: Histograms) -> float:
         """How well nearby texture alone finds the objects' interiors in held-out slabs."""
-        role = self.recipe.networks.texture_test
+        role = self.recipe.trials.of_texture
         seen, held_out = slab_folds(examples, 3).split(examples, 1)
         data = self._draw(seen, features, role) if seen.counts.any() else None
         if data is None:
             return 0.0
         [network] = self._fit(data, role, swaps={})
-        size = self.recipe.networks.texture_test_samples
-        bank, seed = network.features.bank, (self.settings.seed, 1)
-        draw = Draw("Testing texture", role.mix, size, bank, network.score_points, seed)
-        scores, truth = sample(held_out, draw)
-        count = partial(np.bincount, minlength=len(examples.values))
-        judged = examples.is_object & seen.counts.any(axis=0) & (count(truth) > 0)
-        if not judged.any():
-            return 0.0
-        predicted = scores.argmax(axis=1)
-        right = count(truth[predicted == truth])
-        return float(np.mean(2 * right[judged] / (count(truth) + count(predicted))[judged]))
+        size = self.recipe.trials.texture_samples
+        trial = run_trial([network], held_out, role.mix, size, self.settings.seed)
+        [dice] = trial.mean_dice(classes=seen.counts.any(axis=0))
+        return dice
 
     def _fit_gate(self, examples: Examples, features: Histograms, swaps: Swaps) -> Gate | None:
         role = self.recipe.networks.gate
@@ -129,9 +135,14 @@ class CascadeLearner(Learner):
         return self._fit_gate(examples, features.subset(np.flatnonzero(is_used)), swaps)
 
     def _fit_fine(
-        self, examples: Examples, features: Histograms, swaps: Swaps, gate: Gate | None
+        self,
+        examples: Examples,
+        features: Histograms,
+        swaps: Swaps,
+        gate: Gate | None,
+        candidates: list[Candidate],
     ) -> list[Network]:
-        """A fine network for each budget."""
+        """A fine network for each of the `candidates`."""
         networks = self.recipe.networks
         role = networks.fine if gate else networks.ungated
         if examples.counts.sum() < networks.few_voxels:
@@ -141,10 +152,14 @@ class CascadeLearner(Learner):
             features = features.subset(np.flatnonzero([f in kept for f in features.bank.filters]))
         data = self._draw(examples, features, role, gate)
         assert data is not None
-        select = partial(select_filters, data, self.settings.method)
-        [subsets] = run_tasks("Selecting features", select, [self.recipe.selection])
+        select = partial(select_filters, data, self.settings.method, self.recipe.selection)
+        [subsets] = run_tasks("Selecting features", select, [candidates])
         width = 2 if len(examples.values) >= networks.several_classes else 1
-        return self._fit(data, role, swaps.fine, subsets, width)
+        fitted = self._fit(data, role, swaps.fine, subsets, width)
+        if examples.mode != "scribbles" or role is not networks.fine_on_few or examples.hidden:
+            return fitted
+        sites, seed = self._some_blocks(examples), self.settings.seed
+        return [with_scans_shares(each, data.classes, examples, sites, seed) for each in fitted]
 
     def _draw(
         self, examples: Examples, features: Histograms, role: Role, gate: Gate | None = None
@@ -171,9 +186,7 @@ class CascadeLearner(Learner):
         inputs, classes = sample(examples, draw)
         if not len(classes):
             return None
-        if augmentation.symmetric:
-            orders = symmetries(features.bank, examples.equal_axes)
-            shuffle_orientations(inputs, orders, np.random.default_rng(seed))
+        self.orient(inputs, features.bank, examples)
         return TrainingSet(features, inputs, classes, examples.is_object)
 
     def _fit(
@@ -203,7 +216,12 @@ class CascadeLearner(Learner):
         return self.settings.seed, *role.name.encode()
 
     def _labelled_by(self, network: Network, examples: Examples) -> Examples:
-        """Some blocks of the scans, most of them scribbled ones, with the network's labels."""
+        relabel = partial(_relabelled, examples, network)
+        sites = run_tasks("Labelling for the gate", relabel, self._some_blocks(examples))
+        return replace(examples, sites=sites)
+
+    def _some_blocks(self, examples: Examples) -> list[Site]:
+        """Some blocks of the scans, most of them scribbled ones."""
         count = max(round(self.recipe.networks.imitated_sites * self.recipe.effort), 2)
         every = [
             Site(scan, box)
@@ -214,9 +232,7 @@ class CascadeLearner(Learner):
         shuffled = [every[place] for place in order]
         known = {(site.scan, site.box) for site in examples.sites}
         scribbled = [site for site in shuffled if (site.scan, site.box) in known]
-        sites = list(dict.fromkeys(scribbled[: count * 2 // 3] + shuffled))[:count]
-        relabel = partial(_relabelled, examples, network)
-        return replace(examples, sites=run_tasks("Labelling for the gate", relabel, sorted(sites)))
+        return sorted(list(dict.fromkeys(scribbled[: count * 2 // 3] + shuffled))[:count])
 
 
 def _inputs_at(

@@ -61,7 +61,7 @@ class Examples:
 
     @property
     def equal_axes(self) -> tuple[int, ...]:
-        """The most axes along which working voxels are equally long, so that they may be exchanged."""
+        """The most axes along which working voxels are about equally long."""
         lengths = np.array(self.spacing or (1, 1, 1))
         filtered = np.flatnonzero(self.scales.active(0))
         alike = [filtered[np.isclose(lengths[filtered], lengths[a], rtol=0.15)] for a in filtered]

@@ -1,8 +1,10 @@
 """Choosing whole filters by DCA. A filter is one look-up, so dropping a bin saves no time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from dwsc.segmentation.training.recipe import Selection
+from dwsc.segmentation.training.recipe import Candidate, Selection
 from dwsc.selection.grid import fit_row
 from dwsc.voxels.networks.training import FULL, TrainingSet
 
@@ -10,28 +12,31 @@ _LEAST_DEVIATION = 0.05 * FULL  # so that a nearly constant input is not blown u
 _TOLERANCE = 1e-2
 
 
-def select_filters(data: TrainingSet, method: str, selection: Selection) -> list[np.ndarray]:
-    """For each budget, the places of the filters that it keeps.
+def select_filters(
+    data: TrainingSet, method: str, selection: Selection, candidates: Sequence[Candidate]
+) -> list[np.ndarray]:
+    """For each candidate, the places of the filters that it keeps.
 
-    They are the first to enter a sparse logistic model as its penalty falls. A budget below 1 keeps
+    They are the first to enter a sparse logistic model as its penalty falls. A share below 1 keeps
     none of a channel that has hardly any weight in that model.
     """
     filters = data.features.bank.filters
     order = np.arange(len(filters))
     is_useful = np.ones(len(filters), bool)
-    if any(budget.share < 1 for budget in selection.budgets):
+    if any(candidate.share < 1 for candidate in candidates):
         weights = _weights_along_path(data, method, selection)
         order = np.lexsort([-weights[-1], -(weights > 0).sum(axis=0)])
         channels = [each.channel for each in filters]
         # Under the lighter penalties, noise gets weight too.
-        by_channel = np.bincount(channels, weights[: -(-len(weights) // 2)].sum(axis=0))
+        heavier = weights[: -(-len(weights) // 2)]
+        by_channel = np.bincount(channels, heavier.sum(axis=0))
         is_useful = (by_channel >= selection.min_channel_weight * by_channel.mean())[channels]
     is_cheap = np.array([each.level > 0 or each.window == 1 for each in filters])
     subsets = []
-    for budget in selection.budgets:
-        allowed = (is_useful | (budget.share == 1)) & (is_cheap | budget.finest_windows)
-        ranked = order[allowed[order]]
-        subsets.append(np.sort(ranked[: max(round(budget.share * len(filters)), 1)]))
+    for candidate in candidates:
+        allowed = (is_useful | (candidate.share == 1)) & (is_cheap | candidate.finest_windows)
+        count = max(round(candidate.share * len(filters)), 1)
+        subsets.append(np.sort(order[allowed[order]][:count]))
     return subsets
 
 

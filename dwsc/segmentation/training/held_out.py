@@ -108,7 +108,7 @@ class HeldOut:
         return int(self.predicted.argmax()) if self.predicted.max() >= least else None
 
 
-def first_good(dices: Sequence[float], tolerance: float) -> int:
+def first_good(dices: Sequence[float] | np.ndarray, tolerance: float) -> int:
     """The place of the first Dice that is within `tolerance` of the best."""
     known = np.nan_to_num(dices)
     return int(np.argmax(known >= known.max() - tolerance))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.recipe import Mix, TrainingRecipe
 from dwsc.segmentation.training.sampling import Draw, sample
+from dwsc.segmentation.training.trials import Trial
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.histograms import Histograms, responses_at
+from dwsc.voxels.networks.gate import Cascade, Gate
 from dwsc.voxels.scorer import Scorer
+from dwsc.voxels.smoothing import Smoothed
 from dwsc.voxels.symmetry import representatives, shuffle_orientations, symmetries
 
 
@@ -31,26 +34,26 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, examples: Examples) -> Scorer:
-        """A scorer with a score for each of `examples.values`."""
+        """A scorer for `examples.values`: that of the last of the recipe's candidates."""
 
     @abstractmethod
     def offered_features(self, examples: Examples) -> int:
         """How many features it selects from."""
 
     def fit_candidates(self, examples: Examples) -> list[Scorer]:
-        """The scorers among which validation chooses, the cheapest first."""
-        return [self.fit(examples)]
+        """A scorer for each of the recipe's candidates, among which validation chooses."""
+        return [self.with_recipe(candidates=(c,)).fit(examples) for c in self.recipe.candidates]
 
-    def keeping(self, candidate: int) -> Self:
-        """The learner whose `fit` gives that one of the candidates."""
-        return self
+    def try_symmetry(self, seen: Examples, held_out: Examples) -> Trial | None:
+        """How quick fits to `seen` do on `held_out`: first without symmetry, then with it."""
+        return None
 
     def like(self, scorer: Scorer) -> Self:
         """A quick learner that keeps the choices behind an earlier `scorer`."""
         return self
 
-    def with_effort(self, effort: float) -> Self:
-        return replace(self, recipe=replace(self.recipe, effort=effort))
+    def with_recipe(self, **changes: Any) -> Self:
+        return replace(self, recipe=replace(self.recipe, **changes))
 
     def fit_bins(self, examples: Examples, bank: FilterBank) -> Histograms:
         """The features of a `bank`, with bins at the quantiles of a class-balanced sample."""
@@ -58,9 +61,21 @@ class Learner(ABC):
         measure = partial(responses_at, bank)
         draw = Draw("Choosing bins", Mix(classes=1), size, bank, measure, (self.settings.seed, 0))
         responses, _ = sample(examples, draw)
-        if not self.recipe.augmentation.symmetric:
-            return Histograms(bank, quantile_edges(responses, self.settings.bins))
-        orders = symmetries(bank, examples.equal_axes)
-        shuffle_orientations(responses, orders, np.random.default_rng(self.settings.seed))
+        self.orient(responses, bank, examples)
         edges = quantile_edges(responses, self.settings.bins)
-        return Histograms(bank, edges[representatives(orders)])
+        if self.recipe.symmetric:
+            edges = edges[representatives(symmetries(bank, examples.equal_axes))]
+        return Histograms(bank, edges)
+
+    def orient(self, rows: np.ndarray, bank: FilterBank, examples: Examples) -> None:
+        """In a symmetric task, mirror and turn the `rows` (samples, filters, ...) at random."""
+        if self.recipe.symmetric:
+            rng = np.random.default_rng([self.settings.seed, len(rows)])
+            shuffle_orientations(rows, symmetries(bank, examples.equal_axes), rng)
+
+
+def assemble(gate: Gate | None, fine: Scorer, smoothing: int) -> Scorer:
+    """The `fine` scorer with so many passes of `smoothing`, behind any `gate`."""
+    if smoothing:
+        fine = Smoothed(fine, smoothing)
+    return Cascade(gate, fine) if gate else fine

@@ -11,7 +11,7 @@ from dwsc.base.errors import InputError
 from dwsc.estimators.scores import with_reference_class
 from dwsc.segmentation.training.cascade_learner import CascadeLearner
 from dwsc.segmentation.training.examples import Examples
-from dwsc.segmentation.training.learner import Learner
+from dwsc.segmentation.training.learner import Learner, assemble
 from dwsc.segmentation.training.recipe import Mix
 from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.validation.methods import estimator_of
@@ -19,7 +19,7 @@ from dwsc.validation.search import Tuned, support_of, tune
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.catalogue import texture_filters
 from dwsc.voxels.features.histograms import Histograms
-from dwsc.voxels.networks.gate import Cascade, Gate
+from dwsc.voxels.networks.gate import Gate
 from dwsc.voxels.networks.network import Network
 from dwsc.voxels.nonlinear import NEVER_WINS, NonlinearScorer
 from dwsc.voxels.scorer import Scorer
@@ -58,7 +58,7 @@ class MethodLearner(Learner):
             fine = _nonlinear_scorer(tuned, features, columns, present)
         else:
             fine = _linear_scorer(tuned, features, present)
-        return Cascade(gate, fine) if gate else fine
+        return assemble(gate, fine, self.recipe.candidates[-1].smoothing)
 
     def draw(
         self, examples: Examples, features: Histograms, gate: Gate | None = None
@@ -76,6 +76,7 @@ class MethodLearner(Learner):
         seed = (self.settings.seed, 1)
         draw = Draw("Sampling voxels", mix, size, features.bank, features.at, seed, gate=gate)
         histograms, classes = sample(examples, draw)
+        self.orient(histograms, features.bank, examples)
         return histograms.reshape(len(classes), -1), classes
 
     def _check_classes(self, examples: Examples) -> None:
@@ -93,7 +94,7 @@ class MethodLearner(Learner):
         if not examples.has_background or self.settings.preset == "thesis":
             return None
         learner = CascadeLearner(self.settings, self.recipe)
-        return learner.with_effort(self.recipe.methods.gate_effort).fit_gate(examples)
+        return learner.with_recipe(effort=self.recipe.methods.gate_effort).fit_gate(examples)
 
     def _preselected(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The columns that last longest when a ridge classifier drops its weakest in turn."""

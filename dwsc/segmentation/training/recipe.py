@@ -50,8 +50,6 @@ class Augmentation:
     log_gain: float = 0.05  # of each channel
     shift: float = 0.008  # as a share of the grey range
     unchanged_every: int = 4
-    #: Whether samples are also mirrored and turned by right angles.
-    symmetric: bool = False
     #: A network gets as many copies as hold so many voxels in all, up to the most.
     copied_voxels: float = 128e6
     max_copies: int = 48
@@ -87,18 +85,24 @@ class Swaps:
 
 
 @dataclass(frozen=True)
-class Budget:
-    """A `share` of the offered filters. The windowed ones of level 0 cost the most by far."""
+class Candidate:
+    """One of the models among which validation chooses.
+
+    It keeps a `share` of the offered filters, with or without the windowed ones of level 0, which
+    cost the most by far. Its probabilities get so many passes of `smoothing`. Its `handicap` is
+    taken from its mean Dice before it is compared with the others.
+    """
 
     share: float = 1.0
     finest_windows: bool = True
+    smoothing: int = 0
+    handicap: float = 0.0
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The sparse logistic model by which filters are ranked, and the candidates that are tried."""
+    """The sparse logistic model by which filters are ranked."""
 
-    budgets: tuple[Budget, ...] = (Budget(0.35, False), Budget(0.7, False), Budget())
     rows: int = 5000
     loss_weight: float = 0.01  # C / n
     penalties: tuple[float, ...] = (28, 14, 7, 3.5, 1.75, 0.875)  # D over the loss weight
@@ -121,8 +125,6 @@ class Networks:
     #: So few labelled voxels are used as they were drawn: seeking hard ones only overfits.
     few_voxels: int = 30_000
     fine_on_few: Role = Role("the network", Mix(objects=0.05, uniform=0.95), dice_weight=0)
-    texture_test: Role = Role("a texture test", Mix(interior=1), max_radius=8, effort=0.1)
-    texture_test_samples: int = 20_000
     swaps: tuple[Swaps, ...] = (
         Swaps(0.94, gate={4: 0.7}, fine={8: 0.3, 16: 0.1}),
         Swaps(0.75, gate={16: 0.1}, fine={8: 0.1, 16: 0.1}),
@@ -138,11 +140,27 @@ class Networks:
     samples_a_step: int = 50
     steps: int = 1000  # at least, times the effort
     min_steps: int = 300
+    #: Where few voxels are scribbled, so many others estimate the classes' shares. Run to its end,
+    #: the estimate would lose rare classes.
+    share_samples: int = 20_000
+    share_iterations: int = 3
     #: Blocks that the fine network labels for the gate to learn from, where labels are scribbles.
     imitated_sites: int = 6
     #: A scan with more channels is offered fewer filters for each.
     max_full_channels: int = 4
     optimiser: Optimiser = Optimiser()
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The small networks that find out what kind of task it is."""
+
+    of_symmetry: Role = Role("a test of symmetry", _WHOLE_SCANS, effort=0.12)
+    symmetry_samples: int = 10_000  # in each fold
+    #: The mean Dice that symmetry may cost, since it carries better to other scans.
+    price_of_symmetry: float = 0.02
+    of_texture: Role = Role("a texture test", Mix(interior=1), max_radius=8, effort=0.1)
+    texture_samples: int = 20_000
 
 
 @dataclass(frozen=True)
@@ -186,10 +204,21 @@ class Validation:
 
 @dataclass(frozen=True)
 class TrainingRecipe:
-    """`effort` scales the samples, copies and steps of every fit."""
+    """`effort` scales the samples, copies and steps of every fit. `candidates` are cheapest first.
+
+    If the task is `symmetric`, samples are mirrored, and turned by right angles.
+    """
 
     effort: float = 1.0
     refit_effort: float = 0.35
+    symmetric: bool = False
+    candidates: tuple[Candidate, ...] = (
+        Candidate(share=0.35, finest_windows=False),
+        Candidate(share=0.7, finest_windows=False),
+        Candidate(),
+        Candidate(smoothing=1, handicap=0.003),  # which takes about twice as long to apply
+    )
+    trials: Trials = Trials()
     sampling: Sampling = Sampling()
     augmentation: Augmentation = Augmentation()
     networks: Networks = Networks()
@@ -198,17 +227,30 @@ class TrainingRecipe:
     validation: Validation = Validation()
 
 
+#: Strokes are few and lie inside their objects, so held-out ones show neither speckle nor a model
+#: that has learned the strokes by heart. Smoothing and symmetry therefore stay unless they clearly
+#: lose, as they do on thin lines, and where left and right are classes.
+_FOR_SCRIBBLES = TrainingRecipe(
+    candidates=(Candidate(share=0.7, handicap=0.05), Candidate(share=0.7, smoothing=2)),
+    trials=Trials(price_of_symmetry=0.1),
+)
+
+
 def uses_networks(settings: TrainingSettings) -> bool:
     return settings.preset != "thesis" and settings.method in NETWORK_METHODS
 
 
 def recipe_for(settings: TrainingSettings) -> TrainingRecipe:
-    """The recipe of a preset and a method."""
-    recipe = TrainingRecipe()
+    """The recipe of a label mode, a preset and a method."""
+    has_scribbles = settings.label_mode == "scribbles"
+    recipe = _FOR_SCRIBBLES if has_scribbles else TrainingRecipe()
     two_folds = Validation(folds=2)
     if not uses_networks(settings):
-        return replace(recipe, validation=two_folds)
-    if settings.preset == "quick":
-        one_candidate = Selection(budgets=(Budget(0.7),))
-        return replace(recipe, effort=0.25, validation=two_folds, selection=one_candidate)
-    return recipe
+        recipe = replace(recipe, validation=two_folds, candidates=(Candidate(),))
+    elif settings.preset == "quick":
+        few = recipe.candidates if has_scribbles else (Candidate(share=0.7),)
+        recipe = replace(recipe, effort=0.25, validation=two_folds, candidates=few)
+    if settings.smoothing is not None:
+        alike = [replace(c, smoothing=settings.smoothing, handicap=0) for c in recipe.candidates]
+        recipe = replace(recipe, candidates=tuple(dict.fromkeys(alike)))
+    return replace(recipe, symmetric=settings.symmetry == "yes")

@@ -2,10 +2,9 @@
 
 import dataclasses
 import json
-import logging
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,10 +19,9 @@ from dwsc.segmentation.training.folds import Folds, folds_of
 from dwsc.segmentation.training.gathering import gather_examples
 from dwsc.segmentation.training.held_out import HeldOut, Overlap, evaluate, first_good
 from dwsc.segmentation.training.learner import Learner
-from dwsc.segmentation.training.recipe import TrainingRecipe, uses_networks
+from dwsc.segmentation.training.recipe import Candidate, TrainingRecipe, uses_networks
+from dwsc.segmentation.training.trials import Trial
 from dwsc.voxels.scorer import Scorer
-
-log = logging.getLogger(__name__)
 
 #: What the held-out Dice covers, by label mode.
 _HELD_OUT_ON = {
@@ -33,27 +31,42 @@ _HELD_OUT_ON = {
 }
 
 Report = dict[str, Any]
+Result = TypeVar("Result")
+#: The examples that a fold's model sees, and those that are held out from it.
+_Split = tuple[Examples, Examples]
 
 
 class _Choice(NamedTuple):
-    """A learner's `candidate`, its clean-up `rules` by class, and its `temperature`."""
+    """The `place` of a candidate, its clean-up `rules` by class, and its `temperature`.
 
-    candidate: int
+    `dices` has the mean held-out Dice of every candidate.
+    """
+
+    place: int
     rules: dict[int, Rule]
     temperature: float = 1.0
+    dices: Sequence[float] = ()
 
 
 def train(pairs: Sequence[tuple], settings: TrainingSettings) -> tuple[VoxelModel, Report]:
     """The model, and a report of how it was made and how it did on held-out labels."""
     examples = _with_two_classes(gather_examples(pairs, settings))
     learner = learner_for(settings, examples.recipe)
-    validation = examples.recipe.validation
-    folds = folds_of(examples, validation.folds)
-    lighter = learner.with_effort(learner.recipe.effort * validation.effort)
-    results = run_tasks("Validating", partial(_validate, lighter, examples, folds), folds.numbers)
-    by_fold = [candidates for candidates in results if candidates]
+    recipe = examples.recipe
+    folds = folds_of(examples, recipe.validation.folds)
+    splits = _splits(examples, folds)
+    trials: list[Trial | None] = [None] * len(splits)
+    if settings.symmetry == "auto":
+        trials = run_tasks("Testing symmetry", partial(_try_symmetry, learner), splits)
+
+    # A fold's model takes its symmetry from the trials on the other folds.
+    lighter = learner.with_recipe(effort=recipe.effort * recipe.validation.effort)
+    learners = [_as_trials_favour(lighter, _others(trials, fold)) for fold in range(len(splits))]
+    by_fold = run_tasks("Validating", _validate, list(zip(learners, splits, strict=True)))
+
     choice = _choose(examples, by_fold)
-    learner = learner.keeping(choice.candidate)
+    chosen = recipe.candidates[choice.place]
+    learner = _as_trials_favour(learner, trials).with_recipe(candidates=(chosen,))
     scorer = learner.fit(examples).tempered(choice.temperature)
     report = {
         "held_out_by": folds.unit,
@@ -61,6 +74,8 @@ def train(pairs: Sequence[tuple], settings: TrainingSettings) -> tuple[VoxelMode
         "held_out_dice": _held_out_dice(examples, by_fold),
         "offered_features": learner.offered_features(examples),
         "temperature": choice.temperature,
+        "symmetry_dice": _symmetry_dice(trials),
+        "smoothing_dice": _smoothing_dice(recipe.candidates, choice.dices),
         "recipe": _as_json(learner.recipe),
     }
     return _model(examples, scorer, choice.rules.values()), report
@@ -71,7 +86,11 @@ def retrain(
 ) -> tuple[VoxelModel, Report]:
     """Fit once, with the choices that validation made for the `previous` model."""
     examples = _with_two_classes(gather_examples(pairs, settings, like=previous))
-    learner = learner_for(settings, examples.recipe).like(previous.scorer)
+    learner = learner_for(settings, examples.recipe)
+    earlier = report["recipe"] or {"symmetric": False, "candidates": [{}]}
+    candidates = (Candidate(**earlier["candidates"][0]),)
+    learner = learner.with_recipe(symmetric=earlier["symmetric"], candidates=candidates)
+    learner = learner.like(previous.scorer)
     scorer = learner.fit(examples).tempered(report["temperature"])
     labels = {0, *examples.values}
     rules = [rule for rule in previous.rules if {rule.value, rule.becomes} <= labels]
@@ -119,37 +138,76 @@ def _as_json(recipe: TrainingRecipe) -> dict[str, Any]:
     return json.loads(json.dumps(dataclasses.asdict(recipe)))
 
 
-def _validate(learner: Learner, examples: Examples, folds: Folds, fold: int) -> list[HeldOut]:
-    """How each candidate does on one fold. All that is fitted, bins too, sees only the others."""
-    seen, held_out = folds.split(examples, fold)
-    if seen.counts.any(axis=0).sum() < 2 or not held_out.counts.any():
+def _splits(examples: Examples, folds: Folds) -> list[_Split]:
+    """Those with two classes to learn, and something to test on."""
+    splits = [folds.split(examples, fold) for fold in folds.numbers]
+    return [
+        (seen, held_out)
+        for seen, held_out in splits
+        if seen.counts.any(axis=0).sum() >= 2 and held_out.counts.any()
+    ]
+
+
+def _others(by_fold: list[Result], fold: int) -> list[Result]:
+    return by_fold[:fold] + by_fold[fold + 1 :]
+
+
+def _try_symmetry(learner: Learner, split: _Split) -> Trial | None:
+    return learner.try_symmetry(*split)
+
+
+def _symmetry_dice(trials: list[Trial | None]) -> list[float]:
+    """The mean Dice without symmetry and with it, or nothing if that was not tried."""
+    run = [trial for trial in trials if trial]
+    return Trial.pooled(run).mean_dice() if run else []
+
+
+def _as_trials_favour(learner: Learner, trials: list[Trial | None]) -> Learner:
+    if not (dices := _symmetry_dice(trials)):
+        return learner
+    without, with_it = dices
+    is_symmetric = with_it >= without - learner.recipe.trials.price_of_symmetry
+    return learner.with_recipe(symmetric=is_symmetric)
+
+
+def _smoothing_dice(candidates: Sequence[Candidate], dices: Sequence[float]) -> list[float]:
+    """The best mean Dice without smoothing and with it, or nothing if only one was tried."""
+    smooths = np.array([candidate.smoothing > 0 for candidate in candidates])
+    if not dices or smooths.all() or not smooths.any():
         return []
+    return [float(np.max(dices, where=kind, initial=0)) for kind in (~smooths, smooths)]
+
+
+def _validate(item: tuple[Learner, _Split]) -> list[HeldOut]:
+    """How each candidate does on one fold. All that is fitted, bins too, sees only the others."""
+    learner, (seen, held_out) = item
     return evaluate(learner.fit_candidates(seen), held_out, learner.settings.seed)
 
 
 def _choose(examples: Examples, by_fold: list[list[HeldOut]]) -> _Choice:
-    """The cheapest candidate that is as good as any. Without any results, it is the last."""
+    """The cheapest candidate that is as good as any. Without results, the dearest of the favoured."""
+    handicaps = np.array([candidate.handicap for candidate in examples.recipe.candidates])
     if not by_fold:
-        return _Choice(-1, {})
+        return _Choice(int(np.flatnonzero(handicaps == handicaps.min())[-1]), {})
     objects = np.flatnonzero(examples.is_object).tolist()
     choices, mean_dices = [], []
-    for candidate, parts in enumerate(zip(*by_fold, strict=True)):
+    for place, parts in enumerate(zip(*by_fold, strict=True)):
         pooled = HeldOut.pooled(parts)
         rules = {index: rule for index in objects if (rule := pooled.rule_for(examples, index))}
         dices = [pooled.overlap(index, rules.get(index)).dice for index in objects]
-        choices.append(_Choice(candidate, rules, pooled.temperature))
+        choices.append(_Choice(place, rules, pooled.temperature))
         mean_dices.append(float(np.nan_to_num(dices).mean()))
-    log.debug("Held-out mean Dice of the candidates: %s", mean_dices)
-    return choices[first_good(mean_dices, examples.recipe.validation.price_of_sparsity)]
+    best = first_good(mean_dices - handicaps, examples.recipe.validation.price_of_sparsity)
+    return choices[best]._replace(dices=mean_dices)
 
 
 def _held_out_dice(examples: Examples, by_fold: list[list[HeldOut]]) -> dict[int, float | None]:
     """By label value. Each fold is judged with the choices that the other folds would make."""
     totals = np.zeros((len(examples.values), len(Overlap._fields)))
     for fold, candidates in enumerate(by_fold):
-        choice = _choose(examples, by_fold[:fold] + by_fold[fold + 1 :])
+        choice = _choose(examples, _others(by_fold, fold))
         for index in range(len(totals)):
-            totals[index] += candidates[choice.candidate].overlap(index, choice.rules.get(index))
+            totals[index] += candidates[choice.place].overlap(index, choice.rules.get(index))
     overlaps = [Overlap(*row) for row in totals.tolist()]
     return {
         value: overlap.dice if overlap.true else None

@@ -72,6 +72,10 @@ class Region:
         """Write a value for each sample into an `array` that holds `box`."""
         _put(self.runs, *map(operator.sub, self.box.start, box.start), values, array)
 
+    def take(self, array: np.ndarray, values: np.ndarray) -> None:
+        """Read each sample's value from an `array` that holds this region's box."""
+        _take(self.runs, array, values)
+
     def widened(self, margin: Shape) -> "Region":
         """The samples that lie within `margin` (z, y, x) of this region."""
         if margin == _NONE:
@@ -167,4 +171,14 @@ def _put(
         length = runs[run, 3]
         for step in range(length):
             array[z, y, np.uintp(x + step)] = values[np.uintp(first + step)]
+        first += length
+
+
+@kernel
+def _take(runs: np.ndarray, array: np.ndarray, values: np.ndarray) -> None:
+    first = 0
+    for run in range(len(runs)):
+        z, y, x, length = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+        for step in range(length):
+            values[np.uintp(first + step)] = array[z, y, np.uintp(x + step)]
         first += length
