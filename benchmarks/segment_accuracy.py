@@ -1,4 +1,4 @@
-"""Dice with default settings beside the peers, given the same labels. Arguments name the parts to run."""
+"""Dice with default settings, beside peers with the same labels. Arguments choose the parts."""
 
 import sys
 import tempfile
@@ -92,7 +92,7 @@ def slices(folder):
 
 
 def scribbles(folder):
-    """On three slices of each organ: a cross inside it, and background lines near it and across the slice."""
+    """On three slices of each organ: a cross through it, whose arms go on as background."""
     scan, truth = load("abdomen")
     organs, drawn = only(truth, ORGANS), np.zeros(truth.shape, bool)
     for value in ORGANS:
@@ -108,7 +108,8 @@ def scribbles(folder):
         [(scan, np.where(organs, organs, 99) * drawn)]
     )
     peers = peer_predictions([(scan.values, np.where(drawn, organs, UNKNOWN))], [scan.values])
-    title = f"abdomen, {np.sum(drawn & (organs > 0))} organ and {np.sum(drawn & (organs == 0))} background voxels scribbled"
+    inside, outside = np.sum(drawn & (organs > 0)), np.sum(drawn & (organs == 0))
+    title = f"abdomen, {inside} organ and {outside} background voxels scribbled"
     compare(title, ORGANS, [truth], {"dwsc": [model.predict(scan)], **peers}, ~drawn)
 
 
@@ -121,7 +122,7 @@ def transfer(folder):
     predictions = {
         "dwsc": [dwsc.Segmenter(classes=list(classes)).fit([(scan, truth)]).predict(slab)]
     }
-    # The peers know nothing of geometry, so they get the slab in the training scan's orientation and spacing.
+    # The peers know nothing of geometry, so the slab is turned and resampled for them.
     zoom = as_volume(slab).grid.spacing / as_volume(scan).grid.spacing
     small = ndimage.zoom(
         ndimage.gaussian_filter(slab.values[:, ::-1, ::-1] * 1.0, 0.4 / zoom), zoom, order=1

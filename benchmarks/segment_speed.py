@@ -1,4 +1,4 @@
-"""The whole `dwsc segment` command, zarr to zarr, beside scikit-image's features with a random forest."""
+"""The whole `dwsc segment` command, zarr to zarr, beside a forest on scikit-image's features."""
 
 import os
 import shutil

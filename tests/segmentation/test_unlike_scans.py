@@ -95,6 +95,25 @@ def test_saturated_voxels_do_not_set_a_scans_range():
     assert gains[0] == pytest.approx(gains[1], rel=0.03)
 
 
+@pytest.mark.parametrize(("porosity", "gain", "shift"), [(0.5, 1, 0), (0.05, 3, 900), (0, 1, 0)])
+def test_a_rock_keeps_its_grey_scale_whatever_it_holds(porosity, gain, shift):
+    rng = np.random.default_rng(0)
+
+    def rock(porosity, mineral):
+        phases = rng.choice(
+            [30, 120, 220], (40, 40, 40), p=[porosity, 1 - porosity - mineral, mineral]
+        )
+        return rng.normal(phases, 8)
+
+    trained = summary_of(rock(0.25, 0.03))
+    scale = GreyScale.fit([trained], MATCHED)
+    grey_map = scale.map_of(summary_of(gain * rock(porosity, 0.001) + shift))
+    phases = np.array([30.0, 120])
+    np.testing.assert_allclose(
+        grey_map(gain * phases + shift), scale.map_of(trained)(phases), atol=50
+    )
+
+
 def test_a_scan_without_any_number_is_refused(segmenter, phantom):
     with pytest.raises(dwsc.InputError, match="NaN"):
         segmenter.predict(phantom[0] * np.nan)

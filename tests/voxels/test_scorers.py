@@ -23,6 +23,9 @@ from dwsc.voxels.features.scales import NEVER, Scales
 from dwsc.voxels.features.slabs import SlabCache
 from dwsc.voxels.networks.gate import Cascade, Gate
 from dwsc.voxels.networks.network import Network
+from dwsc.voxels.scores import softmax
+from dwsc.voxels.smoothing import Smoothed
+from dwsc.voxels.symmetry import representatives, symmetries
 
 SCALES = [Scales(first) for first in [(0, 0, 0), (NEVER, 0, 0), (2, 0, 0), (0, 1, NEVER)]]
 
@@ -130,6 +133,43 @@ def test_the_fine_network_scores_exactly_what_the_gate_leaves(scales):
     values = np.array([7, 300, 9], np.uint16)
     labels = cascade.score_box(pyramid_for(cascade, block, box), box).classes(values)
     np.testing.assert_array_equal(labels, values[expected.argmax(axis=0)][box.slices])
+
+
+@pytest.mark.parametrize("scales", SCALES)
+def test_smoothing_blurs_the_probabilities_in_any_part_alike(scales):
+    rng = np.random.default_rng(0)
+    network = random_network(rng, scales, count=20, units=5)
+    smoothed = Smoothed(network, passes=2)
+    block = rng.normal(size=(1, 30, 31, 32)).astype(np.float32)
+    whole = np.moveaxis(smoothed(block), 0, -1)
+    expected = softmax(np.moveaxis(network(block), 0, -1))
+    for _ in range(2):
+        expected = reference.blur(expected, scales, level=0)
+    inner = Box.whole(block.shape[1:]).grow(-4).slices
+    np.testing.assert_allclose(softmax(whole)[inner], expected[inner], atol=1e-5)
+    for box in Box.whole(block.shape[1:]).split((13, 20, 9))[::3]:
+        mask = rng.random(box.shape) < 0.1
+        scores = smoothed.score_region(pyramid_for(smoothed, block, box), Region.of_mask(box, mask))
+        np.testing.assert_array_equal(scores, whole[box.slices][mask])
+
+
+@pytest.mark.parametrize(("scales", "equal_axes"), [(SCALES[0], ()), (SCALES[1], (1, 2))])
+def test_a_turned_scan_has_the_same_responses_in_another_order(scales, equal_axes):
+    """The middle voxel of 2^k + 1 is a sample of every level, however the scan is turned."""
+    bank = FilterBank(tuple(network_filters(scales, 4, 3, "steerable")), scales)
+    block = np.random.default_rng(0).normal(size=(1, 65, 65, 65)).astype(np.float32)
+
+    def responses(voxels):
+        return responses_at(bank, pyramid_of_array(voxels, scales, 4), np.array([[32] * 3]))[0]
+
+    orders = symmetries(bank, equal_axes)
+    assert len(orders) == 8
+    turned = [np.flip(block, axis) for axis in np.flatnonzero(scales.active(0)) + 1]
+    turned += [np.rot90(block, axes=(2, 3))] if equal_axes else []
+    for voxels in turned:
+        assert np.isclose(responses(block)[orders], responses(voxels), atol=1e-5).all(axis=1).any()
+    first = representatives(orders)
+    assert (first[orders] == first).all()
 
 
 @pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="it is running already")

@@ -70,11 +70,10 @@ class CascadeLearner(Learner):
         distinct = list(dict.fromkeys(unsmoothed))
         networks = self._fit_fine(examples, features, swaps, gate, distinct)
         scorers = []
-        for candidate, place in zip(
-            self.recipe.candidates, map(distinct.index, unsmoothed), strict=True
-        ):
-            final_gate = gate and self._gate_for(networks[place], examples, features, swaps)
-            scorers.append(assemble(final_gate or gate, networks[place], candidate.smoothing))
+        for candidate, plain in zip(self.recipe.candidates, unsmoothed, strict=True):
+            network = networks[distinct.index(plain)]
+            final_gate = gate and self._gate_for(network, examples, features, swaps)
+            scorers.append(assemble(final_gate or gate, network, candidate.smoothing))
         return scorers
 
     def fit_gate(self, examples: Examples) -> Gate | None:
@@ -107,7 +106,7 @@ class CascadeLearner(Learner):
         [network] = self._fit(data, role, swaps={})
         size = self.recipe.trials.texture_samples
         trial = run_trial([network], held_out, role.mix, size, self.settings.seed)
-        [dice] = trial.mean_dice(classes=seen.counts.any(axis=0))
+        [dice] = trial.mean_dice(classes=seen.counts.sum(axis=0) > 0)
         return dice
 
     def _fit_gate(self, examples: Examples, features: Histograms, swaps: Swaps) -> Gate | None:
@@ -147,11 +146,11 @@ class CascadeLearner(Learner):
         role = networks.fine if gate else networks.ungated
         if examples.counts.sum() < networks.few_voxels:
             role = networks.fine_on_few
-        if self.kept:
-            kept = set(self.kept.filters)
-            features = features.subset(np.flatnonzero([f in kept for f in features.bank.filters]))
         data = self._draw(examples, features, role, gate)
         assert data is not None
+        if self.kept:  # only now, since turning a sample takes all the filters
+            kept = set(self.kept.filters)
+            data = data.subset(np.flatnonzero([each in kept for each in features.bank.filters]))
         select = partial(select_filters, data, self.settings.method, self.recipe.selection)
         [subsets] = run_tasks("Selecting features", select, [candidates])
         width = 2 if len(examples.values) >= networks.several_classes else 1

@@ -1,7 +1,7 @@
 """Correcting a network for the shares of the classes, which strokes do not give.
 
 How long a stroke is says little of how much of the scan its class fills. The shares are estimated
-from unlabelled voxels instead, by expectation maximisation (Saerens, Latinne and Decaestecker 2002).
+from unlabelled voxels instead, by expectation maximisation.
 """
 
 from dataclasses import replace

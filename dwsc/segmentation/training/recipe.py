@@ -157,8 +157,8 @@ class Trials:
 
     of_symmetry: Role = Role("a test of symmetry", _WHOLE_SCANS, effort=0.12)
     symmetry_samples: int = 10_000  # in each fold
-    #: The mean Dice that symmetry may cost, since it carries better to other scans.
-    price_of_symmetry: float = 0.02
+    #: The mean Dice that symmetry must gain. Without a layout to go by, the gate settles less.
+    symmetry_gain: float = 0.01
     of_texture: Role = Role("a texture test", Mix(interior=1), max_radius=8, effort=0.1)
     texture_samples: int = 20_000
 
@@ -232,8 +232,10 @@ class TrainingRecipe:
 #: lose, as they do on thin lines, and where left and right are classes.
 _FOR_SCRIBBLES = TrainingRecipe(
     candidates=(Candidate(share=0.7, handicap=0.05), Candidate(share=0.7, smoothing=2)),
-    trials=Trials(price_of_symmetry=0.1),
+    trials=Trials(symmetry_gain=-0.1),
 )
+#: A few slices show few orientations, so there symmetry wins a tie.
+_FOR_SLICES = TrainingRecipe(trials=Trials(symmetry_gain=-0.02))
 
 
 def uses_networks(settings: TrainingSettings) -> bool:
@@ -243,7 +245,8 @@ def uses_networks(settings: TrainingSettings) -> bool:
 def recipe_for(settings: TrainingSettings) -> TrainingRecipe:
     """The recipe of a label mode, a preset and a method."""
     has_scribbles = settings.label_mode == "scribbles"
-    recipe = _FOR_SCRIBBLES if has_scribbles else TrainingRecipe()
+    by_mode = {"scribbles": _FOR_SCRIBBLES, "slices": _FOR_SLICES}
+    recipe = by_mode.get(str(settings.label_mode), TrainingRecipe())
     two_folds = Validation(folds=2)
     if not uses_networks(settings):
         recipe = replace(recipe, validation=two_folds, candidates=(Candidate(),))

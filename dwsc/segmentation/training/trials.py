@@ -14,7 +14,7 @@ from dwsc.voxels.scorer import Scorer
 
 
 class Trial(NamedTuple):
-    """For each scorer and object, the voxels that are `right`, and its `true` and `predicted` ones."""
+    """By scorer and object: the voxels that are `right`, and the `true` and `predicted` ones."""
 
     right: np.ndarray
     true: np.ndarray

@@ -166,7 +166,7 @@ def _as_trials_favour(learner: Learner, trials: list[Trial | None]) -> Learner:
     if not (dices := _symmetry_dice(trials)):
         return learner
     without, with_it = dices
-    is_symmetric = with_it >= without - learner.recipe.trials.price_of_symmetry
+    is_symmetric = with_it - without >= learner.recipe.trials.symmetry_gain
     return learner.with_recipe(symmetric=is_symmetric)
 
 
@@ -185,7 +185,7 @@ def _validate(item: tuple[Learner, _Split]) -> list[HeldOut]:
 
 
 def _choose(examples: Examples, by_fold: list[list[HeldOut]]) -> _Choice:
-    """The cheapest candidate that is as good as any. Without results, the dearest of the favoured."""
+    """The cheapest candidate that is as good as any, or without results the likeliest."""
     handicaps = np.array([candidate.handicap for candidate in examples.recipe.candidates])
     if not by_fold:
         return _Choice(int(np.flatnonzero(handicaps == handicaps.min())[-1]), {})

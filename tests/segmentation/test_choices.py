@@ -1,0 +1,88 @@
+"""Training finds out what kind of task it has."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import dwsc
+
+
+def quick(pairs, **settings):
+    return dwsc.Segmenter(preset="quick", **settings).fit(pairs)
+
+
+def twins(seed):
+    """Two discs that look alike, and whose classes are left and right."""
+    rng = np.random.default_rng(seed)
+    y, x = np.indices((64, 96))
+    labels = sum(
+        value * (np.hypot(y - rng.uniform(20, 44), x - centre) < 10)
+        for value, centre in [(1, 36), (2, 60)]
+    )
+    return rng.normal(3 * (labels > 0) + 6 * (abs(x - 48) < 2)), labels
+
+
+def stripes(axis):
+    """A patch of stripes along one `axis` of a noisy image, and its mask."""
+    y, x = np.indices((96, 96))
+    inside = np.hypot(y - 48, x - 48) < 30
+    pattern = np.sin((y, x)[axis] * 1.2) * inside
+    return np.random.default_rng(axis).normal(pattern, 0.5), inside
+
+
+def strokes_of(labels, rows):
+    strokes = np.zeros(labels.shape, "u1")
+    strokes[rows] = labels[rows] + 1
+    return strokes
+
+
+def dice(model, scan, truth, value=1):
+    return dwsc.score(model.predict(scan).values == value, truth)["mean_dice"]
+
+
+def test_left_and_right_are_not_mirrored():
+    model = quick([twins(0), twins(1)])
+    scan, truth = twins(2)
+    assert model.describe()["symmetry"].startswith("no (Dice")
+    assert dice(model, scan, truth == 1) > 0.85
+
+
+def test_strokes_on_one_orientation_teach_the_others():
+    scan, inside = stripes(0)
+    pairs = [(scan, strokes_of(inside, np.s_[:, 4::8]))]
+    model = quick(pairs, label_mode="scribbles")
+    upright = quick(pairs, label_mode="scribbles", symmetry="no")
+    assert dice(model, *stripes(1), value=2) > 0.9 > dice(upright, *stripes(1), value=2)
+    assert dice(model.refit(pairs), *stripes(1), value=2) > 0.9
+
+
+def test_smoothing_stays_unless_it_erases_thin_lines():
+    rng = np.random.default_rng(0)
+    lines = np.zeros((96, 96), bool)
+    lines[:, np.cumsum(rng.integers(5, 10, 9))] = True
+    blobs = ndimage.gaussian_filter(rng.normal(size=lines.shape), 6) > 0
+    for truth, smoothing in [(lines, "none"), (blobs, "2 passes")]:
+        scan = rng.normal(4 * truth)
+        model = quick([(scan, strokes_of(truth, np.s_[2::6]))], label_mode="scribbles")
+        assert model.describe()["smoothing"].startswith(smoothing)
+        assert dice(model, scan, truth, value=2) > 0.9
+
+
+def test_the_shares_of_the_classes_come_from_the_scan_and_not_from_the_strokes():
+    """The classes overlap in grey, and have equal strokes, but one fills a tenth of the scan."""
+    rng = np.random.default_rng(0)
+    truth = rng.random((160, 160)) < 0.1
+    drawn = rng.random(truth.shape) < np.where(truth, 0.9, 0.1)
+    scan = rng.normal(2 * truth)
+    model = quick([(scan, (truth + 1) * drawn)], label_mode="scribbles", smoothing=0, levels=1)
+    assert np.mean(model.predict(scan, clean=False) == 2) == pytest.approx(0.1, abs=0.04)
+
+
+def test_the_choices_can_be_set_for_a_method_too(tmp_path):
+    scan, inside = stripes(0)
+    settings = {"symmetry": "yes", "smoothing": 1, "label_mode": "dense", "levels": 2}
+    model = dwsc.Segmenter(preset="thesis", method="svm", **settings).fit([(scan, inside)])
+    dwsc.save_model(model, tmp_path / "model.dwsc")
+    loaded = dwsc.load_model(tmp_path / "model.dwsc")
+    assert loaded.describe()["smoothing"] == "1 pass"
+    assert dice(loaded, *stripes(1)) > 0.85
