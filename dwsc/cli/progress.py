@@ -51,11 +51,14 @@ def _bars(console: Console) -> Iterator[Callable[[str, int, int], None]]:
 
 
 def _lines(console: Console) -> Callable[[str, int, int], None]:
-    """For a log file: a line at the end of each step, and at each tenth of a long one."""
+    """For a log file: a line at each tenth of a long step, and at the first end of a short one."""
+    ended: set[str] = set()
 
     def advance(step: str, done: int, total: int) -> None:
         passes_a_tenth = total >= _LONG_STEP and 10 * done % total < 10
-        if done and total > 1 and (done == total or passes_a_tenth):
+        ends_first = done == total and step not in ended
+        if done and total > 1 and (ends_first or passes_a_tenth):
+            ended.add(step)
             console.out(f"{step}: {done}/{total}", highlight=False)
 
     return advance

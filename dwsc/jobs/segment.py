@@ -61,7 +61,7 @@ class Segment(Reports, Reads):
         True, "Remove stray components, for the classes where training found that it helps."
     )
     any_intensity: bool = option(
-        False, "Label a scan even if its grey values are far from the training scans'."
+        False, "Label a scan even if its grey values or its grid are unlike those of training."
     )
     block_shape: str | None = option(
         None, "Voxels a task, as 256 or 128,512,512.  [default: planned]", metavar="SIZES"

@@ -66,7 +66,8 @@ class Summary:
     @property
     def hounsfield_offset(self) -> float | None:
         """What was added to Hounsfield units to give these values, or None if it is no CT."""
-        if self.least > -100 and self.is_mostly_soft_tissue_at(UNSIGNED_OFFSET):
+        has_air_at_0 = -100 < self.least < 150
+        if has_air_at_0 and self.is_mostly_soft_tissue_at(UNSIGNED_OFFSET):
             return UNSIGNED_OFFSET
         return 0 if self.looks_like_ct else None
 

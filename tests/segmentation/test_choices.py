@@ -1,7 +1,6 @@
 """Training finds out what kind of task it has."""
 
 import numpy as np
-import pytest
 from scipy import ndimage
 
 import dwsc
@@ -75,7 +74,8 @@ def test_the_shares_of_the_classes_come_from_the_scan_and_not_from_the_strokes()
     drawn = rng.random(truth.shape) < np.where(truth, 0.9, 0.1)
     scan = rng.normal(2 * truth)
     model = quick([(scan, (truth + 1) * drawn)], label_mode="scribbles", smoothing=0, levels=1)
-    assert np.mean(model.predict(scan, clean=False) == 2) == pytest.approx(0.1, abs=0.04)
+    # With equal shares, even the best classifier would give the rare class 23%.
+    assert 0.05 < np.mean(model.predict(scan, clean=False).values == 2) < 0.18
 
 
 def test_the_choices_can_be_set_for_a_method_too(tmp_path):

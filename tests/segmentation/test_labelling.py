@@ -37,6 +37,13 @@ def test_labels_whose_grid_cuts_an_object_leave_the_rest_unknown(ball, mode, cap
     assert unknown_planes(scan, labels[9:32, 9:32, 9:32], label_mode=mode) == []
 
 
+def test_drawn_slices_that_are_cropped_to_their_labels_are_whole_slices(ball):
+    scan, labels = ball
+    slices = (labels * np.isin(np.arange(40), [14, 20, 26])[:, None, None])[14:27, 9:32, 9:32]
+    unknown = unknown_planes(scan, slices, label_mode="slices")
+    assert set(range(40)) - set(unknown) == {14, 20, 26}
+
+
 def test_labels_that_stop_in_the_middle_of_an_object_do_too(ball):
     scan, labels = ball
     half = labels * (np.arange(40) >= 18)[:, None, None]

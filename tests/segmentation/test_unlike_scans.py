@@ -73,7 +73,9 @@ def test_only_a_ct_is_taken_as_calibrated(phantom):
     ct = summary_of(phantom[0])
     assert choose_mapping([ct, ct], "auto") == AS_STORED
     assert choose_mapping([ct, summary_of(unsigned(phantom[0]))], "auto") == HOUNSFIELD
-    for other in (rng.gamma(3, 300, (20, 20, 20)), rng.normal(0, 300, (20, 20, 20))):
+    shape = 20, 20, 20
+    camera_offset = rng.normal(1000, 30, shape)
+    for other in (rng.gamma(3, 300, shape), rng.normal(0, 300, shape), camera_offset):
         assert choose_mapping([summary_of(other)], "auto") == MATCHED
 
 

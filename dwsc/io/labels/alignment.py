@@ -1,6 +1,7 @@
 """Putting labels on the grid of the scan that they describe, and finding how much they cover."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -79,12 +80,13 @@ def coverage(labels: Volume, scan: Volume) -> Volume | None:
     return aligned(ones, scan)
 
 
-def cuts_an_object(labels: Volume, scan: Volume) -> bool:
+def cuts_an_object(labels: Volume, scan: Volume, sliced_axes: Collection[int] = ()) -> bool:
     """Whether the labels' grid ends inside the scan, in the middle of something that is labelled.
 
     If so, the rest of the scan is not known to be background. A grid that was cropped to its
     objects, as 3D Slicer saves it, only touches them. Give the labels on their own grid, before
-    they are `aligned`. Only a few planes at each face are read.
+    they are `aligned`. Only a few planes at each face are read. Along the standard `sliced_axes`
+    only some slices are labelled, so a face there cuts nothing.
     """
     labels = labels_beside(labels, scan)
     if coverage(labels, scan) is None:
@@ -92,7 +94,8 @@ def cuts_an_object(labels: Volume, scan: Volume) -> bool:
     if labels.structures:  # a crop fits all of them
         labels = labels.structures.everything()
     faces = [_face(labels, scan, axis, outwards) for axis in range(3) for outwards in (-1, 1)]
-    inner = [face for face in faces if face.is_inner]
+    sliced = [labels.grid.orientation().axes[axis] for axis in sliced_axes]
+    inner = [face for face in faces if face.is_inner and face.axis not in sliced]
     if not all(face.filled for face in faces):
         return any(face.keeps(share=1 / 2, planes=4) for face in inner)
     # Labels on all six faces suggest a crop, so a cut needs more evidence than one small flat
@@ -104,12 +107,13 @@ def cuts_an_object(labels: Volume, scan: Volume) -> bool:
 
 
 class _Face(NamedTuple):
-    """One face of a label grid.
+    """One face of a label grid, across a stored `axis`.
 
     `areas` count the labelled voxels of each plane from it inwards, and `filled` is the share of
     its own plane that is labelled. It `is_inner` if the scan goes on beyond those labels.
     """
 
+    axis: int
     areas: np.ndarray
     filled: float
     is_inner: bool
@@ -137,7 +141,7 @@ def _face(labels: Volume, scan: Volume, axis: int, outwards: int) -> _Face:
     beyond = moment / max(areas[0], 1)
     beyond[axis] = outermost + outwards
     in_scan = np.linalg.solve(_index_map(labels, scan), (*beyond, 1))[:3]
-    return _Face(areas, areas[0] * size / labels.box.size, _is_within(in_scan, scan))
+    return _Face(axis, areas, areas[0] * size / labels.box.size, _is_within(in_scan, scan))
 
 
 def _ones(box: Box) -> np.ndarray:

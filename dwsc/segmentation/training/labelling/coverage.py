@@ -41,7 +41,9 @@ def covered_part(
     if mode == "scribbles" or not found.counts:
         return None
     covered = None
-    if cuts_an_object(as_given, scan):
+    drawn = found.drawn_slices() if mode == "slices" else []
+    sliced_axes = [axis for axis, planes in enumerate(drawn) if planes.any()]
+    if cuts_an_object(as_given, scan, sliced_axes):
         covered = coverage(as_given, scan)
     elif mode is None and (box := _up_to_abrupt_ends(scan, labels, found)).size < scan.box.size:
         covered = _mask_of(scan, scan.grid.orientation().stored_box(box))
