@@ -55,7 +55,8 @@ class Summary:
         """Whether these are Hounsfield units, in which air and fat are far below zero."""
         if not (-4000 < self.low < -50 and self.high < 10_000):
             return False
-        has_air = self.share(-1150, -850) > 0.02 or -1030 <= self.least <= -990
+        is_clipped_at_air = -1030 <= self.least <= -990 and self.least_share > 0.02
+        has_air = is_clipped_at_air or self.share(-1150, -850) > 0.02
         return has_air or self.is_mostly_soft_tissue_at(0)
 
     def is_mostly_soft_tissue_at(self, water: float) -> bool:
