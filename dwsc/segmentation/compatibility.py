@@ -82,11 +82,12 @@ class TrainingGrid:
             return None
         spacing = standard_spacing(view.scan)
         axes = [axis for axis, size in enumerate(view.orientation.shape) if size > 1]
-        ratios = (spacing / self.spacing)[[a for a in axes if a != view.scales.plane_axis]]
-        is_tiny = max(view.shape) < max(self.shape or _USUAL_SHAPE) / 3
-        if not len(ratios):
-            return None
-        if ratios.min() > _MAX_SIZE_RATIO or (is_tiny and ratios.max() < 1 / _MAX_SIZE_RATIO):
+        ratios = (spacing / self.spacing)[[axis for axis in axes if axis != view.scales.plane_axis]]
+        is_tiny = np.median(view.shape) < np.median(self.shape or _USUAL_SHAPE) / 3
+        # One axis may well differ, by the thickness of the slices.
+        coarser = np.count_nonzero(ratios > _MAX_SIZE_RATIO)
+        finer = np.count_nonzero(ratios < 1 / _MAX_SIZE_RATIO)
+        if coarser >= 2 or (finer >= 2 and is_tiny):
             return (
                 f"{view.scan.name} has a spacing of {_lengths(spacing)} mm, but the training scans "
                 f"have {_lengths(self.spacing)} mm."

@@ -146,15 +146,20 @@ class GreyScale:
         return None
 
     def _mismatch_with_ct(self, summary: Summary) -> str | None:
-        air = summary.share(_AIR - 150, _AIR + 150)
+        """Air is at -1000 HU, lung up to -650, and the next material is fat, from -170."""
+        air = summary.share(_AIR - 100, _AIR + 150)
         if air > 0.99:
             return None
-        if summary.share(-np.inf, _AIR - 300) > max(5 * air, 0.02):
+        if summary.share(-np.inf, _AIR - 120) > max(5 * air, 0.02):
             return "much of it is darker than air"
         if not summary.has_soft_tissue_at(0):
             return "it shows no soft tissue near 0 HU"
-        if summary.least >= 0 or summary.hounsfield_offset == UNSIGNED_OFFSET:
+        if summary.least > -650 and summary.share(-650, -170) > 0.04:
+            return "its darkest material lies between air and fat"
+        if summary.least >= 0:
             return "it shows neither air nor fat below 0 HU"
+        if summary.has_soft_tissue_at(UNSIGNED_OFFSET) and summary.share(850, 1150) > 0.1:
+            return "much of it lies near 1000 HU"
         if self.low < _AIR + 150 < summary.least and summary.least_share > 0.05:
             return f"its darker values are clipped at {summary.least:.4g}"
         return None

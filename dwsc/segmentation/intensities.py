@@ -98,8 +98,10 @@ def sample_of(scan: Volume, cubes: int = CUBES) -> np.ndarray:
 
 
 def content_key(scan: Volume) -> str:
-    """A fingerprint that copies of a scan share, whatever their format and storage order."""
-    return fingerprint(scan.grid.orientation().shape, np.nan_to_num(sample_of(scan, FEW_CUBES)))
+    """A fingerprint that copies of a scan share, whatever their format, storage order and units."""
+    sample = np.nan_to_num(sample_of(scan, FEW_CUBES))
+    thresholds = np.quantile(sample, [0.5, 0.9, 0.99], axis=1, method="lower")
+    return fingerprint(scan.grid.orientation().shape, sample > thresholds[..., None])
 
 
 def summary_of(sample: np.ndarray) -> Summary:

@@ -96,13 +96,13 @@ def test_real_instances_are_told_from_real_organs(data):
 
 def test_copies_of_a_scan_are_held_out_together(ball, tmp_path):
     scan, labels = ball
-    dwsc.write_volume(scan.isel(y=slice(None, None, -1)), tmp_path / "flipped.nrrd")
+    dwsc.write_volume(2 * scan.isel(y=slice(None, None, -1)) + 1024, tmp_path / "flipped.nrrd")
     second_opinion = labels.copy(data=ndimage.binary_erosion(labels).astype("u1"))
     twice = [(scan, labels), (tmp_path / "flipped.nrrd", second_opinion)]
     folds = folds_of(gathered(*twice), 4)
     assert folds.unit == "slab"
     np.testing.assert_array_equal(*folds.of_planes)
-    folds = folds_of(gathered(*twice, (scan[::-1] + 1, labels)), 4)
+    folds = folds_of(gathered(*twice, (scan.copy(data=scan.values[::-1]), labels)), 4)
     assert (folds.unit, [planes[0] for planes in folds.of_planes]) == ("scan", [0, 0, 1])
 
 

@@ -148,7 +148,7 @@ def test_a_single_image_can_be_learned_and_labelled():
 
 
 def test_folds_hold_out_whole_scans_or_else_slabs(phantom):
-    others = [(phantom[0] + shift, phantom[1]) for shift in range(5)]
+    others = [make_phantom(seed, phantom[0].shape) for seed in range(5)]
     for pairs, unit in [([phantom], "slab"), ([phantom] * 5, "slab"), (others, "scan")]:
         examples = gather_examples(pairs, TrainingSettings())
         folds = folds_of(examples, 4)

@@ -18,6 +18,8 @@ OTHER_UNITS = {
     "no intercept": lambda hu: hu + 1024,
     "the intercept twice": lambda hu: hu - 1024,
     "a tenth": lambda hu: hu / 10,
+    "a quarter": lambda hu: hu / 4,
+    "inverted": lambda hu: -hu,
     "twice": lambda hu: hu * 2,
     "ten times": lambda hu: hu * 10.0,
     "from 0 to 1": lambda hu: (hu + 1000) / 2000,
@@ -121,7 +123,7 @@ def test_a_scan_without_any_number_is_refused(segmenter, phantom):
         segmenter.predict(phantom[0] * np.nan)
 
 
-@pytest.mark.parametrize("voxel_size", [0.2, 20])
+@pytest.mark.parametrize("voxel_size", [0.2, 20, (2, 20, 20), (2, 0.2, 0.2)])
 def test_a_tenfold_mistake_in_the_voxel_size_is_refused(segmenter, phantom, voxel_size):
     scan, truth = (dwsc.open_volume(volume.values, voxel_size) for volume in phantom)
     with pytest.raises(dwsc.InputError, match="Check the voxel size"):
