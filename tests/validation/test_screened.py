@@ -30,6 +30,7 @@ LEAKS = {
     "shuffled, with some rows twice": np.r_[RNG.permutation(100), 0:20],
     "shuffled, with gaps": RNG.choice(600, 120, replace=False),
     "recoded label": np.where(Y, 2.5, -7),
+    "severity, 0 for the healthy": Y * (ROWS % 4 + 1),
 }
 FEATURES = {
     "strong": RNG.normal(size=120) + 12 * Y,

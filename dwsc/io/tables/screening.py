@@ -21,6 +21,7 @@ _ID_NAME = re.compile(
 )
 _LEAST_ROWS = 8
 _LEAST_SUBJECTS = 6
+_MOST_GRADES = 6
 _COMPARED_COLUMNS = 64
 _COMPARED_ROWS = 4096
 
@@ -114,7 +115,7 @@ class Column:
 
     def leak(self, name: str = "") -> str | None:
         """Why the column cannot be a measurement, as far as it shows that by itself."""
-        if self.repeats_label():
+        if self.repeats_label() or self.grades_label():
             return SECOND_LABEL
         if self.counts_rows():
             return COUNTER
@@ -132,6 +133,16 @@ class Column:
         value_of_class = np.zeros(n_classes, int)
         value_of_class[self.y] = self.codes
         return bool((value_of_class[self.y] == self.codes).all())
+
+    def grades_label(self) -> bool:
+        """Whether 0 marks one class, and a few whole grades the others, as a severity would."""
+        if not 2 < len(self.distinct) <= _MOST_GRADES or self.distinct[0] != 0:
+            return False
+        graded = self.codes > 0
+        if not np.array_equal(graded, self.y != self.y[self.first_rows[0]]):
+            return False
+        smaller_side = min(graded.sum(), (~graded).sum())
+        return bool(smaller_side >= _LEAST_ROWS) and _are_whole(self.distinct)
 
     def counts_rows(self) -> bool:
         """Whether the values are serial, or count up and start again, as in joined tables."""
