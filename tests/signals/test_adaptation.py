@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from skimage import data as textures
 
 from dwsc import Engine, InputError
 from dwsc.signals import WaveletFeatures, adapt_wavelet, criterion_landscape, select_wavelets
@@ -55,7 +56,6 @@ def test_equal_signals_of_opposite_classes_have_no_margin():
     ],
 )
 def test_texture_rows(pair, haar, top, place, searches):
-    textures = pytest.importorskip("skimage.data")
     X, y = np.vstack([getattr(textures, name)()[:32] for name in pair]), np.repeat([0, 1], 32)
     landscape = criterion_landscape(X, y)
     assert_allclose(

@@ -75,8 +75,6 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_form_gives_the_same_collection_and_store(name, tmp_path):
-    if name.endswith(".parquet"):
-        pytest.importorskip("pyarrow")
     WRITERS[name](tmp_path / name)
     write_signals(open_signals(tmp_path / name, rate=250), tmp_path / "copy.zarr")
     for signals in map(open_signals, [tmp_path / name, tmp_path / "copy.zarr"]):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.io import wavfile
+from skimage import data as textures
 
 import dwsc
 
@@ -97,7 +98,6 @@ def test_sounds_of_any_length_are_explained_in_hertz(run, tones, tmp_path):
 
 
 def test_images_by_class(run, tmp_path):
-    textures = pytest.importorskip("skimage.data")
     for name in ("brick", "grass"):
         (tmp_path / "patches" / name).mkdir(parents=True)
         for k in range(8):
