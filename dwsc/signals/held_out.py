@@ -81,13 +81,6 @@ class HeldOut:
         }
 
 
-def held_out_report(
-    model: SignalEstimator, signals: Signals, folds: int, seed: int
-) -> dict[str, Any]:
-    """The held-out accuracy and recalls of a fitted `model`'s settings on labelled `signals`."""
-    return HeldOut.plan(signals, folds, seed).report(model)
-
-
 def _related(signals: Signals) -> Groups:
     """Which records are held out together."""
     groups = Groups.of_single_rows(len(signals))

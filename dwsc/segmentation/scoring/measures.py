@@ -12,6 +12,7 @@ from dwsc.base.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.labels.values import read_labels
 from dwsc.io.volumes.volume import Volume
+from dwsc.segmentation.labels import count_values
 
 _BLOCK_SHAPE = (128, 256, 256)
 _PLANE_BLOCK_SHAPE = (1, 2048, 2048)
@@ -92,15 +93,10 @@ def _tally_block(
         ours = ours * known.read(region)
     core = block.within(region)
     return Tallies(
-        Tally(_count(ours[core]), _surfaces(ours, region, block, outlined)),
-        Tally(_count(theirs[core]), _surfaces(theirs, region, block, outlined)),
-        _count(ours[core][ours[core] == theirs[core]]),
+        Tally(count_values(ours[core]), _surfaces(ours, region, block, outlined)),
+        Tally(count_values(theirs[core]), _surfaces(theirs, region, block, outlined)),
+        count_values(ours[core][ours[core] == theirs[core]]),
     )
-
-
-def _count(labels: np.ndarray) -> Counter:
-    values, counts = np.unique(labels[labels != 0], return_counts=True)
-    return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 
 
 def _surfaces(
