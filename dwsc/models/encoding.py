@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dwsc.models.schema import KINDS, Kind
+from dwsc.models.schema import KINDS
+from dwsc.models.schema.kind import Kind
 
 _STORED_NAMES = {kind.home.partition(":")[2]: name for name, kind in KINDS.items()}
 
