@@ -9,6 +9,8 @@ from typing import Any
 
 from dwsc.jobs.demo import Demo
 from dwsc.jobs.files import Run
+from dwsc.jobs.fill import Fill
+from dwsc.jobs.measure import Measure
 from dwsc.jobs.predict import Predict
 from dwsc.jobs.score import Score
 from dwsc.jobs.segment import Segment
@@ -22,6 +24,8 @@ JOBS: dict[str, Any] = {
     "demo": Demo,
     "train": Train,
     "segment": Segment,
+    "fill": Fill,
+    "measure": Measure,
     "score": Score,
     "ingest": Ingest,
     "features": Features,
