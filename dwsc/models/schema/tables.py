@@ -17,6 +17,7 @@ TABLES = {
         "columns_ used_ left_out_",
     ),
     "Scaling": Kind("dwsc.validation.search:Scaling", "mean factor"),
+    "Calibration": Kind("dwsc.validation.calibration:Calibration", "slopes bonuses"),
     "KernelSVC": Kind("dwsc.svm:KernelSVC", f"{_KERNEL_PARAMETERS} bias random_state", _KERNEL),
     "EnclosingBall": Kind(
         "dwsc.svm:EnclosingBall",
