@@ -1,142 +1,131 @@
-"""Dice on fourteen tasks with default settings, beside a random forest. Arguments choose the tasks.
+"""Fourteen segmentation tasks with default settings, beside a random forest and a small U-Net.
 
-Each folder in `tasks` has a task.json with (image, labels) pairs to train and to test on, the label
-mode, and the classes that count. The forest alone is told which tasks have a calibrated grey
-scale, and in which each class is one object.
+It gives mean Dice, the CPU seconds of training, and the speed of segmenting. dwsc gets the files
+and the label mode alone, and the peers get hints too. Its speed is that of the whole command on a
+tiled copy of the first test scan, zarr to zarr. The forest's is that of its features and trees on
+that scan. Both are in voxels a CPU second.
+
+TORCH_PYTHON names an interpreter with torch, nibabel, scikit-image and scikit-learn, for the peers.
 """
 
+import argparse
 import json
+import os
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import nibabel
 import numpy as np
 from common import DATA, dwsc_command, show
-from peers import UNKNOWN, features, largest_components
-from scipy import ndimage
-from sklearn.ensemble import RandomForestClassifier
+from task_files import Task, upright
+from tiling import tiled_copy
 
-NOT_SCORED = 255
-SAMPLES, SAMPLES_A_CLASS = 60_000, 2000
-
-
-def upright(path):
-    """The voxels (x, y, z, ...) of a NIfTI file with its axes towards RAS, and their size."""
-    image = nibabel.as_closest_canonical(nibabel.load(path))
-    return np.asarray(image.dataobj), np.array(image.header.get_zooms()[:3])
+TASKS = DATA / "tasks"
+METHODS = ["dwsc", "forest", "unet"]
 
 
-def resized(array, shape, order):
-    if array.shape == tuple(shape):
-        return array
-    factors = np.divide(shape, array.shape)
-    return ndimage.zoom(array, factors, order=order, grid_mode=True, mode="nearest")
+def cpu_seconds_of(*arguments):
+    """Those of one dwsc command."""
+    before = os.times()
+    dwsc_command(*arguments)
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system
 
 
-class Forest:
-    """It works at the training scans' median spacing, and plane by plane if slices are thick."""
+def run_dwsc(name, seed, tiled_voxels, scratch):
+    task = Task.read(TASKS / name)
+    model = scratch / "model.dwsc"
+    scans = [word for pair in task.train for word in ("--scan", *pair)]
+    options = "--label-mode", task.label_mode, "--seed", seed
+    training = cpu_seconds_of("train", *scans, *options, "-o", model)
+    predictions = []
+    for number, (image, _) in enumerate(task.test):
+        output = scratch / f"{number}.nii.gz"
+        dwsc_command("segment", model, image, "-o", output)
+        predictions.append(upright(output)[0])
 
-    def __init__(self, task):
-        self.task = task
-        self.spacing = np.median([upright(image)[1] for image, _ in task["train"]], axis=0)
-        rng = np.random.default_rng(0)
-        rows, targets = [], []
-        for image, path in task["train"]:
-            channels = self.channels_of(image)
-            labels = resized(self.known_labels(path), channels.shape[1:], order=0)
-            for part in self.parts(channels, needed=labels != UNKNOWN):
-                rows.append(self.features_of(channels[:, *part]))
-                targets.append(labels[part].ravel())
-        rows, targets = np.concatenate(rows), np.concatenate(targets)
-        pools = [(targets != UNKNOWN, SAMPLES)]
-        pools += [(targets == value, SAMPLES_A_CLASS) for value in task["classes"]]
-        chosen = np.concatenate([rng.permutation(np.flatnonzero(p))[:size] for p, size in pools])
-        self.forest = RandomForestClassifier(50, max_depth=16, n_jobs=-1, random_state=0)
-        self.forest.fit(rows[chosen], targets[chosen])
-
-    def known_labels(self, path):
-        labels = upright(path)[0].astype(int)
-        known = np.ones(labels.shape, bool)
-        if self.task["label_mode"] == "scribbles":
-            known = labels != 0
-        elif self.task["label_mode"] == "slices":
-            known &= labels.any(axis=(0, 1))
-        return np.where(known, labels * np.isin(labels, self.task["classes"]), UNKNOWN)
-
-    def channels_of(self, path):
-        voxels, spacing = upright(path)
-        shape = np.array(voxels.shape[:3])
-        working = np.where(shape > 1, np.rint(shape * spacing / self.spacing), 1).astype(int)
-        antialiasing = np.maximum(shape / working - 1, 0) / 2
-        channels = np.moveaxis(voxels.reshape(*shape, -1), -1, 0).astype(np.float32)
-        blurred = [ndimage.gaussian_filter(channel, antialiasing) for channel in channels]
-        scaled = np.array([resized(channel, working, order=1) for channel in blurred])
-        if self.task["hints"].get("calibrated"):
-            return scaled
-        inside = scaled[:, scaled[0] > scaled[0].min()]
-        return ((scaled.T - inside.mean(axis=1)) / inside.std(axis=1)).T
-
-    def parts(self, channels, needed):
-        """The whole volume, or each of its planes in which something is `needed`."""
-        if channels.shape[-1] > 1 and self.spacing[2] < 3 * self.spacing[0]:
-            return [np.s_[:, :, :]]
-        return [np.s_[:, :, z] for z in np.flatnonzero(needed.any(axis=(0, 1)))]
-
-    def features_of(self, channels):
-        return np.hstack([features(channel, normalise=False) for channel in channels])
-
-    def predict(self, image, truth):
-        channels = self.channels_of(image)
-        labels = np.zeros(channels.shape[1:], int)
-        for part in self.parts(channels, needed=resized(truth, labels.shape, 0) != NOT_SCORED):
-            predicted = self.forest.predict(self.features_of(channels[:, *part]))
-            labels[part] = predicted.reshape(labels[part].shape)
-        if self.task["hints"].get("fixed_layout"):
-            labels = largest_components(labels)
-        return resized(labels, truth.shape, order=0)
+    speed = np.nan
+    if tiled_voxels:
+        tiled = scratch / "tiled.zarr"
+        voxels = tiled_copy(task.test[0][0], tiled_voxels, tiled)
+        speed = voxels / cpu_seconds_of("segment", model, tiled, "-o", scratch / "labels.zarr")
+    return {"dice": task.mean_dice(predictions), "training": training, "speed": speed}
 
 
-def mean_dice(predictions, truths, classes):
-    """The mean over the classes of each one's mean over the scans that hold it."""
-    by_class = []
-    for value in classes:
-        dices = []
-        for predicted, true in zip(predictions, truths, strict=True):
-            ours, theirs = (predicted == value) & (true != NOT_SCORED), true == value
-            if theirs.any():
-                dices.append(2 * np.sum(ours & theirs) / (ours.sum() + theirs.sum()))
-        by_class.append(np.mean(dices))
-    return float(np.mean(by_class))
+def run_peer(peer, name, seed):
+    python = os.environ.get("TORCH_PYTHON", sys.executable)
+    command = [python, "-m", "task_peers", peer, (TASKS / name).absolute(), str(seed)]
+    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
 
 
-def run(folder, scratch):
-    task = json.loads((folder / "task.json").read_text())
-    for part in ("train", "test"):
-        task[part] = [[folder / name for name in pair] for pair in task[part]]
-    truths = [upright(path)[0] for _, path in task["test"]]
+def figures_of(method, name, seed, options):
+    if method == "dwsc":
+        with tempfile.TemporaryDirectory() as scratch:
+            return run_dwsc(name, seed, 1e6 * options.megavoxels, Path(scratch))
+    key = f"{method} {name} {seed}"
+    if key in kept_in(options.peers):
+        return kept_in(options.peers)[key]
+    figures = run_peer(method, name, seed)
+    if options.peers:
+        options.peers.write_text(json.dumps(kept_in(options.peers) | {key: figures}, indent=1))
+    return figures
 
-    model, output = scratch / f"{folder.name}.dwsc", scratch / "labels.nii.gz"
-    scans = [word for pair in task["train"] for word in ("--scan", *pair)]
-    training = dwsc_command("train", *scans, "--label-mode", task["label_mode"], "-o", model)
-    ours = []
-    for image, _ in task["test"]:
-        dwsc_command("segment", model, image, "-o", output, "--overwrite")
-        ours.append(upright(output)[0])
 
-    start = time.perf_counter()
-    forest = Forest(task)
-    seconds = time.perf_counter() - start
-    theirs = list(map(forest.predict, [image for image, _ in task["test"]], truths))
-    dices = [mean_dice(labels, truths, task["classes"]) for labels in (ours, theirs)]
-    return [folder.name, *dices, training.seconds, seconds]
+def kept_in(path):
+    return json.loads(path.read_text()) if path and path.exists() else {}
+
+
+def report(results, options):
+    """`results` has the figures of each seed, by task and method."""
+
+    def means(figure):
+        return {
+            method: np.array(
+                [np.mean([run[figure] for run in results[name, method]]) for name in options.tasks]
+            )
+            for method in options.methods
+        }
+
+    def table(title, columns):
+        rows = np.column_stack(list(columns.values()))
+        rows = np.vstack([rows, rows.mean(axis=0), rows.min(axis=0)]).tolist()
+        names = [*options.tasks, "mean", "least"]
+        show(title, ["task", *columns], [[n, *row] for n, row in zip(names, rows, strict=True)])
+
+    dices = means("dice")
+    peers = [dice for method, dice in dices.items() if method != "dwsc"]
+    if peers and "dwsc" in dices:
+        dices["lead over the better peer"] = dices["dwsc"] - np.max(peers, axis=0)
+    table(f"Mean Dice over the seeds {options.seeds}", dices)
+    table("CPU seconds of training", means("training"))
+    speeds = {method: speed / 1e6 for method, speed in means("speed").items()}
+    if {"dwsc", "forest"} <= set(speeds):
+        speeds["times the forest"] = speeds["dwsc"] / speeds["forest"]
+    table("Million voxels segmented in a CPU second", speeds)
+
+
+def parse_options():
+    names = sorted(path.parent.name for path in TASKS.glob("*/task.json"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", nargs="+", choices=names, default=names, metavar="NAME")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
+    parser.add_argument("--peers", type=Path, help="a JSON file that keeps the peers' results")
+    parser.add_argument(
+        "--megavoxels", type=float, default=256, help="of a tiled copy; 0 leaves out dwsc's speed"
+    )
+    return parser.parse_args()
 
 
 if __name__ == "__main__":
-    tasks = DATA / "tasks"
-    names = sys.argv[1:] or sorted(path.parent.name for path in tasks.glob("*/task.json"))
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = [run(tasks / name, Path(scratch)) for name in names]
-    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0).tolist()])
-    show("Mean Dice", ["task", "dwsc", "forest", "training (s)", "the forest's (s)"], rows)
+    options = parse_options()
+    results = {}
+    for seed in options.seeds:
+        for name in options.tasks:
+            for method in options.methods:
+                figures = figures_of(method, name, seed, options)
+                results.setdefault((name, method), []).append(figures)
+                print(name, method, f"seed {seed}", figures, file=sys.stderr, flush=True)
+    report(results, options)
