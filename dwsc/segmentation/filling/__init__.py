@@ -1,0 +1,1 @@
+"""Completing one scan from its drawn slices or strokes."""
