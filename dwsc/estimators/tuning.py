@@ -85,8 +85,9 @@ class GridSearch:
         self.y = y
         self.balanced = balanced
         self.rows = grid_rows(grid)
+        schemes = [_ONE_HALF._replace(min_rows=0)] if one_half else _SCHEMES
         #: For each split, a mask of the rows that it holds out.
-        self.held_out = held_out_masks(y, seed, groups, one_half) if grid else []
+        self.held_out = held_out_masks(y, seed, groups, schemes) if grid else []
 
     @property
     def trials(self) -> list[Trial]:
@@ -135,15 +136,14 @@ def has_rare_class(y: np.ndarray) -> bool:
 
 
 def held_out_masks(
-    y: np.ndarray, seed: Seed, groups: np.ndarray | None = None, one_half: bool = False
+    y: np.ndarray, seed: Seed, groups: np.ndarray | None, schemes: Sequence[Scheme]
 ) -> list[np.ndarray]:
-    """The rows that each split holds out: one half of many rows, and repeated thirds of few.
+    """The rows that each split holds out, by the first of the `schemes` that has enough rows.
 
     A class that a split would take away altogether stays in training.
     """
     rng = np.random.default_rng(seed)
-    fitting = (scheme for scheme in _SCHEMES if len(y) >= scheme.min_rows)
-    scheme = _ONE_HALF if one_half else next(fitting)
+    scheme = next(scheme for scheme in schemes if len(y) >= scheme.min_rows)
     masks = []
     for _ in range(scheme.repeats):
         folds = assign_folds(y, scheme.n_folds, rng, groups)

@@ -1,3 +1,4 @@
+from .automatic import AutoSelector
 from .basis_pursuit import BasisPursuitClassifier, basis_pursuit_path
 from .doubly_regularised import L2L0SVC, L2L1SVC
 from .kernel_selectors import AlignmentSelector, RankingSelector
@@ -10,6 +11,7 @@ __all__ = [
     "L2L1SVC",
     "RLP",
     "AlignmentSelector",
+    "AutoSelector",
     "BasisPursuitClassifier",
     "QuadraticFSV",
     "RankingSelector",

@@ -13,6 +13,7 @@ from dwsc.base.errors import InputError
 from dwsc.estimators.base import group_points
 from dwsc.estimators.tuning import Point
 from dwsc.selection.base import Selector
+from dwsc.selection.common.groups import Groups
 from dwsc.selection.kernel.centre_distance import CentreDistance
 from dwsc.selection.kernel.ranking import rank_features
 from dwsc.svm.kernels import RADIAL_KERNELS, uniform_weights
@@ -29,6 +30,11 @@ class KernelSelector(Selector):
     kernel: str
     sigma: float | None
     rho: float | None
+    groups: ArrayLike | None
+
+    def _owners(self, X: ArrayLike) -> np.ndarray:
+        """The number of each column's group."""
+        return Groups.from_labels(self.groups, np.shape(X)[1]).owners
 
     def _widths(self, X: np.ndarray) -> np.ndarray:
         """The kernel's weights when every column of X counts fully."""
@@ -61,6 +67,8 @@ class AlignmentSelector(KernelSelector):
         training rows, which on standardised features is sigma = sqrt(n_features) / 2.
     rho : float, optional
         The scale of the chi-squared kernel, with a default by the same rule.
+    groups : array-like of shape (n_features,), optional
+        A label for each feature. The features of a group are selected together, and count as one.
     solver : {"tuned", "cvxpy"}, default="tuned"
         What solves the SVM. "cvxpy" is far slower.
     random_state : int or None, default=0
@@ -114,6 +122,7 @@ class AlignmentSelector(KernelSelector):
         kernel: str = "gaussian",
         sigma: float | None = None,
         rho: float | None = None,
+        groups: ArrayLike | None = None,
         solver: str = "tuned",
         random_state: int | None = 0,
     ) -> None:
@@ -122,17 +131,20 @@ class AlignmentSelector(KernelSelector):
         self.kernel = kernel
         self.sigma = sigma
         self.rho = rho
+        self.groups = groups
         self.solver = solver
         self.random_state = random_state
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
         widths = self._widths(X)
-        objective = CentreDistance(self.kernel, X, y, widths)
+        owners = self._owners(X)
+        objective = CentreDistance(self.kernel, X.astype(float, copy=False), y, widths, owners)
         fits = []
         for sparsity, Cs in group_points(points, "sparsity", "C"):
             check_sparsity(sparsity)
             theta, n_iter, converged = objective.minimise(sparsity)
-            for fit in fit_machines(self.kernel, theta * widths, X, y, Cs, self.solver):
+            weights = theta[owners] * widths
+            for fit in fit_machines(self.kernel, weights, X, y, Cs, self.solver):
                 fits.append(replace(fit, n_iter=n_iter, converged=converged and fit.converged))
         return fits
 
@@ -157,6 +169,8 @@ class RankingSelector(KernelSelector):
         training rows, which on standardised features is sigma = sqrt(n_features) / 2.
     rho : float, optional
         The scale of the chi-squared kernel, with a default by the same rule.
+    groups : array-like of shape (n_features,), optional
+        A label for each feature. The features of a group are selected together, and count as one.
     solver : {"tuned", "cvxpy"}, default="tuned"
         What solves the SVM. "cvxpy" is far slower.
     random_state : int or None, default=0
@@ -210,6 +224,7 @@ class RankingSelector(KernelSelector):
         kernel: str = "chi2",
         sigma: float | None = None,
         rho: float | None = None,
+        groups: ArrayLike | None = None,
         solver: str = "tuned",
         random_state: int | None = 0,
     ) -> None:
@@ -218,6 +233,7 @@ class RankingSelector(KernelSelector):
         self.kernel = kernel
         self.sigma = sigma
         self.rho = rho
+        self.groups = groups
         self.solver = solver
         self.random_state = random_state
 
@@ -225,26 +241,30 @@ class RankingSelector(KernelSelector):
         """As for any classifier, with no more features than X has."""
         grid = super().grid(X)
         if "n_features" in grid:
-            grid["n_features"] = sorted({min(count, np.shape(X)[1]) for count in FEATURE_COUNTS})
+            most = int(self._owners(X).max()) + 1
+            grid["n_features"] = sorted({min(count, most) for count in FEATURE_COUNTS})
         return grid
 
     def _fit_points(self, X: np.ndarray, y: np.ndarray, points: Sequence[Point]) -> list[KernelFit]:
+        owners = self._owners(X)
+        most = owners.max() + 1
         fits = []
         for C, counts in group_points(points, "C", "n_features"):
             for count in counts:
-                if not isinstance(count, int | np.integer) or not 1 <= count <= X.shape[1]:
+                if not isinstance(count, int | np.integer) or not 1 <= count <= most:
                     raise InputError(
-                        f"`n_features` must be a whole number from 1 to {X.shape[1]}, "
+                        f"`n_features` must be a whole number from 1 to {most}, "
                         f"but is {count}"
                     )
             fit_on = partial(self._fit_on, X, y, C)
-            ranking = rank_features(fit_on, X.shape[1])
+            ranking = rank_features(fit_on, owners)
             fits += [fit_on(ranking[:count]) for count in counts]
         return fits
 
     def _fit_on(self, X: np.ndarray, y: np.ndarray, C: float, features: np.ndarray) -> KernelFit:
         """The SVM on some of the features, with a default width set for those alone."""
         weights = np.zeros(X.shape[1])
-        weights[features] = self._widths(X[:, features])
+        is_used = np.isin(self._owners(X), features)
+        weights[is_used] = self._widths(X[:, is_used])
         [fit] = fit_machines(self.kernel, weights, X, y, [C], self.solver)
         return fit

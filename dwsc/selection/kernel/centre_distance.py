@@ -21,15 +21,27 @@ SETTLED_WITHIN = 1e-3
 
 
 class CentreDistance:
-    """The objective for classes y = 0..K-1, under the kernel with the weights theta * `widths`."""
+    """The objective for classes y = 0..K-1, under the kernel with the weights theta * `widths`.
 
-    def __init__(self, kernel: str, X: np.ndarray, y: np.ndarray, widths: np.ndarray) -> None:
+    Columns with equal `owners`, numbered from 0, share one theta.
+    """
+
+    def __init__(
+        self,
+        kernel: str,
+        X: np.ndarray,
+        y: np.ndarray,
+        widths: np.ndarray,
+        owners: np.ndarray | None = None,
+    ) -> None:
         self.kernel = kernel
         self.widths = widths
-        X = X - X.mean(axis=0, dtype=float) if kernel == "gaussian" else X.astype(float)
+        self.owners = np.arange(X.shape[1]) if owners is None else owners
+        if kernel == "gaussian":
+            X = X - X.mean(axis=0, dtype=float).astype(X.dtype)
         self.classes = [X[y == label] for label in range(y.max() + 1)]
         # Nothing would move the weight of a constant feature from its start, so it is kept at 0.
-        self.upper = (np.ptp(X, axis=0) > 0).astype(float)
+        self.upper = (np.bincount(self.owners, np.ptp(X, axis=0)) > 0).astype(float)
 
     def within(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The mean kernel value inside a class, and its gradient."""
@@ -73,9 +85,9 @@ class CentreDistance:
     ) -> tuple[float, np.ndarray]:
         """The kernel's mean between each two sets of rows, averaged, and its gradient in theta."""
         total = 0.0
-        gradient = np.zeros(len(theta))
+        gradient = np.zeros(len(self.widths))
         for P, Q in blocks:
-            block = kernel_matrix(self.kernel, P, Q, theta * self.widths)
-            total += block.mean()
+            block = kernel_matrix(self.kernel, P, Q, theta[self.owners] * self.widths)
+            total += block.mean(dtype=float)
             gradient += weight_gradient(self.kernel, P, Q, block) / block.size
-        return total / len(blocks), gradient * self.widths / len(blocks)
+        return total / len(blocks), np.bincount(self.owners, gradient * self.widths) / len(blocks)

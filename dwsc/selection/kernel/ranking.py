@@ -8,16 +8,17 @@ from dwsc.svm.kernels import kernel_matrix, weight_gradient
 from dwsc.svm.machine import KernelFit
 
 
-def rank_features(fit_on: Callable[[np.ndarray], KernelFit], n_features: int) -> np.ndarray:
+def rank_features(fit_on: Callable[[np.ndarray], KernelFit], owners: np.ndarray) -> np.ndarray:
     """The features, best first. `fit_on` trains the SVM on the features that it is given.
 
-    The better half is ranked again without the noise of the other, and so on.
+    Column j belongs to the feature `owners[j]`. The better half is ranked again without the noise
+    of the other, and so on.
     """
-    ranking = np.arange(n_features)
-    count = n_features
+    count = owners.max() + 1
+    ranking = np.arange(count)
     while count > 1:
         best = ranking[:count]
-        gains = margin_gradient(fit_on(best))[best]
+        gains = np.bincount(owners, margin_gradient(fit_on(best)))[best]
         ranking[:count] = best[np.argsort(-gains, kind="stable")]
         count //= 2
     return ranking
@@ -32,5 +33,6 @@ def margin_gradient(fit: KernelFit) -> np.ndarray:
     if fit.kernel == "gaussian":
         vectors = vectors - vectors.mean(axis=0)
     terms = kernel_matrix(fit.kernel, vectors, vectors, fit.kernel_weights)
-    terms *= fit.dual_coef.T @ fit.dual_coef
+    duals = fit.dual_coef.astype(terms.dtype)
+    terms *= np.dot(duals.T, duals.copy())  # BLAS is slow to see an outer product in A'A
     return weight_gradient(fit.kernel, vectors, vectors, terms)

@@ -1,0 +1,1 @@
+"""Choosing among selectors by a race, in which those that fall behind are dropped early."""
