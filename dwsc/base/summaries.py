@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from dwsc.base.text import AREAS, LENGTHS, VOLUMES, Unit, format_table, format_value, suitable_unit
 
 #: Too long to read in a terminal, unless they are a short list of names. --json has them.
-_DETAILS = {"affine", "selected", "by_scan", "recipe"}
+_DETAILS = {"affine", "selected", "by_scan", "recipe", "by_feature", "left_out_rows"}
 _SHORT_LIST = 30
 #: What labels and notes already say.
 _IMPLIED = {"distance_unit", "unpredicted"}
@@ -41,6 +41,16 @@ _LABELS = {
     "held_out_recall": "held-out recall",
     "clean_up": "clean-up",
     "n_selected": "features in a fold, on average",
+    "error_interval": "its 95% interval",
+    "accuracy_interval": "its 95% interval",
+    "held_out_accuracy_interval": "its 95% interval",
+    "auc": "AUC",
+    "held_out_auc": "held-out AUC",
+    "p_value": "p-value",
+    "stand_ins": "stand-ins",
+    "share_with_stand_ins": "or a stand-in",
+    "inner_brier_score": "inner Brier score",
+    "n_left_out_rows": "rows left out",
     "error_spread": "its standard deviation over the folds",
     "majority_error": "error of always giving the largest class",
     "low_hz": "from Hz",

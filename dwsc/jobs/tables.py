@@ -27,7 +27,7 @@ class Select(Reports, SelectionSettings, TableData):
     """Find the columns that tell classes apart, and measure the error by nested cross-validation.
 
     TABLE has a header and a sample a row, as .csv, .tsv (either may end in .gz), .xlsx or
-    .parquet.
+    .parquet. It may have gaps and text, and may come from dwsc measure.
     """
 
     def run(self) -> dict:
@@ -39,7 +39,7 @@ class Select(Reports, SelectionSettings, TableData):
         inputs = [*filter(None, (self.table, self.labels))]
         classifier.estimator()  # options that do not apply are refused before a large table is read
         self.check_paths(inputs, [self.output])
-        samples = read_labelled(self.table, self)
+        samples = read_labelled(self.table, self, self.keep)
         assert samples.labels is not None
         table = screen(
             samples.features,
@@ -68,7 +68,7 @@ class Select(Reports, SelectionSettings, TableData):
 
             write_report(self.report, f"Features of {self.table.name}", selection_parts(model))
         written = {"output": str(self.output)} if self.output else {}
-        return written | model.describe()
+        return written | model.describe() | _left_out_rows(samples)
 
     def _identity(self, samples: "Samples", table: "ScreenedTable") -> str:
         """A fingerprint of all that the model depends on. `keep` counts through its effect."""
@@ -76,9 +76,18 @@ class Select(Reports, SelectionSettings, TableData):
 
         settings = values_of(SelectionSettings, self)
         del settings["keep"]
+        if not self.permutations:  # so that the models of earlier releases are recognised
+            del settings["permutations"]
         names = [*table.features, samples.ids.name, table.target]
+        names += [values.tolist() for values in table.categories.values()]
         groups = table.groups.numbers if table.groups.by else None
         if samples.groups is not None and len(table.groups.by) == 1:
             groups = samples.groups.to_numpy().astype(str)
         labels = table.classes[table.y].tolist()
         return fingerprint(list(settings.values()), names, table.X, labels, groups)
+
+
+def _left_out_rows(samples: "Samples") -> dict:
+    """The rows that were not learned from. The model keeps no record of single rows."""
+    records = [{"row": name, "reason": reason} for name, reason in samples.left_out_rows]
+    return {"n_left_out_rows": len(records), "left_out_rows": records} if records else {}

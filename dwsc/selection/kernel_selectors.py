@@ -253,8 +253,7 @@ class RankingSelector(KernelSelector):
             for count in counts:
                 if not isinstance(count, int | np.integer) or not 1 <= count <= most:
                     raise InputError(
-                        f"`n_features` must be a whole number from 1 to {most}, "
-                        f"but is {count}"
+                        f"`n_features` must be a whole number from 1 to {most}, but is {count}"
                     )
             fit_on = partial(self._fit_on, X, y, C)
             ranking = rank_features(fit_on, owners)

@@ -1,5 +1,6 @@
 """The model of `dwsc select`: a tuned estimator with its scaling, columns and held-out error."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dwsc.base.errors import InputError
@@ -15,17 +17,19 @@ from dwsc.base.parameters import Parameters, document_options
 from dwsc.base.summaries import Displayed
 from dwsc.base.text import listed
 from dwsc.estimators.base import Classifier
-from dwsc.validation.held_out import class_report, left_out_report
-from dwsc.validation.methods import estimator_of
+from dwsc.validation.description import description_of
+from dwsc.validation.encoding import any_by_feature, encode, owners_of
+from dwsc.validation.methods import AUTO, estimator_of
 from dwsc.validation.nested import validate
-from dwsc.validation.screened import ScreenedTable, screen
+from dwsc.validation.screened import ScreenedTable, as_table, screen, typed_table
 from dwsc.validation.search import support_of
 from dwsc.validation.settings import SelectionSettings
+from dwsc.validation.stand_ins import stand_ins
 
+log = logging.getLogger(__name__)
 _METHOD_PARAMETERS = ("C", "D", "sparsity", "loss", "kernel", "degree", "n_features")
-_FEATURES_SHOWN = 30
 #: Parts of the validation that are large, or tell of single rows.
-_NOT_STORED = ["inner_frequency", "predicted", "held_out_in"]
+_NOT_STORED = ["inner_frequency", "predicted", "probability", "held_out_in"]
 
 
 @document_options
@@ -33,7 +37,8 @@ _NOT_STORED = ["inner_frequency", "predicted", "held_out_in"]
 class TableClassifier(SelectionSettings, Parameters, Displayed):
     """Cross-validates a method, then fits it to all rows, as `dwsc select` does.
 
-    Columns that count the rows, number subjects or repeat the label are left out. Copies of a row,
+    Gaps are filled, and a column of categories is kept or dropped whole. Dates, free text, and
+    columns that count the rows, name subjects or repeat the label are left out. Copies of a row,
     and rows of one subject, are held out together.
 
     Attributes
@@ -44,12 +49,17 @@ class TableClassifier(SelectionSettings, Parameters, Displayed):
         The columns that the method chose from.
     selected_ : list of str
         Those that the model uses.
+    stand_ins_ : dict
+        For each of those, the columns that are near copies of it.
+    categories_ : dict
+        The categories of each column of text.
     left_out_ : dict or None
         The reason for each column that was not offered to the method.
     parameters_ : dict
         The parameters that were chosen by held-out error.
     estimator_ : classifier
-        Takes ``scaling_(X)`` of the `features_`, and gives places in `classes_`.
+        Takes ``scaling_(X)`` of the `features_`, with a column for each category, and gives places
+        in `classes_`. With ``method="auto"``, its `method_` is the one that was chosen.
 
     Examples
     --------
@@ -61,6 +71,9 @@ class TableClassifier(SelectionSettings, Parameters, Displayed):
 
     _estimator_type = "classifier"
     left_out_ = None  # type: dict[str, str] | None
+    categories_ = None  # type: dict[str, np.ndarray] | None
+    stand_ins_ = None  # type: dict[str, list[str]] | None
+    calibration_ = None  # type: Any
     #: Which columns of the training `X` are `features_`, unless all are.
     used_ = None  # type: np.ndarray | None
 
@@ -77,9 +90,9 @@ class TableClassifier(SelectionSettings, Parameters, Displayed):
         Parameters
         ----------
         X : array or DataFrame of shape (n_rows, n_columns)
-            The columns of an array are named x0, x1 and so on.
+            Numbers or categories. The columns of an array are named x0, x1 and so on.
         y : array of shape (n_rows,)
-            The labels.
+            The labels. Rows without one are left out.
         groups : array of shape (n_rows,), optional
             Each row's subject. By default subjects are looked for in the columns and index of `X`.
         """
@@ -94,37 +107,52 @@ class TableClassifier(SelectionSettings, Parameters, Displayed):
             The result of `dwsc.validation.screened.screen`.
         """
         estimator = self.estimator()
-        if self.tuning != "auto" and not estimator.grid(table.X):
+        if self.tuning != "auto" and self.method != AUTO and not estimator.grid(table.X):
             raise InputError(
                 f"`tuning` has no effect, since `method='{self.method}'` has no parameter left to "
                 "choose. Leave it out."
             )
-        result, tuned = validate(
+        if self.permutations and not self.folds:
+            raise InputError("`permutations` tests the held-out error, which `folds=0` skips.")
+        result, tuned, self.calibration_ = validate(
             estimator,
             table,
             self.folds,
             final=True,
+            permutations=self.permutations,
             tuning=self.tuning,
             standardise=self.standardise,
             seed=self.seed,
         )
         self.estimator_ = tuned.estimator
         self.scaling_ = tuned.scaling
-        self.parameters_ = tuned.point
+        self.parameters_ = tuned.estimator.parameters_ if self.method == AUTO else tuned.point
         self.classes_ = table.classes
         self.features_ = table.features
-        self.selected_ = self.features_[self._support].tolist()
+        self.categories_ = table.categories
+        support = any_by_feature(support_of(tuned.estimator, tuned.scaling), table.owners)
+        self.selected_ = self.features_[support].tolist()
+        near = stand_ins(table.X, table.owners, np.flatnonzero(support))
+        self.stand_ins_ = {
+            name: self.features_[places].tolist()
+            for name, places in zip(self.selected_, near, strict=True)
+        }
         self.used_ = None if table.used.all() else table.used
         self.left_out_ = table.left_out
         self.validation_ = result.drop_vars(_NOT_STORED, errors="ignore").to_dict("array")
         self.held_out_by_ = result.attrs.get("held_out_by")
-        self.columns_ = {"id": "id", "target": table.target}
+        self.columns_ = {"id": "id", "target": table.target, "categories": list(table.categories)}
         return self
 
     @property
     def validation(self) -> xr.Dataset:
         """The result of `cross_validate`, without what it tells of single rows."""
         return xr.Dataset.from_dict(self.validation_)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each column that `estimator_` takes, the place of its feature in `features_`."""
+        return owners_of(self.features_, self.categories_ or {})
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row.
@@ -136,6 +164,21 @@ class TableClassifier(SelectionSettings, Parameters, Displayed):
         """
         scaled = self._scaled(X)
         return self.classes_[self.estimator_.predict(scaled)]
+
+    @available_if(lambda self: self.calibration_ is not None or not hasattr(self, "estimator_"))
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """(n, n_classes) probabilities, calibrated on held-out rows.
+
+        A model from an earlier release lacks this method, as does one with no rows to hold out.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            As for `predict`.
+        """
+        scores = self.decision_function(X)
+        assert self.calibration_ is not None
+        return self.calibration_(scores)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """(n, n_classes) scores, or for two classes (n,) that are positive for ``classes_[1]``.
@@ -162,65 +205,38 @@ class TableClassifier(SelectionSettings, Parameters, Displayed):
 
     def describe(self) -> dict[str, Any]:
         """What `dwsc select` prints, as plain data."""
-        result = self.validation
-        validated = "error" in result
-        recalls = result["recall"].values if validated else None
-        measure = "balanced error" if result.attrs["balanced"] else "error"
-        return {
-            "classes": class_report(self.classes_, result["n_rows"].values, recalls, "rows"),
-            "leading_features": self._leading_features(result),
-            "left_out": left_out_report(self.left_out_ or {}),
-            "method": self.method,
-            "held_out_by": self.held_out_by_,
-            "error": float(result["error"].mean()) if validated else None,
-            "error_spread": float(result["error"].std(ddof=1)) if validated else None,
-            "majority_error": result.attrs["majority_error"],
-            "n_selected": float(result["n_selected"].mean()) if validated else None,
-            "tuned_by": measure if self.parameters_ else None,
-            "parameters": self.parameters_,
-            "offered_features": len(self.features_),
-            "selected_features": len(self.selected_),
-            "selected": self.selected_,
-        }
-
-    @property
-    def _support(self) -> np.ndarray:
-        return support_of(self.estimator_, self.scaling_)
-
-    def _leading_features(self, result: xr.Dataset) -> list[dict[str, Any]]:
-        """The selected features that most folds agree on, with a linear model's largest weight."""
-        table = pd.DataFrame({"feature": self.features_})
-        if "selection_frequency" in result:
-            table["share_of_folds"] = result["selection_frequency"].values
-        coef = np.array(getattr(self.estimator_, "coef_", ()))
-        if coef.shape[1:] == self.features_.shape:
-            strongest = np.abs(coef).argmax(axis=0)
-            table["weight"] = coef[strongest, np.arange(len(strongest))]
-            # With two classes, the one row of weights scores the second.
-            table["for_class"] = self.classes_[strongest if len(coef) > 1 else strongest + 1]
-        rows = table[self._support].to_dict("records")
-        rows.sort(key=lambda row: (-row.get("share_of_folds", 0), -abs(row.get("weight", 0))))
-        return rows[:_FEATURES_SHOWN]
+        return description_of(self)
 
     def _scaled(self, X: ArrayLike) -> np.ndarray:
         """What `estimator_` takes. Features that it does not use are at their means."""
         check_is_fitted(self, "estimator_")
-        values = self._selected_columns(X)
+        categories = self.categories_ or {}
+        text = [name for name in self.selected_ if name in categories]
+        values = encode(typed_table(self._selected_columns(X), text), categories)
+        is_selected = np.isin(self.features_, self.selected_)[self.owners]
         rows = np.tile(self.scaling_.mean, (len(values), 1))
-        rows[:, self._support] = values
-        return self.scaling_(rows)
+        rows[:, is_selected] = values
+        scaled = self.scaling_(rows)
+        if (gaps := np.isnan(rows)).any():
+            log.warning(
+                "Missing values are filled with the training mean, in %d of %d rows: %s.",
+                gaps.any(axis=1).sum(),
+                len(rows),
+                listed(self.features_[any_by_feature(gaps.any(axis=0), self.owners)]),
+            )
+        return scaled
 
-    def _selected_columns(self, X: ArrayLike) -> np.ndarray:
+    def _selected_columns(self, X: ArrayLike) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
             named = X.rename(columns=str)
             if absent := [name for name in self.selected_ if name not in named.columns]:
                 raise InputError(
                     f"`X` lacks features that the model uses: {listed(absent)}. Add them."
                 )
-            return named[self.selected_].to_numpy(float)
+            return named[self.selected_]
         used = np.ones(len(self.features_), bool) if self.used_ is None else self.used_
         if np.shape(X)[1:] != used.shape:
             raise InputError(
                 f"`X` has the shape {np.shape(X)}, but the model takes {len(used)} columns."
             )
-        return np.asarray(X, float)[:, np.flatnonzero(used)[self._support]]
+        return as_table(X).loc[:, used].set_axis(self.features_, axis=1)[self.selected_]

@@ -1,18 +1,25 @@
 """Nested cross-validation: the scaling and the parameters are chosen afresh inside each fold."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from dwsc.base.errors import InputError
 from dwsc.base.options import DEFAULT_SEED
-from dwsc.validation.held_out import confined_classes, held_out_by, outer_folds, recalls_of
+from dwsc.estimators.base import Classifier
+from dwsc.estimators.folds import assign_folds
+from dwsc.selection.automatic import AutoSelector
+from dwsc.validation.calibration import Calibration
+from dwsc.validation.held_out import confined_classes, held_out_by, outer_folds
+from dwsc.validation.permutation import permutation_test
 from dwsc.validation.screened import ScreenedTable, screen
-from dwsc.validation.search import EVERYTHING, Search, Searched, Tuned, support_of
+from dwsc.validation.search import EVERYTHING, Estimator, Search, Tuned
+from dwsc.validation.variables import choices, held_out_figures, inner_trials
 
 
 def cross_validate(
@@ -26,6 +33,7 @@ def cross_validate(
     standardise: bool = True,
     seed: int = DEFAULT_SEED,
     keep: Sequence[str] = (),
+    permutations: int = 0,
 ) -> xr.Dataset:
     """The held-out error of a classifier, and the features that it selects, in stratified folds.
 
@@ -39,9 +47,10 @@ def cross_validate(
         rows or more, and on thirds of fewer, which are drawn twice below 120. Any other classifier
         is fitted as it is.
     X : array or DataFrame of shape (n_rows, n_columns)
-        The columns of an array are named x0, x1 and so on.
+        Numbers or categories. Gaps are filled inside each fold. The columns of an array are named
+        x0, x1 and so on.
     y : array of shape (n_rows,)
-        The labels.
+        The labels. Rows without one are left out.
     folds : int, default 10
         At least 2.
     groups : array of shape (n_rows,), optional
@@ -53,15 +62,19 @@ def cross_validate(
     seed : int, default 0
         Seed of the folds.
     keep : sequence of str
-        Columns that are measurements, whatever they look like.
+        Columns that are features, whatever they look like.
+    permutations : int, default 0
+        Repeat it all on this many shuffles of the labels, for a p-value.
 
     Returns
     -------
     xarray.Dataset
         - By fold: `error`, `n_selected`, `selected` (also by feature) and each chosen parameter,
-          as `chosen_C`.
-        - Over all folds: `selection_frequency` by feature, `recall` and `n_rows` by class,
-          `predicted` and `held_out_in` by row, and the reason for each `left_out` column.
+          as `chosen_C`, or the `chosen_method` of an `AutoSelector`.
+        - Over all folds: `auc`, the 95% `error_interval`, `selection_frequency` by feature,
+          `recall` and `n_rows` by class, `predicted`, `probability` and `held_out_in` by row, and
+          the reason for each `left_out` column.
+        - With `permutations`: the `p_value`, and each `permuted_error`.
         - Along the chosen parameters, from the trials inside the folds: `inner_error` and
           `inner_n_selected` by fold, and `inner_frequency` by feature. These made the choice, so
           their best value flatters.
@@ -78,10 +91,21 @@ def cross_validate(
     if folds < 2:
         raise InputError(f"`folds` is {folds}, but holding rows out takes at least 2.")
     table = screen(X, y, groups, keep)
-    result, _ = validate(estimator, table, folds, tuning=tuning, standardise=standardise, seed=seed)
+    settings: dict[str, Any] = {"tuning": tuning, "standardise": standardise, "seed": seed}
+    result = validate(estimator, table, folds, permutations=permutations, **settings).result
+    if len(table.rows) < np.shape(y)[0]:
+        result = result.assign_coords(row=table.rows)
     reasons = np.array(list(table.left_out.values()), str)
     result["left_out"] = xr.DataArray(reasons, {"column": np.array(list(table.left_out), str)})
     return result
+
+
+class Validated(NamedTuple):
+    """The result of `cross_validate`, the last model that was fitted, and its calibration."""
+
+    result: xr.Dataset
+    tuned: Tuned
+    calibration: Calibration | None
 
 
 def validate(
@@ -90,17 +114,22 @@ def validate(
     folds: int,
     *,
     final: bool = False,
+    permutations: int = 0,
     seed: int,
     **settings: Any,
-) -> tuple[xr.Dataset, Tuned]:
-    """The result of `cross_validate`, and the last model that was fitted.
+) -> Validated:
+    """Cross-validate, and with `final` tune one more model, on all rows.
 
-    With `final`, that is one more, tuned on all rows. The `settings` are those of a `Search`.
+    The `settings` are those of a `Search`.
     """
     held_out_in = _folds_of(table, folds, seed) if folds else np.zeros(len(table.y), int)
     outer = np.unique(held_out_in).tolist() if folds else []
     groups = table.groups.numbers if table.groups.by else None
-    search = Search(estimator, table.X, table.y, held_out_in, groups, seed=seed, **settings)
+    owners = table.owners if table.categories else None
+    estimator = _prepared(estimator, owners, settings.get("tuning"))
+    search = Search(
+        estimator, table.X, table.y, held_out_in, groups, seed=seed, owners=owners, **settings
+    )
     searched = search.run([*outer, EVERYTHING] if final else outer)
 
     counts = np.bincount(table.y)
@@ -112,19 +141,63 @@ def validate(
             "balanced": int(search.balanced),
         },
     )
-    if outer:
-        result = result.assign(_held_out(search, searched.tuned[: len(outer)], table.classes))
-        result.attrs["held_out_by"] = held_out_by(len(outer), table.groups)
-    if outer and search.grid:
+    if not outer:
+        return Validated(result, searched.tuned[-1], _quick_calibration(search, searched.tuned[-1]))
+
+    by_fold = searched.tuned[: len(outer)]
+    predicted = search.gathered([tuned.predicted for tuned in by_fold])
+    scores = search.gathered([tuned.scores for tuned in by_fold])
+    calibration = Calibration.fit(scores, table.y)
+    result = result.assign(choices(search, by_fold, table.owners))
+    result = result.assign(held_out_figures(search, predicted, calibration(scores), table.classes))
+    result.attrs["held_out_by"] = held_out_by(len(outer), table.groups)
+    if search.grid:
         result = result.assign_coords({name: list(values) for name, values in search.grid.items()})
-        result = result.assign(_inner(search, searched, len(outer)))
-    return result, searched.tuned[-1]
+        result = result.assign(inner_trials(search, searched, len(outer), table.owners))
+    if permutations:
+        result["p_value"], errors = permutation_test(search, predicted, permutations)
+        result["permuted_error"] = ("permutation", errors)
+    return Validated(result, searched.tuned[-1], calibration)
+
+
+def _prepared(estimator: BaseEstimator, owners: np.ndarray | None, tuning: str | None) -> Estimator:
+    """The estimator, told what the categories and the `tuning` mean for it."""
+    if isinstance(estimator, AutoSelector):
+        if tuning == "thesis":
+            raise InputError("`tuning='thesis'` needs a named method, such as `method='l2-l0'`.")
+        estimator = clone(estimator).set_params(balanced=estimator.balanced or tuning == "balanced")
+    if owners is None or not isinstance(estimator, Classifier):
+        return estimator
+    parameters = estimator.get_params()
+    takes_groups = "groups" in parameters and parameters.get("loss") != "logistic"
+    if takes_groups and parameters["groups"] is None:
+        return clone(estimator).set_params(groups=owners)
+    return estimator
+
+
+def _quick_calibration(search: Search, tuned: Tuned) -> Calibration | None:
+    """Without outer folds, calibrate on three folds at the chosen point, if the classes allow."""
+    n_classes = search.y.max() + 1
+    if isinstance(tuned.estimator, AutoSelector):  # its race has done so
+        return Calibration(np.ones(n_classes), np.zeros(n_classes))
+    folds = assign_folds(search.y, 3, np.random.default_rng(search.seed), search.groups)
+    if not _leave_two_classes(search.y, folds):
+        return None
+    fixed = replace(
+        search, estimator=clone(search.estimator).set_params(**tuned.point), folds=folds
+    )
+    by_fold = fixed.run(np.unique(folds).tolist()).tuned
+    return Calibration.fit(fixed.gathered([result.scores for result in by_fold]), search.y)
+
+
+def _leave_two_classes(y: np.ndarray, folds: np.ndarray) -> bool:
+    return all(len(np.unique(y[folds != fold])) > 1 for fold in np.unique(folds))
 
 
 def _folds_of(table: ScreenedTable, folds: int, seed: int) -> np.ndarray:
     """The outer folds, if each leaves two classes to learn from."""
     assigned = outer_folds(table.y, table.classes, folds, table.groups, seed)
-    if any(np.ptp(table.y[assigned != fold]) == 0 for fold in np.unique(assigned)):
+    if not _leave_two_classes(table.y, assigned):
         confined = table.classes[confined_classes(table.y, assigned)[0]]
         raise InputError(
             f"The class {confined} lies in one fold of "
@@ -132,35 +205,3 @@ def _folds_of(table: ScreenedTable, folds: int, seed: int) -> np.ndarray:
             "left to learn. Add more of that class, or skip the held-out error with `folds=0`."
         )
     return assigned
-
-
-def _held_out(search: Search, by_fold: list[Tuned], classes: np.ndarray) -> dict[str, tuple]:
-    """The variables of the result that come from the held-out rows."""
-    predicted = np.empty_like(search.y)
-    for fold, tuned in enumerate(by_fold):
-        predicted[search.folds == fold] = tuned.predicted
-    errors = np.bincount(search.folds, predicted != search.y) / np.bincount(search.folds)
-    selected = np.array([support_of(tuned.estimator, tuned.scaling) for tuned in by_fold])
-    variables: dict[str, tuple] = {
-        "error": ("fold", errors),
-        "n_selected": ("fold", selected.sum(axis=1)),
-        "selected": (("fold", "feature"), selected),
-        "selection_frequency": ("feature", selected.mean(axis=0)),
-        "recall": ("class", recalls_of(search.y, predicted)),
-        "predicted": ("row", classes[predicted]),
-        "held_out_in": ("row", search.folds),
-    }
-    for name in search.grid:
-        variables[f"chosen_{name}"] = ("fold", [tuned.point[name] for tuned in by_fold])
-    return variables
-
-
-def _inner(search: Search, searched: Searched, n_folds: int) -> dict[str, tuple]:
-    """The variables of the result that come from the trials inside the folds."""
-    grid_shape = [len(values) for values in search.grid.values()]
-    by_fold = ("fold", *search.grid)
-    return {
-        "inner_error": (by_fold, searched.errors[:n_folds].reshape(n_folds, *grid_shape)),
-        "inner_n_selected": (by_fold, searched.n_selected[:n_folds].reshape(n_folds, *grid_shape)),
-        "inner_frequency": ((*search.grid, "feature"), searched.frequency.reshape(*grid_shape, -1)),
-    }

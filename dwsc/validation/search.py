@@ -7,7 +7,7 @@ search is one task, and scales the rows by its own training part.
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.tokenize import tokenize
@@ -19,7 +19,10 @@ from dwsc.base.checks import check_choice
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.estimators.base import Classifier
 from dwsc.estimators.folds import assign_folds
+from dwsc.estimators.scores import by_class
 from dwsc.estimators.tuning import GridSearch, Outcome, Point, Seed, Trial, has_rare_class
+from dwsc.selection.automatic import AutoSelector
+from dwsc.validation.scaling import Scaling
 from dwsc.validation.settings import TUNINGS
 
 log = logging.getLogger(__name__)
@@ -31,32 +34,6 @@ _DEFAULT_CV = 5
 Estimator = Any
 
 
-@dataclass(frozen=True)
-class Scaling:
-    """The map X -> (X - mean) * factor. A constant column has the factor 0."""
-
-    mean: np.ndarray
-    factor: np.ndarray
-
-    @classmethod
-    def standardising(cls, X: np.ndarray) -> Self:
-        """The scaling that gives each column of X the mean 0 and the variance 1."""
-        mean = X.mean(axis=0, dtype=float)
-        spread = X.std(axis=0, dtype=float)
-        rounding = 4 * np.finfo(X.dtype).eps * np.abs(mean)
-        varies = (np.ptp(X, axis=0) > rounding) & (spread > 0)
-        return cls(mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
-
-    @property
-    def varies(self) -> np.ndarray:
-        """Which columns are not constant."""
-        return self.factor > 0
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        centred = X - self.mean
-        return np.multiply(centred, self.factor, out=centred)
-
-
 class Tuned(NamedTuple):
     """An estimator at its best point, fitted to the scaled rows outside one fold."""
 
@@ -64,6 +41,7 @@ class Tuned(NamedTuple):
     scaling: Scaling
     point: Point
     predicted: np.ndarray  # the classes that it gives the rows inside the fold
+    scores: np.ndarray  # theirs, for each class of the table; -inf for one that it has not learned
 
 
 class Searched(NamedTuple):
@@ -80,7 +58,8 @@ class Search:
     """An estimator and a table, whose classes `y`, `folds` and `groups` are numbered from 0.
 
     Every split that chooses a parameter keeps the rows of a group together. `tuning` and
-    `standardise` are the options of `dwsc select`.
+    `standardise` are the options of `dwsc select`. If `X` holds categories, `owners` numbers the
+    feature of each column.
     """
 
     estimator: Estimator
@@ -91,6 +70,7 @@ class Search:
     tuning: str = "auto"
     standardise: bool = True
     seed: int = 0
+    owners: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         check_choice("`tuning`", self.tuning, TUNINGS)
@@ -109,6 +89,8 @@ class Search:
     @property
     def balanced(self) -> bool:
         """Whether each class has an equal say in the error that chooses parameters."""
+        if isinstance(self.estimator, AutoSelector):  # whose Brier score ignores no class
+            return self.estimator.balanced
         return self.tuning == "balanced" or (self.tuning == "auto" and has_rare_class(self.y))
 
     def run(self, folds: Sequence[int]) -> Searched:
@@ -139,6 +121,13 @@ class Search:
             tuned=tuned,
         )
 
+    def gathered(self, by_fold: Sequence[np.ndarray]) -> np.ndarray:
+        """What the folds gave for their rows, in the order of the table."""
+        joined = np.concatenate(by_fold)
+        in_order = np.empty_like(joined)
+        in_order[np.argsort(self.folds, kind="stable")] = joined
+        return in_order
+
     def _grid_search(self, fold: int) -> GridSearch:
         """The search on the rows outside `fold`."""
         return GridSearch(
@@ -161,9 +150,9 @@ class Search:
         """Some rows to train on, scaled by their own statistics, and that scaling."""
         X = self.X[rows]
         if self.standardise and not get_tags(self.estimator).input_tags.positive_only:
-            scaling = Scaling.standardising(X)
+            scaling = Scaling.standardising(X, self.owners)
         else:
-            scaling = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]))
+            scaling = Scaling.filling(X)
         return scaling(X), scaling
 
     def _run_trial(self, item: tuple[int, Trial]) -> Outcome:
@@ -181,14 +170,22 @@ class Search:
         held = self.folds == fold
         X, scaling = self._scaled(~held)
         estimator = clone(self.estimator).set_params(**point)
-        if isinstance(estimator, Classifier):
+        if isinstance(estimator, AutoSelector):
+            estimator.fit(X, self.y[~held], None if self.groups is None else self.groups[~held])
+        elif isinstance(estimator, Classifier):
             # A row does not warn, so that `run` can do so once, and where the user is.
             [estimator] = estimator.fit_row(X, self.y[~held], {})
         else:
             self._split_by_groups(estimator, fold)
             estimator.fit(X, self.y[~held])
-        predicted = estimator.predict(scaling(self.X[held])) if held.any() else self.y[:0]
-        return Tuned(estimator, scaling, point, predicted)
+        scores = np.full((held.sum(), self.y.max() + 1), -np.inf)
+        if not held.any():
+            return Tuned(estimator, scaling, point, self.y[:0], scores)
+        X_held = scaling(self.X[held])
+        predicted = estimator.predict(X_held)
+        learned = np.unique(self.y[~held])
+        scores[:, learned] = _scores_of(estimator, X_held, predicted[:, None] == learned)
+        return Tuned(estimator, scaling, point, predicted, scores)
 
     def _split_by_groups(self, estimator: Estimator, fold: int) -> None:
         """Make another library's estimator with a `cv`, such as GridSearchCV, respect groups."""
@@ -203,6 +200,13 @@ class Search:
             estimator.set_params(cv=PredefinedSplit(assign_folds(y, cv, rng, groups)))
         elif hasattr(cv, "split"):
             estimator.set_params(cv=list(cv.split(self.X[self.folds != fold], y, groups)))
+
+
+def _scores_of(estimator: Estimator, X: np.ndarray, is_predicted: np.ndarray) -> np.ndarray:
+    """(n, n_classes) scores. An estimator that has none is as sure of each prediction."""
+    if hasattr(estimator, "decision_function"):
+        return by_class(np.reshape(estimator.decision_function(X), (len(X), -1)))
+    return estimator.predict_proba(X) if hasattr(estimator, "predict_proba") else is_predicted
 
 
 def _warn_unless_converged(tuned: list[Tuned]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dwsc.base.options import check_options, option, seed_option
-from dwsc.validation.methods import METHODS
+from dwsc.validation.methods import AUTO, TABLE_METHODS
 
 TUNINGS = ("auto", "error", "balanced", "thesis")
 _HELD_OUT = "[default: chosen by held-out error]"
@@ -15,9 +15,18 @@ class SelectionSettings:
     """The method, its fixed parameters, and how it is tuned and validated."""
 
     method: str = option(
-        "l2-l0", f"One of {', '.join(METHODS)}.", choices=tuple(METHODS), metavar="NAME"
+        AUTO,
+        f"One of {', '.join(TABLE_METHODS)}. auto chooses among linear and nonlinear selectors "
+        "inside each fold.",
+        choices=tuple(TABLE_METHODS),
+        metavar="NAME",
     )
     folds: int = option(10, "Folds of the held-out error; 0 skips it.", between=(0, 10_000))
+    permutations: int = option(
+        0,
+        "Repeat the whole validation on this many shuffles of the labels, for a p-value.",
+        between=(0, 100_000),
+    )
     C: float | None = option(None, f"Weight of the loss.  {_HELD_OUT}")
     D: float | None = option(None, f"Weight of the sparsity term of l2-l0 and l2-l1.  {_HELD_OUT}")
     sparsity: float | None = option(
@@ -40,8 +49,8 @@ class SelectionSettings:
     tuning: str = option(
         "auto",
         "What chooses parameters: the error, or the balanced error, in which all classes count "
-        "alike. auto balances if a class has under a third of the largest's rows. thesis counts "
-        "errors on one random half.",
+        "alike. auto balances a named method if a class has under a third of the largest's rows. "
+        "thesis counts errors on one random half.",
         choices=TUNINGS,
     )
     standardise: bool = option(
@@ -50,7 +59,7 @@ class SelectionSettings:
     seed: int = seed_option()
     keep: Sequence[str] = option(
         (),
-        "Columns that are measurements, although they look like a counter, an ID or the label.",
+        "Columns that are features, although they look like a counter, an ID, a note or the label.",
         metavar="LIST",
     )
 

@@ -23,6 +23,11 @@ def is_number(cell: str) -> bool:
     return True
 
 
+def is_meant_as_number(cell: str) -> bool:
+    """Whether `cell` is a number, perhaps with signs, separators or a unit around it."""
+    return is_number(cell) or re.fullmatch(_DECORATED_NUMBER, cell) is not None
+
+
 def text_of(column: pd.Series) -> np.ndarray:
     """The cells as text without spaces around it. Missing ones are empty."""
     return np.strings.strip(column.to_numpy(object, na_value="").astype(str))
@@ -70,7 +75,7 @@ def check_no_totals(values: np.ndarray, source: Path) -> None:
     summands = values[:-1]
     # The first column settles it for nearly every table.
     for columns in (slice(1), slice(None)):
-        if not np.allclose(summands[:, columns].sum(axis=0), values[-1, columns], 1e-5, 0):
+        if not np.allclose(np.nansum(summands[:, columns], axis=0), values[-1, columns], 1e-5, 0):
             return
     if np.count_nonzero(summands.any(axis=1)) >= _LEAST_SUMMANDS and values[-1].any():
         raise InputError(f"{source} ends in a row of totals, which is not a record. Remove it.")

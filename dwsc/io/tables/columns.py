@@ -11,6 +11,7 @@ from dwsc.base.locations import is_remote
 from dwsc.base.text import listed
 from dwsc.io.tables.cells import is_number
 from dwsc.io.tables.delimited import Lines
+from dwsc.io.tables.measured import keys_of
 from dwsc.io.tables.names import first_column
 from dwsc.io.tables.settings import SPREADSHEETS
 
@@ -37,6 +38,7 @@ def read_columns(
     text = {first_column(names, candidates) for candidates in roles}
     if first_as_text:
         text.add(names[0])
+    text.update(keys_of(names))
     return Columns(body.frame(names, [name for name in names if name in text]), body.empty_rows)
 
 

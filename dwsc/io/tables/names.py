@@ -59,3 +59,11 @@ def unique_names(written: Sequence[str], source: Path, kind: str = "columns") ->
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{source} has several {kind} named {twice[0]!r}. Rename or remove one.")
     return names
+
+
+def names_in(entries: Sequence[str], columns: Sequence[str]) -> set[str]:
+    """The names in `entries`, of which each is one of the `columns` or a list with commas."""
+    entries = [entries] if isinstance(entries, str) else entries
+    return {
+        name for entry in entries for name in ([entry] if entry in columns else entry.split(","))
+    }

@@ -1,8 +1,7 @@
-"""Samples from a table: numeric features, with their labels, IDs and groups."""
+"""Samples from a table: features, with their labels, IDs and groups."""
 
 import logging
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,24 +10,28 @@ import pandas as pd
 
 from dwsc.base.errors import InputError
 from dwsc.base.text import listed
-from dwsc.io.tables.cells import check_no_totals, holds_words, non_numeric, numbers_of, text_of
-from dwsc.io.tables.columns import Columns, read_columns
-from dwsc.io.tables.names import column_for, find_columns, key_of, unique_names
+from dwsc.io.tables import measured
+from dwsc.io.tables.cells import check_no_totals, non_numeric, text_of
+from dwsc.io.tables.columns import read_columns
+from dwsc.io.tables.layout import ID_NAMES, Rows, label_roles, read_rows
+from dwsc.io.tables.matching import matched, matched_measurements
+from dwsc.io.tables.names import column_for, find_columns, first_column, key_of, names_in
+from dwsc.io.tables.screening import EMPTY
 from dwsc.io.tables.settings import TableReading
-from dwsc.io.tables.targets import TARGET_NAMES, as_labels, check_labels
+from dwsc.io.tables.targets import TARGET_NAMES, UNLABELLED, as_labels, check_labels, has_no_label
+from dwsc.io.tables.text_columns import text_columns
+from dwsc.io.tables.values import row_name, typed
 
 log = logging.getLogger(__name__)
-_ID_NAMES = ("id", "sample", "sample_id", "sample id", "sampleid", "record_id", "name")
-_INDEX_NAMES = ("", "unnamed: 0")
-_LARGEST = 1e150  # its square is still a number
 
 
 class Samples(NamedTuple):
-    """The filled rows of a table.
+    """The filled rows of a table. `features` has columns of floats and of text, with gaps.
 
     `ids`, `labels` and `groups` are named after their columns. Without an `id_column`, `ids` is
     named "row" and counts from 1. `annotations` has the other columns that are not features, and
-    `left_out` says why each is not. `empty_rows` has the places of rows with nothing in them.
+    `left_out` says why each is not. `empty_rows` has the places of rows with nothing in them, and
+    `left_out_rows` the ID and the reason of each other row that is not here.
     """
 
     features: pd.DataFrame
@@ -39,64 +42,82 @@ class Samples(NamedTuple):
     annotations: pd.DataFrame
     left_out: dict[str, str]
     empty_rows: tuple[int, ...]
+    left_out_rows: Sequence[tuple[Any, str]] = ()
 
 
-def read_labelled(path: Path, settings: TableReading) -> Samples:
-    """Read a table to learn from. Every column of numbers that has no other role is a feature."""
-    (table, empty_rows), id_column, excluded = _read(path, settings, TARGET_NAMES, _ID_NAMES)
-    ids = _ids(table, id_column, empty_rows)
+def read_labelled(path: Path, settings: TableReading, keep: Sequence[str] = ()) -> Samples:
+    """Read the rows that have a label. Every column that has no other role is a feature.
+
+    Of a table from `dwsc measure`, only the measurements are, and the columns in `keep`.
+    """
+    rows = read_rows(path, settings, TARGET_NAMES, ID_NAMES)
     source = settings.labels or path
-    if settings.labels:
-        described = _matched(ids, settings.labels, settings, path)
-    else:
-        described = table.drop(columns=excluded)
-    labels = _labels(described, ids, settings, source)
-    groups = _groups(described, ids, settings, source)
+    described = _described(rows, settings, path)
+    target = _target(described, settings, source)
+    reasons = _reasons_for_rows(rows, described[target], path)
+    left_out_rows = list(zip(rows.ids[reasons != ""].tolist(), filter(None, reasons), strict=True))
+    table, ids = rows.table, rows.ids
+    if left_out_rows:
+        parts = (table, ids, described)
+        table, ids, described = (part[reasons == ""].reset_index(drop=True) for part in parts)
 
-    left_out = dict.fromkeys(excluded, "excluded")
-    if id_column is not None:
-        left_out[id_column] = "names the rows"
-    if groups is not None and groups.name in table:
-        left_out[groups.name] = "names the groups"
-    [target] = find_columns(table, [labels.name])
-    offered = table.drop(columns=[name for name in table if name in left_out or name == target])
-    left_out |= _without_numbers(offered, path)
-    features = offered.drop(columns=list(left_out), errors="ignore")
-    if not features.shape[1]:
+    labels = pd.Series(as_labels(text_of(described[target])), name=target)
+    check_labels(labels.to_numpy().astype(str), ids.to_numpy(), f"{source}, column {target}")
+    groups = _groups(described, table, ids, settings, source)
+    left_out = _left_out(rows, table, groups, keep)
+    own_target = first_column(table, [target])
+    left_out.pop(own_target or "", None)
+    offered = table.drop(columns=[name for name in table if name in left_out or name == own_target])
+    if not offered.shape[1]:
         raise InputError(f"{path} has no column of features. Check its separator, and `exclude`.")
 
     annotations = table[list(left_out)]
     if settings.labels:
         annotations = annotations.join(described.drop(columns=list(table), errors="ignore"))
-    numbers = _numbers(features, ids, path, ", or leave the column out with `exclude`")
-    return Samples(numbers, ids, id_column, labels, groups, annotations, left_out, empty_rows)
+    text = text_columns(offered)
+    features = typed(offered, text, ids, path, ", or leave the column out with `exclude`")
+    _check_no_totals(features, text, path)
+    return Samples(
+        features,
+        ids,
+        rows.id_column,
+        labels,
+        groups,
+        annotations,
+        left_out,
+        rows.empty_rows,
+        left_out_rows,
+    )
 
 
 def read_features(
     path: Path,
     wanted: Sequence[str],
     settings: TableReading,
-    roles: dict[str, str],
+    roles: dict[str, Any],
     known: Sequence[str] = (),
 ) -> Samples:
     """Read the `wanted` features of a table to predict, and any labels, which may have gaps.
 
-    `roles` names the "id" and "target" columns of the training table, and `known` its others.
+    `roles` names the "id" and "target" columns of the training table and any with "categories",
+    and `known` its others.
     """
-    id_names = [roles["id"], *(name for name in _ID_NAMES if name not in wanted)]
-    (table, empty_rows), id_column, _ = _read(path, settings, [roles["target"]], id_names)
-    ids = _ids(table, id_column, empty_rows)
+    id_names = [roles["id"], *(name for name in ID_NAMES if name not in wanted)]
+    text = [name for name in roles.get("categories", ()) if name in wanted]
+    rows = read_rows(path, settings, [roles["target"]], id_names, text)
+    table = rows.table
     found = find_columns(table, wanted, known)
     if absent := [name for name, column in zip(wanted, found, strict=True) if column is None]:
         raise InputError(
             f"{path} lacks features that the model uses: {listed(absent)}. "
             "Add them, or check `features_in_rows`."
         )
-    features = _numbers(table[found], ids, path).set_axis(list(wanted), axis=1)
+    features = typed(table[found].set_axis(list(wanted), axis=1), text, rows.ids, path)
+    _check_no_totals(features, text, path)
     others = list(table.columns.difference(found, sort=False))
     target = column_for("target", settings.target, [roles["target"]], others, path)
     labels = None if target is None else pd.Series(as_labels(text_of(table[target])), name=target)
-    return Samples(features, ids, id_column, labels, None, table[[]], {}, empty_rows)
+    return Samples(features, rows.ids, rows.id_column, labels, None, table[[]], {}, rows.empty_rows)
 
 
 def describe_table(path: Path) -> dict[str, Any]:
@@ -115,168 +136,78 @@ def describe_table(path: Path) -> dict[str, Any]:
     return facts
 
 
-def _read(
-    path: Path, settings: TableReading, target_names: Sequence[str], id_names: Sequence[str]
-) -> tuple[Columns, str | None, list[str]]:
-    """The table with a sample a row, its column of IDs, and its excluded columns."""
-    if settings.features_in_rows:
-        if settings.id_column:
-            raise InputError(
-                "`id_column` does not apply with `features_in_rows`, where the header names the "
-                "samples. Leave it out."
-            )
-        table = read_columns(path, [], first_as_text=True).table
-        transposed, excluded = _transposed(table, settings.exclude, path)
-        return Columns(transposed), "id", excluded
-
-    taken = {key_of(name) for name in (settings.target, settings.groups) if name}
-    id_names = [name for name in (*id_names, *_INDEX_NAMES) if key_of(name) not in taken]
-    id_role = [settings.id_column] if settings.id_column else id_names
-    roles = [id_role, *_label_roles(settings, target_names)]
-    columns = read_columns(path, roles, first_as_text=settings.labels is not None)
-    excluded = _excluded(settings.exclude, list(columns.table), path)
-    names = list(columns.table.columns.difference(excluded, sort=False))
-    if settings.labels:  # rows must then be matched by some ID
-        id_names += [name for name in names[:1] if key_of(name) not in taken]
-    return columns, column_for("id_column", settings.id_column, id_names, names, path), excluded
+def _described(rows: Rows, settings: TableReading, source: Path) -> pd.DataFrame:
+    """The table that has the labels and the groups, with a row for each of `rows`."""
+    if settings.labels is None:
+        return rows.table.drop(columns=rows.excluded)
+    keys = measured.keys_of(rows.table)
+    roles = [[str(rows.ids.name)], ID_NAMES, *label_roles(settings, TARGET_NAMES)]
+    roles += [[key] for key in keys]
+    table = read_columns(settings.labels, roles, first_as_text=True).table
+    if keys and not settings.id_column:
+        return matched_measurements(table, rows.table, settings.target, settings.labels, source)
+    return matched(table, rows.ids, settings.labels, source)
 
 
-def _label_roles(settings: TableReading, target_names: Sequence[str]) -> list[Sequence[str]]:
-    """The names that the columns of labels and of groups may have."""
-    target = [settings.target] if settings.target else target_names
-    return [target, [settings.groups] if settings.groups else []]
-
-
-def _transposed(
-    table: pd.DataFrame, exclude: Sequence[str], source: Path
-) -> tuple[pd.DataFrame, list[str]]:
-    """A table that had a feature a row, and its excluded features. The header becomes "id".
-
-    Samples can be excluded by name too.
-    """
-    features = unique_names(["id", *text_of(table.iloc[:, 0]).tolist()], source, "rows")[1:]
-    table = table.iloc[:, 1:].set_axis(features)
-    excluded = _excluded(exclude, [*table.columns, *features], source)
-    if samples := [name for name in excluded if name in table.columns]:
-        log.info("%s: these columns are excluded: %s.", source, listed(samples))
-    transposed = table.drop(columns=samples).T.copy().reset_index(names="id")
-    return transposed, [name for name in excluded if name in table.index]
-
-
-def _excluded(exclude: Sequence[str], names: list[str], source: Path) -> list[str]:
-    """The `names` that `exclude` covers. Each entry is a name, or a list of names and patterns."""
-    excluded = []
-    for entry in exclude:
-        for word in [entry] if entry in names else filter(None, entry.split(",")):
-            [exact] = find_columns(names, [word])
-            if exact is not None:
-                found = [exact]
-            else:
-                found = [name for name in names if fnmatchcase(key_of(name), key_of(word))]
-            if not found:
-                raise InputError(
-                    f"{source} has nothing named {word!r} to exclude. "
-                    f"Its names are {listed(names)}."
-                )
-            excluded += found
-    return list(dict.fromkeys(excluded))
-
-
-def _ids(table: pd.DataFrame, column: str | None, empty_rows: tuple[int, ...]) -> pd.Series:
-    if column is not None:
-        return pd.Series(text_of(table[column]), name=column or "id")
-    rows = np.arange(1, len(table) + len(empty_rows) + 1)
-    return pd.Series(np.delete(rows, list(empty_rows)), name="row")
-
-
-def _matched(ids: pd.Series, path: Path, settings: TableReading, source: Path) -> pd.DataFrame:
-    """The row of the table of labels for each of `ids`.
-
-    That table's column of IDs is the one that holds most of them.
-    """
-    roles = [[str(ids.name)], _ID_NAMES, *_label_roles(settings, TARGET_NAMES)]
-    table = read_columns(path, roles, first_as_text=True).table
-    candidates = (pd.Index(text_of(table[name])) for name in table)
-    known = max(candidates, key=lambda candidate: ids.isin(candidate).sum())
-    used = known.isin(ids)
-    if len(twice := known[known.duplicated() & used]):
-        raise InputError(
-            f"{path} lists {listed(twice.unique())} more than once. Keep one row of each."
-        )
-    if len(absent := ids[~ids.isin(known)]):
-        raise InputError(
-            f"{path} has no row for these samples of {source}: {listed(absent)}. Add or remove "
-            "them. If they are not samples, check `id_column`, `exclude` and `features_in_rows`."
-        )
-    if not used.all():
-        log.warning("%s has rows that %s lacks: %s.", path, source, listed(known[~used]))
-    return table.set_axis(known)[used].loc[ids].reset_index(drop=True)
-
-
-def _labels(table: pd.DataFrame, ids: pd.Series, settings: TableReading, source: Path) -> pd.Series:
-    target = column_for("target", settings.target, TARGET_NAMES, list(table), source)
+def _target(described: pd.DataFrame, settings: TableReading, source: Path) -> str:
+    """The column of labels. A table of labels that has no other need not name it."""
+    others = [name for name in described if key_of(name) != key_of(settings.groups or "")]
+    usual = others if settings.labels and len(others) == 1 else TARGET_NAMES
+    target = column_for("target", settings.target, usual, list(described), source)
     if target is None:
         raise InputError(
             f"{source} has no column named label. Name the labels with `target`, or their file "
-            f"with `labels`. Its header has {listed(table)}."
+            f"with `labels`. Its header has {listed(described)}."
         )
-    labels = as_labels(text_of(table[target]))
-    check_labels(labels, ids.to_numpy(), f"{source}, column {target}")
-    return pd.Series(labels, name=target)
+    return target
+
+
+def _reasons_for_rows(rows: Rows, labels: pd.Series, source: Path) -> np.ndarray:
+    """Why each row cannot be learned from, or else ""."""
+    reasons = np.where(has_no_label(labels), UNLABELLED, "").astype(object)
+    if measured.keys_of(rows.table):
+        reasons[rows.table["voxels"].to_numpy() == 0] = measured.ABSENT
+    if (reasons != "").all():
+        raise InputError(f"No row of {source} has a label in {labels.name}. Check `target`.")
+    for reason in filter(None, np.unique(reasons)):
+        names = listed(rows.ids[reasons == reason])
+        log.warning("%s: a row is left out if %s: %s.", source, reason, names)
+    return reasons
 
 
 def _groups(
-    table: pd.DataFrame, ids: pd.Series, settings: TableReading, source: Path
+    described: pd.DataFrame,
+    table: pd.DataFrame,
+    ids: pd.Series,
+    settings: TableReading,
+    source: Path,
 ) -> pd.Series | None:
-    column = column_for("groups", settings.groups, (), list(table), source)
-    if column is None:
-        return None
-    groups = np.strings.lower(text_of(table[column]))
+    if settings.groups is None:
+        return measured.scans_of(table)
+    holder = described if first_column(table, [settings.groups]) is None else table
+    column = column_for("groups", settings.groups, (), list(holder), source)
+    groups = np.strings.lower(text_of(holder[column]))
     if (missing := groups == "").any():
         raise InputError(
-            f"{source}: {_row(ids, missing.argmax())} has no {column}. Give every row a group."
+            f"{source}: {row_name(ids, missing.argmax())} has no {column}. Give every row a group."
         )
     return pd.Series(groups, name=column)
 
 
-def _without_numbers(table: pd.DataFrame, source: Path) -> dict[str, str]:
-    """The columns that hold only words or nothing, with that as the reason to leave them out."""
-    words = [name for name in non_numeric(table) if holds_words(table[name])]
-    if words:
-        log.warning(
-            "%s has columns of text, which are not used as features: %s. Recode any that should "
-            "be as numbers.",
-            source,
-            listed(words),
-        )
-    empty = table.columns[table.isna().all()]
-    return dict.fromkeys(words, "holds text") | dict.fromkeys(empty, "is empty")
+def _left_out(
+    rows: Rows, table: pd.DataFrame, groups: pd.Series | None, keep: Sequence[str]
+) -> dict[str, str]:
+    """The columns that have another role than a feature's, or hold nothing, with the reasons."""
+    kept = names_in(keep, list(table))
+    reasons = {name: why for name, why in measured.non_features(table).items() if name not in kept}
+    reasons |= dict.fromkeys(table.columns[table.isna().all()], EMPTY)
+    reasons |= dict.fromkeys(rows.excluded, "excluded")
+    if rows.id_column is not None:
+        reasons[rows.id_column] = "names the rows"
+    if groups is not None and groups.name in table:
+        reasons[groups.name] = "names the groups"
+    return reasons
 
 
-def _numbers(table: pd.DataFrame, ids: pd.Series, source: Path, or_else: str = "") -> pd.DataFrame:
-    """The table as finite floats. `or_else` is a further remedy for a cell that is not one."""
-    values, is_text = numbers_of(table)
-    if is_text.any():
-        row, column = np.argwhere(is_text)[0]
-        raise InputError(
-            f"{source} has text in {listed(table.columns[is_text.any(axis=0)])}: {_row(ids, row)} "
-            f"has {str(table.iloc[row, column])!r} in {table.columns[column]}. "
-            f"Features are plain numbers; recode it{or_else}."
-        )
-    unusable = ~(np.abs(values) < _LARGEST)
-    if count := int(unusable.sum()):
-        row, column = np.argwhere(unusable)[0]
-        raise InputError(
-            f"{source} has {count:,} missing or infinite value{'s' * (count > 1)}, in "
-            f"{listed(table.columns[unusable.any(axis=0)])}: the first is in {_row(ids, row)}, "
-            f"{table.columns[column]}. Fill it in, remove the row{or_else}."
-        )
-    check_no_totals(values, source)
-    return pd.DataFrame(values, columns=table.columns, copy=False)
-
-
-def _row(ids: pd.Series, place: int | np.integer) -> str:
-    """How a message names a row."""
-    if ids.iloc[place] == "":
-        return f"row {place + 1}"
-    return f"{'row' if ids.name == 'row' else 'sample'} {ids.iloc[place]}"
+def _check_no_totals(features: pd.DataFrame, text: list[str], source: Path) -> None:
+    check_no_totals((features.drop(columns=text) if text else features).to_numpy(), source)

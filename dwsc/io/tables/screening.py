@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+EMPTY = "is empty"
 COUNTER = "counts the rows"
 SECOND_LABEL = "repeats the label"
 IDENTIFIER = "identifies rows or subjects"
@@ -41,6 +42,8 @@ def screen_columns(
 ) -> Findings:
     """Judge each column of `X` but those named in `keep`. `y` numbers the classes from 0.
 
+    A column with gaps is judged by its other rows.
+
     >>> y = np.repeat([0, 1], 5)
     >>> X = np.c_[np.arange(10), 7 - 2 * y, np.geomspace(1, 50, 10)]
     >>> screen_columns(X, y, ["a", "b", "c"]).reasons
@@ -52,12 +55,20 @@ def screen_columns(
     for place, name in enumerate(names):
         if name in keep:
             continue
-        column = Column(X[:, place], y, len(names))
-        if reason := column.leak(name):
+        values = X[:, place].astype(float)
+        is_filled = ~np.isnan(values)
+        if not is_filled.any():
+            reasons[place] = EMPTY
+            continue
+        column = Column(values[is_filled], y[is_filled], len(names))
+        has_gaps = not is_filled.all()
+        if has_gaps and Column(is_filled, y).repeats_label():
+            reasons[place] = SECOND_LABEL
+        elif reason := column.leak(name):
             reasons[place] = reason
             if column.has_repeats and reason != SECOND_LABEL:
                 subjects.append(place)
-        elif column.is_scrambled() or profiles.resemble(column, place):
+        elif column.is_scrambled() or (not has_gaps and profiles.resemble(column, place)):
             subjects.append(place)
             if is_serial(column.in_order_of_appearance, len(names)):
                 reasons[place] = IDENTIFIER
@@ -202,14 +213,15 @@ class _Profiles:
     """Some columns of a table without their class means, by which rows are compared."""
 
     def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
-        self.places = np.arange(X.shape[1])[:: X.shape[1] // _COMPARED_COLUMNS + 1]
+        places = np.arange(X.shape[1])[:: X.shape[1] // _COMPARED_COLUMNS + 1]
+        self.places = places[~np.isnan(X[:, places]).any(axis=0)]
         self.residuals = X[:, self.places].astype(float)
         for number in np.unique(y):
             self.residuals[y == number] -= self.residuals[y == number].mean(axis=0)
         self.variances = self.residuals.var(axis=0)
         self.shuffled = np.random.default_rng(0).permutation(len(y))
         # The more columns are tried, the more standard errors one will reach by chance.
-        self.significant = 4 + np.log10(X.shape[1])
+        self.significant = 4 + np.log10(max(X.shape[1], 1))
 
     def resemble(self, column: Column, place: int) -> bool:
         """Whether rows of one value are alike in most other columns, and those of the next not.

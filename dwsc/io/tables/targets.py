@@ -3,11 +3,14 @@
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 
 from dwsc.base.errors import InputError
+from dwsc.io.tables.cells import text_of
 
 #: What their column or array is called, unless the user names it.
 TARGET_NAMES = ("label", "labels", "class", "target", "y")
+UNLABELLED = "it has no label"
 _NO_LABEL = ("", "nan", "NaN", "NA", "N/A", "#N/A", "<NA>", "?")
 #: Up to this many distinct numbers can always be classes.
 _FEW_FRACTIONS = 10
@@ -49,6 +52,11 @@ def _as_numbers(labels: np.ndarray) -> np.ndarray | None:
 
 def is_unlabelled(labels: np.ndarray) -> np.ndarray:
     return np.isin(labels, _NO_LABEL) if labels.dtype.kind == "U" else np.zeros(len(labels), bool)
+
+
+def has_no_label(column: pd.Series) -> np.ndarray:
+    """Which cells of a table's column are gaps. SAS and Stata write those as a full stop."""
+    return np.isin(text_of(column), (*_NO_LABEL, ".", "n/a", "null", "NULL"))
 
 
 def check_labels(labels: np.ndarray, names: np.ndarray, source: object, hint: str = "") -> None:

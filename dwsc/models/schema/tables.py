@@ -12,12 +12,25 @@ _KERNEL_PARAMETERS = "C kernel sigma rho solver"
 TABLES = {
     "TableClassifier": Kind(
         "dwsc.validation:TableClassifier",
-        "method folds C D sparsity loss kernel degree n_features tuning standardise seed keep",
+        "method folds C D sparsity loss kernel degree n_features tuning standardise seed keep "
+        "permutations",
         "estimator_ scaling_ parameters_ classes_ features_ selected_ validation_ held_out_by_ "
-        "columns_ used_ left_out_",
+        "columns_ used_ left_out_ categories_ stand_ins_ calibration_",
     ),
-    "Scaling": Kind("dwsc.validation.search:Scaling", "mean factor"),
+    "Scaling": Kind("dwsc.validation.scaling:Scaling", "mean factor fill"),
     "Calibration": Kind("dwsc.validation.calibration:Calibration", "slopes bonuses"),
+    "AutoSelector": Kind(
+        "dwsc.selection:AutoSelector",
+        "groups balanced random_state",
+        f"{_SOLVED} classes_ method_ parameters_ standings_ support_ model_ sharpness_",
+    ),
+    "LinearFit": Kind(
+        "dwsc.selection.common.linear:LinearFit", "coef intercept n_iter gap converged"
+    ),
+    "KernelFit": Kind(
+        "dwsc.svm.machine:KernelFit",
+        "kernel kernel_weights support_vectors dual_coef intercept margin n_iter gap converged",
+    ),
     "KernelSVC": Kind("dwsc.svm:KernelSVC", f"{_KERNEL_PARAMETERS} bias random_state", _KERNEL),
     "EnclosingBall": Kind(
         "dwsc.svm:EnclosingBall",
@@ -26,12 +39,12 @@ TABLES = {
     ),
     "AlignmentSelector": Kind(
         "dwsc.selection:AlignmentSelector",
-        f"sparsity {_KERNEL_PARAMETERS} random_state",
+        f"sparsity {_KERNEL_PARAMETERS} groups random_state",
         f"{_KERNEL} sparsity_",
     ),
     "RankingSelector": Kind(
         "dwsc.selection:RankingSelector",
-        f"n_features {_KERNEL_PARAMETERS} random_state",
+        f"n_features {_KERNEL_PARAMETERS} groups random_state",
         f"{_KERNEL} n_features_",
     ),
     "BasisPursuitClassifier": Kind(

@@ -120,7 +120,11 @@ def _centre_and_root(
     # Collinear columns make the scatter singular, and rounding then makes it indefinite.
     diagonal = np.diag_indices_from(scatter)
     scatter[diagonal] += X.shape[1] * np.finfo(X.dtype).eps * scatter[diagonal] + 1e-9
-    return centre, np.linalg.cholesky(scatter).T
+    try:
+        return centre, np.linalg.cholesky(scatter).T
+    except np.linalg.LinAlgError:  # sums of equal terms, as of categories, all round one way
+        values, vectors = np.linalg.eigh(scatter)
+        return centre, (vectors * np.sqrt(np.abs(values))).T
 
 
 def _systematic_sample(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

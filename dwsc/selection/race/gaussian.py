@@ -9,6 +9,7 @@ from dwsc.selection.kernel.centre_distance import CentreDistance
 from dwsc.selection.kernel.ranking import margin_gradient
 from dwsc.selection.race.entries import Entry, EntryFit, Training
 from dwsc.svm.kernels import uniform_weights
+from dwsc.svm.machine import KernelFit
 from dwsc.svm.rough import rough_machines
 
 CS = (1.0, 10.0)
@@ -65,7 +66,9 @@ def _fit_ranking(training: Training, entries: list[Entry]) -> Iterator[tuple[Ent
         judge = Entry("ranking", CS[0], count)
         if judge not in fits or sample is not training:
             fits = dict(_fit_machines(sample, columns, 1.0, [judge]))
-        gains = np.bincount(training.owners[columns], margin_gradient(fits[judge].model))
+        machine = fits[judge].model
+        assert isinstance(machine, KernelFit)
+        gains = np.bincount(training.owners[columns], margin_gradient(machine))
         ranked = ranked[:count][np.argsort(-gains[ranked[:count]], kind="stable")]
 
 
