@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from dwsc.voxels.features.resampling import centres, linear_taps
 from dwsc.voxels.networks.products import thin_product
-from dwsc.voxels.networks.training import _loss_gradient, cumulative
+from dwsc.voxels.networks.training import loss_gradient, cumulative
 from dwsc.voxels.rescaling import interpolated_classes, interpolated_scores
 
 SHAPE = (13, 22, 27)
@@ -49,7 +49,7 @@ def test_the_gradient_is_that_of_cross_entropy_plus_soft_dice():
 
     nudges = 1e-6 * np.eye(27).reshape(27, 9, 3)
     numerical = [(loss(scores + nudge) - loss(scores - nudge)) / 2e-6 for nudge in nudges]
-    gradient = _loss_gradient(scores.astype(np.float32), classes.astype(np.uint8), weights)
+    gradient = loss_gradient(scores.astype(np.float32), classes.astype(np.uint8), weights)
     np.testing.assert_allclose(gradient.ravel(), numerical, atol=1e-6)
 
 

@@ -86,8 +86,10 @@ def cumulative(histograms: np.ndarray) -> np.ndarray:
     return above
 
 
-def fit_network(data: TrainingSet, schedule: Schedule, seed: Sequence[int]) -> Network:
-    """Fit a network with all the filters of `data`."""
+def fit_network(
+    data: TrainingSet, schedule: Schedule, seed: Sequence[int], start: Network | None = None
+) -> Network:
+    """Fit a network with all the filters of `data`, from random weights or those of `start`."""
     rng = np.random.default_rng(seed)
     optimiser = schedule.optimiser
     _, n_filters, n_edges = data.inputs.shape
@@ -95,13 +97,18 @@ def fit_network(data: TrainingSet, schedule: Schedule, seed: Sequence[int]) -> N
         n_filters * n_edges, schedule.units, len(data.is_object), rng
     )
     batches = _Batches(data, schedule, rng)
+    if start:
+        parameters.weights[:] = np.diff(start.weights, axis=1).reshape(-1, schedule.units)
+        parameters.bias[:] = start.bias + batches.mean @ parameters.weights / FULL
+        parameters.head[:] = start.head
+        parameters.head_bias[:] = start.head_bias
     dice_weights = data.is_object * schedule.dice_weight / data.is_object.sum()
     sums = aligned_empty(optimiser.batch_size, schedule.units)
     for step in range(schedule.steps):
         batch, classes = batches.draw(step)
         hidden = np.maximum(thin_product(batch, parameters.weights, sums) + parameters.bias, 0)
         scores = hidden @ parameters.head + parameters.head_bias
-        score_gradient = _loss_gradient(scores, classes, dice_weights)
+        score_gradient = loss_gradient(scores, classes, dice_weights)
         hidden_gradient = (score_gradient @ parameters.head.T) * (hidden > 0)
         thin_product(batch.T, hidden_gradient, gradient.weights)
         gradient.bias[:] = hidden_gradient.sum(axis=0)
@@ -199,7 +206,7 @@ def _assemble(
 
 
 @summing_kernel
-def _loss_gradient(scores: np.ndarray, classes: np.ndarray, dice_weights: np.ndarray) -> np.ndarray:
+def loss_gradient(scores: np.ndarray, classes: np.ndarray, dice_weights: np.ndarray) -> np.ndarray:
     """The gradient by the `scores`, which it overwrites.
 
     With a class's probabilities p and truth y, its soft Dice is (2 p.y + 1) / (p.p + y.y + 1).
