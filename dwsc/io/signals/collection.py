@@ -133,11 +133,15 @@ class Signals:
 
     def loaded(self) -> Self:
         """The collection in memory if it is small enough, since scattered rows are slow to read."""
-        in_memory = isinstance(self.values, np.ndarray | Ragged)
-        if in_memory or len(self) * self._record_size > _LOADED_VALUES:
+        if self._is_in_memory or len(self) * self._record_size > _LOADED_VALUES:
             return self
         values = packed(self.records(), self.source, self.shape[-1])
         return replace(self, values=values, ids=self.names, rows=None)
+
+    def loaded_bytes(self, n_records: int) -> int:
+        """The most that `loaded` adds to memory for this many of the records."""
+        n_values = n_records * self._record_size
+        return 0 if self._is_in_memory or n_values > _LOADED_VALUES else 8 * n_values
 
     @property
     def chunk_rows(self) -> int:
@@ -201,6 +205,10 @@ class Signals:
             classes, counts = np.unique(self.labels, return_counts=True)
             facts["classes"] = dict(zip(map(str, classes), counts.tolist(), strict=True))
         return facts
+
+    @property
+    def _is_in_memory(self) -> bool:
+        return isinstance(self.values, np.ndarray | Ragged)
 
     @property
     def _record_size(self) -> int:

@@ -23,7 +23,15 @@ SIGNALS = {
     ),
     "BandModel": Kind(
         "dwsc.signals.histograms.model:BandModel",
-        "features used means scales weights intercepts shares contrasts penalty sharpness",
+        "features used means scales weights intercepts shares contrasts penalty sharpness "
+        "waveforms gaussian",
+    ),
+    "WaveformFeatures": Kind(
+        "dwsc.signals.histograms.waveforms:WaveformFeatures",
+        "lowpasses ndim centres spreads bands places means deviations contrasts",
+    ),
+    "GaussianTerm": Kind(
+        "dwsc.signals.histograms.gaussian:GaussianTerm", "directions landmarks weights"
     ),
     "BandFeatures": Kind(
         "dwsc.signals.histograms.features:BandFeatures",

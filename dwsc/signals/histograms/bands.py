@@ -1,11 +1,11 @@
 """The undecimated bands whose statistics are the default features, each as a chain of filters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from dwsc.wavelets.lattice import highpass_of
 
@@ -54,11 +54,9 @@ class Band(NamedTuple):
     level: int = 0
     direction: int = 0
 
-    def chain(self, lowpasses: Sequence[ArrayLike], ndim: int) -> Chain:
+    def chain(self, lowpasses: Sequence[Iterable[float]], ndim: int) -> Chain:
         """The filters that make this band from its channel."""
-        lowpass = np.asarray(lowpasses[self.wavelet])
-        low = tuple((lowpass / np.sqrt(2)).tolist())
-        high = tuple((highpass_of(lowpass) / np.sqrt(2)).tolist())
+        low, high = _filter_pair(tuple(lowpasses[self.wavelet]))
         dilation = 1 << self.level
         smoothing = [
             Step(low, 1 << level, axis) for level in range(self.level + 1) for axis in range(ndim)
@@ -85,6 +83,13 @@ class Band(NamedTuple):
             case Kind.SLOPE:
                 return Step((1.0, -1.0), 1, self.direction), detail[-1]
         return (Step((1.0,)),)
+
+
+@lru_cache(maxsize=64)
+def _filter_pair(lowpass: tuple[float, ...]) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """A wavelet's low-pass and high-pass taps, scaled so that neither has a gain above 1."""
+    low = np.array(lowpass) / np.sqrt(2)
+    return tuple(low.tolist()), tuple(highpass_of(low).tolist())
 
 
 def levels_for(length: int) -> int:

@@ -5,15 +5,13 @@ They are taken over the whole signal and over each third of it.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
 from dwsc.base.binning import quantile_edges
-from dwsc.base.lanes import LANES
-from dwsc.signals.histograms.bands import DIRECTIONS, MAX_LEVELS, Band, Kind
-from dwsc.signals.histograms.filtering import EDGES, PARTS, SUMS, Program, part_sizes
+from dwsc.signals.histograms.bank import BandBank
+from dwsc.signals.histograms.filtering import EDGES, PARTS, SUMS, part_sizes
 
 #: The prior variance of each weight of a band. The rows are the whole signal and its thirds, which
 #: are noisier. The columns are the share above each edge, and then energy, evenness, skew,
@@ -23,33 +21,22 @@ PRIOR = np.outer([1] + [1 / PARTS**2] * PARTS, [1] * EDGES + [1, 2, 1, 3, 2, 2])
 _EDGE_SAMPLES = 2048  # responses whose quantiles become a band's edges
 _FEWEST_POSITIONS = 64  # at which each signal gives such responses
 _ENERGY_FLOOR = 1e-4  # of a band's usual energy, so that silence does not dominate a logarithm
-_LARGEST = 1e9  # times the spread: its cube still sums in float32
-_FEATURES_AT_ONCE = 2**19  # as many as stay in the CPU's cache
 
 
 @dataclass(frozen=True, eq=False)
-class BandFeatures:
+class BandFeatures(BandBank):
     """Turns signals into features.
 
-    `bands` has the fields of a Band in each row, sorted by channel, and each band has `edges` and
-    an energy floor. All signals share each channel's `centres` and `spreads`, so that amplitude
-    remains information.
+    Each band has `edges` and an energy floor.
     """
 
-    lowpasses: list[np.ndarray]
-    ndim: int
-    centres: np.ndarray
-    spreads: np.ndarray
-    bands: np.ndarray
     edges: np.ndarray
     floors: np.ndarray
 
     def __post_init__(self) -> None:
-        # The kernels trust these, and a model file may hold anything.
-        limits = len(self.centres), len(Kind), len(self.lowpasses), MAX_LEVELS, len(DIRECTIONS)
-        in_range = (self.bands >= 0) & (self.bands < limits)
-        if not in_range.all() or self.edges.shape != (len(self.bands), EDGES):
-            raise ValueError("the bands of a signal model are not valid")
+        super().__post_init__()
+        if self.edges.shape != (len(self.bands), EDGES):
+            raise ValueError("the bins of a signal model are not valid")
 
     @classmethod
     def fit(
@@ -104,43 +91,6 @@ class BandFeatures:
             groups.append(np.concatenate(by_channel).reshape(len(self.bands), -1))
         responses = np.concatenate(groups, axis=1)
         return responses[:, rng.permutation(responses.shape[1])[:_EDGE_SAMPLES]]
-
-    @cached_property
-    def _programs(self) -> list[tuple[int, slice, Program]]:
-        """For each channel in use, its rows of `bands` and what computes them."""
-        lowpasses = tuple(tuple(taps.tolist()) for taps in self.lowpasses)
-        channels = np.unique(self.bands[:, 0], return_index=True, return_counts=True)
-        programs = []
-        for channel, start, count in zip(*channels, strict=True):
-            rows = slice(start, start + count)
-            bands = tuple(map(Band._make, self.bands[rows].tolist()))
-            programs.append((channel, rows, _program_of(bands, lowpasses, self.ndim)))
-        return programs
-
-    def _by_length(
-        self, values: np.ndarray, lengths: np.ndarray
-    ) -> list[tuple[slice | np.ndarray, np.ndarray]]:
-        """Small groups of records of one length, with their scaled values."""
-        by_channel = (-1, *[1] * self.ndim)
-        scaled = (values - self.centres.reshape(by_channel)) / self.spreads.reshape(by_channel)
-        np.clip(scaled, -_LARGEST, _LARGEST, out=scaled)
-        group_size = max(_FEATURES_AT_ONCE // len(self) // LANES, 1) * LANES
-        groups: list[tuple[slice | np.ndarray, np.ndarray]] = []
-        for length in np.unique(lengths):
-            alike = np.flatnonzero(lengths == length)
-            for rows in np.split(alike, range(group_size, len(alike), group_size)):
-                # A slice spares a copy.
-                records = slice(rows[0], rows[-1] + 1) if len(alike) == len(values) else rows
-                groups.append((records, scaled[records, ..., :length]))
-        return groups
-
-
-@lru_cache(maxsize=64)
-def _program_of(
-    bands: tuple[Band, ...], lowpasses: tuple[tuple[float, ...], ...], ndim: int
-) -> Program:
-    """It is cached because, for short signals, building a program takes longer than running it."""
-    return Program.of([band.chain(lowpasses, ndim) for band in bands])
 
 
 def _centre_and_spread(values: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:

@@ -10,31 +10,28 @@ from functools import partial
 
 import numpy as np
 
-from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals
 from dwsc.selection.grid import fit_row
+from dwsc.signals.histograms.adapting import adapted_lowpass
 from dwsc.signals.histograms.bands import levels_for, offered_bands
 from dwsc.signals.histograms.features import PRIOR, BandFeatures
-from dwsc.signals.histograms.model import BandModel
+from dwsc.signals.histograms.model import RECORDS_AT_ONCE, BandModel
 from dwsc.signals.histograms.octaves import class_contrasts
 from dwsc.signals.histograms.refitting import refit_to_all
-from dwsc.signals.histograms.ridge import fit_ridge, indicators
+from dwsc.signals.histograms.ridge import indicators
+from dwsc.signals.histograms.waveforms import MOST_WAVEFORM_FEATURES, WaveformFeatures
+from dwsc.signals.histograms.weighing import Weights, fit_weights
 from dwsc.signals.inputs import stratified_sample
-from dwsc.signals.thesis.criteria import ClassSums
-from dwsc.wavelets.energies import BandNorms
+from dwsc.signals.memory import READING_MEMORY, run_within_limit
 from dwsc.wavelets.filters import Wavelet, finite_taps
-from dwsc.wavelets.lattice import angle_grid, equispaced, lattice_filters
-from dwsc.wavelets.transforms import cropped, most_levels
 
 MOST_IN_MEMORY = 6000  # records, whose kernel matrix takes 290 MB
 _FEATURE_VALUES = 8e7  # features times records that are held at once
 _BINNING_RECORDS = 128  # that choose the wavelets and the edges
 _BINNING_VALUES = 2**23  # in those records together
-_TUNING_RECORDS = 800  # that choose the ridge penalty
+_TUNING_RECORDS = 800  # that choose the ridge's settings
 _SELECTING_RECORDS = 2000  # that choose `max_features`
 _STREAMED_FEATURES = 2048  # that a model keeps if its signals do not fit in memory
-_ADAPTING_SHAPE = {1: (2048,), 2: (64, 64)}  # the most of a signal that a wavelet is adapted to
-_ADAPTING_GRID = 16  # points along each angle
 _LEAST_DEVIATION = 1e-4
 
 
@@ -50,8 +47,19 @@ class Learner:
 
     def fit(self, signals: Signals, classes: np.ndarray) -> BandModel:
         fit_sample = partial(self._fit_sample, signals, classes)
-        [(model, sampled)] = run_tasks("Fitting", fit_sample, [self.seed])
+        need = self.memory(signals)
+        [(model, sampled)] = run_within_limit("Fitting", fit_sample, [self.seed], need)
         return refit_to_all(model, signals, classes) if sampled else model
+
+    def memory(self, signals: Signals) -> int:
+        """About the most bytes that fitting holds: the sample, its features and their kernel."""
+        levels = self.levels or levels_for(min(signals.shape))
+        n_bands = len(self._offered_bands(signals, levels, np.random.default_rng(0)))
+        n_features = n_bands * PRIOR.size + MOST_WAVEFORM_FEATURES
+        n_records = min(len(signals), MOST_IN_MEMORY)
+        held = signals.loaded_bytes(n_records)
+        n_records = min(n_records, int(_FEATURE_VALUES / n_features))
+        return READING_MEMORY + held + n_records * (4 * n_features + 12 * n_records)
 
     def _fit_sample(
         self, signals: Signals, classes: np.ndarray, seed: int
@@ -62,55 +70,74 @@ class Learner:
         rows = stratified_sample(classes, MOST_IN_MEMORY, rng)
         signals = signals.take(rows).loaded()
         classes = classes[rows]
-        features, contrasts = self._fit_features(signals, classes, rng)
+        features, waveforms, contrasts = self._fit_features(signals, classes, rng)
 
-        rows = stratified_sample(classes, int(_FEATURE_VALUES / len(features)), rng)
-        signals = signals.take(rows)
-        classes = classes[rows]
+        n_features = len(features) + len(waveforms)
+        rows = stratified_sample(classes, int(_FEATURE_VALUES / n_features), rng)
         sampled = len(rows) < n_signals
-        inputs = np.empty((len(features), len(rows)), np.float32)
-        for chunk in signals.chunks():
-            inputs[:, chunk[0] : chunk[-1] + 1] = features(*signals.read(chunk))
-        means, scales = _standardise(inputs)
-        targets = indicators(classes, classes.max() + 1)
-        tuning_rows = stratified_sample(classes, _TUNING_RECORDS, rng)
+        inputs, means, scales = _standardised(features, waveforms, signals.take(rows))
+        used, weights = self._weigh(inputs, len(features), classes[rows], sampled, rng)
 
+        # Bands that no feature is left of are dropped, and the features numbered anew.
+        of_histograms = used[used < len(features)]
+        used_bands, new_bands = np.unique(of_histograms // PRIOR.size, return_inverse=True)
+        of_waveforms = used[len(of_histograms) :] - len(features) + len(used_bands) * PRIOR.size
+        model = BandModel(
+            features=features.only(used_bands),
+            used=np.r_[new_bands * PRIOR.size + of_histograms % PRIOR.size, of_waveforms],
+            means=means[used],
+            scales=scales[used] * weights.scales,
+            weights=weights.linear,
+            intercepts=weights.intercepts,
+            shares=weights.shares,
+            contrasts=contrasts,
+            penalty=weights.tuning.penalty,
+            sharpness=weights.tuning.sharpness,
+            waveforms=waveforms if len(of_waveforms) else None,
+            gaussian=weights.gaussian,
+        )
+        return model, sampled
+
+    def _weigh(
+        self,
+        inputs: np.ndarray,
+        n_histograms: int,
+        classes: np.ndarray,
+        sampled: bool,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, Weights]:
+        """Which of the `inputs` (features, records) the model uses, and their weights."""
+        targets = indicators(classes, classes.max() + 1)
+        tuned_on = stratified_sample(classes, _TUNING_RECORDS, rng)
         used = np.arange(len(inputs))
+        scales = np.ones(len(inputs), np.float32)
         if sampled:
-            weights, _, _ = fit_ridge(inputs, targets, tuning_rows)
-            used = _strongest(weights, _STREAMED_FEATURES)
+            linear = fit_weights(inputs, n_histograms, targets, tuned_on, rng, nonlinear=False)
+            scales = linear.scales
+            used = _strongest(linear.linear, _STREAMED_FEATURES)
+        if self.max_features is not None:
+            used = used[used < n_histograms] if used[0] < n_histograms else np.arange(n_histograms)
         if self.max_features is not None and self.max_features < len(used):
             rows = stratified_sample(classes, _SELECTING_RECORDS, rng)
             table = inputs[np.ix_(used, rows)].T
             used = used[_selected(table, classes[rows], self.max_features)]
-        if len(used) < len(inputs):
-            inputs = inputs[used]
-            scales = scales[used] * _to_unit_norm(inputs)
 
-        if sampled:  # only the tuning is kept, as all the signals will give the weights
-            inputs = inputs[:, tuning_rows]
-            targets = targets[tuning_rows]
-            tuning_rows = np.arange(len(tuning_rows))
-        weights, intercepts, tuning = fit_ridge(inputs, targets, tuning_rows)
-        used_bands, new_bands = np.unique(used // PRIOR.size, return_inverse=True)
-        model = BandModel(
-            features=features.only(used_bands),
-            used=new_bands * PRIOR.size + used % PRIOR.size,
-            means=means[used],
-            scales=scales,
-            weights=weights,
-            intercepts=intercepts,
-            shares=(weights * (inputs @ (inputs.T @ weights))).sum(axis=1),
-            contrasts=contrasts,
-            penalty=tuning.penalty,
-            sharpness=tuning.sharpness,
-        )
-        return model, sampled
+        if sampled:  # all the signals will give the weights, and these are the landmarks
+            inputs = inputs[np.ix_(used, tuned_on)]
+            targets = targets[tuned_on]
+            tuned_on = np.arange(len(tuned_on))
+        elif len(used) < len(inputs):
+            inputs = inputs[used]
+        n_histograms = int((used < n_histograms).sum())
+        nonlinear = self.max_features is None
+        weights = fit_weights(inputs, n_histograms, targets, tuned_on, rng, nonlinear)
+        used = used[: len(weights.scales)]
+        return used, weights._replace(scales=scales[used] * weights.scales)
 
     def _fit_features(
         self, signals: Signals, classes: np.ndarray, rng: np.random.Generator
-    ) -> tuple[BandFeatures, np.ndarray]:
-        """The features, and how much the classes differ in each channel and octave."""
+    ) -> tuple[BandFeatures, WaveformFeatures, np.ndarray]:
+        """Both kinds of feature, and how much the classes differ in each channel and octave."""
         record_size = signals.channels * math.prod(signals.shape)
         n_records = min(_BINNING_RECORDS, _BINNING_VALUES // record_size)
         rows = stratified_sample(classes, n_records, rng)
@@ -118,56 +145,39 @@ class Learner:
         levels = self.levels or levels_for(min(*signals.shape, int(np.median(lengths))))
         lowpasses = [finite_taps(wavelet)[0] for wavelet in self.wavelets]
         for n_angles in range(1, self.adapted + 1):
-            lowpasses.append(_adapted_lowpass(values, classes[rows], levels, n_angles))
-        bands = offered_bands(signals.channels, len(lowpasses), levels, len(signals.shape), rng)
+            lowpasses.append(adapted_lowpass(values, classes[rows], levels, n_angles))
+        bands = self._offered_bands(signals, levels, rng)
         features = BandFeatures.fit(values, lengths, lowpasses, bands, rng)
-        return features, class_contrasts(values, classes[rows], levels)
+        waveforms = WaveformFeatures.fit(values, lengths, classes[rows], levels, features)
+        return features, waveforms, class_contrasts(values, classes[rows], levels)
+
+    def _offered_bands(self, signals: Signals, levels: int, rng: np.random.Generator) -> np.ndarray:
+        n_wavelets = len(self.wavelets) + self.adapted
+        return offered_bands(signals.channels, n_wavelets, levels, len(signals.shape), rng)
 
 
-def _adapted_lowpass(
-    values: np.ndarray, classes: np.ndarray, levels: int, n_angles: int
-) -> np.ndarray:
-    """The lattice filter whose standardised log energies have the greatest Fisher ratio."""
-    values = cropped(values, _ADAPTING_SHAPE[values.ndim - 2])
-    shape = values.shape[2:]
-    angles = angle_grid([equispaced(_ADAPTING_GRID)] * n_angles)
-    if min(shape) < 2:
-        return lattice_filters(angles[0])[0]
-    channels = values.reshape(-1, *shape)
-    means = np.nanmean(channels, axis=tuple(range(1, channels.ndim)), keepdims=True)
-    centred = np.nan_to_num(channels - means)
-    norms = BandNorms(shape, min(levels, most_levels(shape)), "undecimated")
-    energies = norms.powers(centred / (np.abs(centred).max() or 1), angles)
+def _standardised(
+    features: BandFeatures, waveforms: WaveformFeatures, signals: Signals
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The centred (features, records), and their means and scales.
 
-    logs = np.log(energies + 1e-12).reshape(len(angles), norms.levels, len(values), -1)
-    logs = logs.transpose(1, 3, 0, 2)  # (levels, channels, filters, records)
-    deviations = logs.std(axis=-1, keepdims=True) + _LEAST_DEVIATION
-    standardised = (logs - logs.mean(axis=-1, keepdims=True)) / deviations
-    features = standardised.reshape(-1, len(angles), len(values))
-    ratios = ClassSums.of(features, classes, classes.max() + 1).fisher()
-    return lattice_filters(angles[ratios.argmax()])[0]
-
-
-def _standardise(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Centre the features in place, and give them variances in the proportions of PRIOR.
-
-    Returns their means and scales.
+    The histograms come first, and get variances in the proportions of PRIOR.
     """
+    inputs = np.empty((len(features) + len(waveforms), len(signals)), np.float32)
+    histograms = inputs[: len(features)]
+    for rows in signals.chunks(most=RECORDS_AT_ONCE):
+        records = slice(rows[0], rows[-1] + 1)
+        values, lengths = signals.read(rows)
+        histograms[:, records] = features(values, lengths)
+        inputs[len(features) :, records] = waveforms(values, lengths)
     means = inputs.mean(axis=1)
     inputs -= means[:, None]
-    deviations = np.sqrt(np.einsum("fr,fr->f", inputs, inputs) / inputs.shape[1])
-    wanted = np.resize(np.sqrt(PRIOR), len(inputs)).astype(np.float32)
-    scales = wanted / (deviations + _LEAST_DEVIATION)
+    deviations = np.sqrt(np.einsum("fr,fr->f", histograms, histograms) / len(signals))
+    scales = np.ones(len(inputs), np.float32)
+    wanted = np.tile(np.sqrt(PRIOR).ravel(), len(features.bands))
+    scales[: len(features)] = wanted / (deviations + _LEAST_DEVIATION)
     inputs *= scales[:, None]
-    return means, scales * _to_unit_norm(inputs)
-
-
-def _to_unit_norm(inputs: np.ndarray) -> np.float32:
-    """Scale in place so that the records' mean squared norm is 1. Returns the factor."""
-    squares = np.einsum("fr,fr->f", inputs, inputs).sum()
-    factor = np.float32(np.sqrt(inputs.shape[1] / max(squares, 1.0)))
-    inputs *= factor
-    return factor
+    return inputs, means, scales
 
 
 def _strongest(weights: np.ndarray, count: int) -> np.ndarray:

@@ -10,7 +10,8 @@ from itertools import takewhile
 import numpy as np
 from scipy import fft
 
-from dwsc.signals.histograms.bands import Chain
+from dwsc.signals.histograms.bands import Band, Chain
+from dwsc.signals.histograms.bank import BandBank
 
 _POINTS = 32  # at which a band's gain is averaged over an octave
 
@@ -26,17 +27,42 @@ def octave_edges(levels: int) -> np.ndarray:
 
 def class_contrasts(values: np.ndarray, classes: np.ndarray, levels: int) -> np.ndarray:
     """How much the classes' mean power varies in each octave: (channels, levels + 1)."""
+    powers = _octave_powers(_centred_rows(values), levels)
+    return np.std([powers[classes == label].mean(axis=0) for label in np.unique(classes)], axis=0)
+
+
+def waveform_contrasts(values: np.ndarray, classes: np.ndarray, levels: int) -> np.ndarray:
+    """The power in each octave of how the classes' mean signals differ: (channels, levels + 1)."""
+    rows = _centred_rows(values)
+    means = np.array([rows[classes == label].mean(axis=0) for label in np.unique(classes)])
+    return _octave_powers(means - means.mean(axis=0), levels).mean(axis=0)
+
+
+def _centred_rows(values: np.ndarray) -> np.ndarray:
+    """(records, channels, rows, samples) within -1 and 1, with 0 after the end of a signal."""
     rows = values.reshape(*values.shape[:2], -1, values.shape[-1])
     rows = np.nan_to_num(rows - np.nanmean(rows, axis=(0, 2, 3), keepdims=True))
+    return rows / (np.abs(rows).max() or 1)
+
+
+def _octave_powers(rows: np.ndarray, levels: int) -> np.ndarray:
+    """(records, channels, levels + 1)."""
     taper = np.hanning(rows.shape[-1] + 2)[1:-1].astype(rows.dtype)
-    tapered = rows / (np.abs(rows).max() or 1) * taper
-    power = (np.abs(fft.rfft(tapered)) ** 2).mean(axis=2)
+    power = (np.abs(fft.rfft(rows * taper)) ** 2).mean(axis=2)
     octaves = np.searchsorted(-octave_edges(levels)[1:-1], -fft.rfftfreq(rows.shape[-1]))
-    means = np.array([power[classes == label].mean(axis=0) for label in np.unique(classes)])
-    return (means @ (octaves[:, None] == np.arange(levels + 1))).std(axis=0)
+    return power @ (octaves[:, None] == np.arange(levels + 1)).astype(power.dtype)
 
 
-def spread_over_octaves(chain: Chain, contrasts: np.ndarray) -> np.ndarray:
+def octave_totals(bank: BandBank, shares: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+    """The `shares` of a bank's bands, summed by (channel, octave) as its `contrasts` suggest."""
+    totals = np.zeros(contrasts.shape)
+    for band, share in zip(map(Band._make, bank.bands.tolist()), shares, strict=True):
+        chain = band.chain(bank.lowpasses, 1)
+        totals[band.channel] += share * _spread_over_octaves(chain, contrasts[band.channel])
+    return totals
+
+
+def _spread_over_octaves(chain: Chain, contrasts: np.ndarray) -> np.ndarray:
     """The fraction of a band's share that goes to each octave.
 
     `chain` is the band's in 1-D, and `contrasts` are its channel's. An envelope has the fractions

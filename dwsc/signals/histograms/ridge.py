@@ -1,21 +1,24 @@
-"""Ridge regression on class indicators.
+"""Ridge regression on class indicators, and the choice of its settings."""
 
-Features are (features, records), and are scaled so that a record has about unit norm.
-"""
-
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize, special
 
-_PENALTIES = np.logspace(-3, 1, 9)
+_PENALTIES = (0.002, 0.03, 0.3, 3.0, 30.0)
+#: The prior variance of the waveform's part of the scores, beside 1 for the histograms' part.
+_WAVEFORM_VARIANCES = (0.0, 2.0, 60.0)
 _PANEL = 256  # columns that are factorised at once
-_INTERCEPT_VARIANCE = 10  # all but unpenalised
+INTERCEPT_VARIANCE = 10  # all but unpenalised
 
 
 class Tuning(NamedTuple):
-    """The penalty of least leave-one-out error, and the factor that makes its scores log odds."""
+    """The settings of least leave-one-out error, and the factor that makes its scores log odds."""
 
+    waveform_variance: float
     penalty: float
     sharpness: float
 
@@ -25,23 +28,9 @@ def indicators(classes: np.ndarray, count: int) -> np.ndarray:
     return np.where(classes[:, None] == np.arange(count), 1.0, -1.0)
 
 
-def fit_ridge(
-    features: np.ndarray, targets: np.ndarray, tuned_on: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, Tuning]:
-    """Weights (features, classes) and intercepts. The records `tuned_on` choose the penalty."""
-    gram = np.add(features.T @ features, _INTERCEPT_VARIANCE, dtype=np.float64)
-    tuning = _tune(gram[np.ix_(tuned_on, tuned_on)], targets[tuned_on])
-    dual = solve_ridge(gram, targets, tuning.penalty)
-    return features @ dual.astype(np.float32), _INTERCEPT_VARIANCE * dual.sum(axis=0), tuning
-
-
 def solve_ridge(lower: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """Solve (A + penalty I) x = targets, overwriting the `lower` triangle of the symmetric A.
-
-    The penalty never falls below the rounding of float32 products.
-    """
-    diagonal = np.einsum("ii->i", lower)
-    diagonal += max(penalty, 1e-7 * diagonal.sum())
+    """Solve (A + penalty I) x = targets, overwriting the `lower` triangle of the symmetric A."""
+    _add_penalty(lower, penalty)
     # Cholesky's method by panels, as SciPy's holds the GIL and NumPy's makes two copies.
     for start in range(0, len(lower), _PANEL):
         columns = slice(start, start + _PANEL)
@@ -53,18 +42,42 @@ def solve_ridge(lower: np.ndarray, targets: np.ndarray, penalty: float) -> np.nd
     return linalg.cho_solve((lower.T, False), targets, check_finite=False)
 
 
-def _tune(gram: np.ndarray, targets: np.ndarray) -> Tuning:
-    """One eigendecomposition gives the leave-one-out residuals of every penalty."""
-    values, vectors = np.linalg.eigh(gram)
-    rotated = vectors.T @ targets
-    squares = vectors**2
-    inverses = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
-    residuals = [
-        vectors @ (rotated * inverse[:, None]) / (squares @ inverse)[:, None]
-        for inverse in inverses
-    ]
-    best = np.argmin([(residual**2).sum() for residual in residuals])
-    return Tuning(float(_PENALTIES[best]), _sharpness(targets - residuals[best], targets > 0))
+def tune(kernel: np.ndarray, waveform_kernel: np.ndarray, targets: np.ndarray) -> Tuning:
+    """Choose how much of the `waveform_kernel` to add to the `kernel`, and then the penalty."""
+
+    @cache
+    def residuals(variance: float, penalty: float) -> np.ndarray:
+        return leave_one_out_residuals(kernel + variance * waveform_kernel, targets, penalty)
+
+    variance = _last_to_gain(_WAVEFORM_VARIANCES, lambda value: residuals(value, _PENALTIES[0]))
+    penalty = _last_to_gain(_PENALTIES, lambda value: residuals(variance, value))
+    scores = targets - residuals(variance, penalty)
+    return Tuning(variance, penalty, _sharpness(scores, targets > 0))
+
+
+def leave_one_out_residuals(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
+    """By how much the fit to all other records misses each one. It overwrites the `kernel`.
+
+    With G the inverse of (kernel + penalty I), they are G targets over the diagonal of G.
+    """
+    _add_penalty(kernel, penalty)
+    upper, _ = linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False)
+    root = np.triu(linalg.lapack.dtrtri(upper, overwrite_c=True)[0])
+    return root @ (root.T @ targets) / np.einsum("ij,ij->i", root, root)[:, None]
+
+
+def _add_penalty(matrix: np.ndarray, penalty: float) -> None:
+    """The penalty never falls below the rounding of float32 products."""
+    diagonal = np.einsum("ii->i", matrix)
+    diagonal += max(penalty, 1e-7 * diagonal.sum())
+
+
+def _last_to_gain(values: Sequence[float], residuals: Callable[[float], np.ndarray]) -> float:
+    """Go through the `values` for as long as the squared residuals fall."""
+    for value, following in pairwise(values):
+        if np.linalg.norm(residuals(following)) >= np.linalg.norm(residuals(value)):
+            return value
+    return values[-1]
 
 
 def _sharpness(scores: np.ndarray, truth: np.ndarray) -> float:
