@@ -28,6 +28,13 @@ def splits():
     yield "BonnEEG", (X[::2], y[::2], X[1::2], y[1::2])
 
 
+def shape_splits():
+    """Likewise, the eight UCR sets whose classes differ in shape more than in spectrum."""
+    for train in sorted((SIGNALS / "more").glob("*_train.npz")):
+        name = train.name.removesuffix("_train.npz")
+        yield name, (*load(train), *load(train.with_name(f"{name}_test.npz")))
+
+
 def by_class(arrays):
     sizes = [len(array) for array in arrays]
     return np.concatenate(arrays), np.repeat(np.arange(len(arrays)), sizes)

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pywt
 from common import show
-from signal_data import TEXTURES, splits, texture_rows
+from signal_data import TEXTURES, shape_splits, splits, texture_rows
 from signal_peers import best_time
 from threadpoolctl import threadpool_limits
 
@@ -121,10 +121,17 @@ def histogram(X, y, X_test, y_test):
 
 
 def classifier():
-    sets = dict(splits())
+    against_minirocket(dict(splits()))
+
+
+def shapes():
+    against_minirocket(dict(shape_splits()))
+
+
+def against_minirocket(sets):
     with peer("AEON_PYTHON", "minirocket") as minirocket:
         for method in (histogram, minirocket):  # neither is charged for compiling
-            method(*sets["ECG200"])
+            method(*next(iter(sets.values())))
         results = [[*histogram(*split), *minirocket(*split)] for split in sets.values()]
     table = np.array(results)[:, [1, 3, 0, 2]]  # both accuracies, then both times
     table = np.vstack([table, [*table[:, :2].mean(axis=0), *table[:, 2:].sum(axis=0)]])
@@ -139,7 +146,7 @@ def classifier():
     )
 
 
-PARTS = {part.__name__: part for part in (transforms, dual_tree, classifier)}
+PARTS = {part.__name__: part for part in (transforms, dual_tree, classifier, shapes)}
 
 if __name__ == "__main__":
     with dwsc.Engine(workers=1), threadpool_limits(1):

@@ -36,10 +36,13 @@ class SignalData(SignalReading):
         if model is None:
             return open_signals(self.data, **settings)
         settings["ndim"] = self.ndim or len(model.shape_)
-        return open_signals(self.data, length=model.shape_[-1], columns=model.columns_, **settings)
+        if self.window and not model.cutting_:
+            settings["rate"] = self.rate or model.rate_
+        settings |= {"columns": model.columns_, "cutting": model.cutting_}
+        return open_signals(self.data, length=model.shape_[-1], **settings)
 
     def open_labelled(self) -> "Signals":
-        from dwsc.io.signals.opening import require_labels
+        from dwsc.io.signals.labelled import require_labels
 
         return require_labels(self.open())
 
@@ -55,8 +58,8 @@ class SignalMethod:
     output: Path = required("The model file to write.", flags=OUTPUT_FLAGS, metavar="MODEL")
     method: str = option(
         "histogram",
-        "histogram is a linear model on the band histograms of several wavelets. thesis is a "
-        "Gaussian SVM on the band norms of one adapted wavelet, and takes --wavelet and the "
+        "histogram is a ridge classifier on the histograms and waveforms of wavelet bands. thesis "
+        "is a Gaussian SVM on the band norms of one adapted wavelet, and takes --wavelet and the "
         "options from --form to --sigma.",
         choices=("histogram", "thesis"),
     )
@@ -75,7 +78,8 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
     """Learn to classify signals or texture patches.
 
     DATA is a table with a record a row (.tsv, .csv, .parquet), a .ts, .npy or .npz file, a zarr
-    store, or a folder that has a folder of WAV files or images for each class.
+    store, or a folder that has a folder of WAV files or images for each class. With --window it is
+    an EDF, WFDB or WAV recording, or a folder of them.
     """
 
     def run(self) -> dict:
@@ -85,12 +89,16 @@ class TrainSignals(Reports, CriterionSettings, SignalData, SignalMethod):
         estimator = self._estimator()
         self.check_paths(self.inputs, [self.output])
         signals = self.open_labelled()
+        self.check_paths(signals.files, [self.output])
         held_out = HeldOut.plan(signals, self.folds, self.seed)
         left_out = {"left_out": left_out_report(signals.table.left_out)}
+        if signals.windows:
+            left_out |= signals.windows.left_out_report()
 
         def fit() -> "SignalEstimator":
             estimator.fit(signals, signals.labels)
-            estimator.held_out_ = held_out.report(estimator) | left_out
+            report, estimator.calibration_ = held_out.assess(estimator)
+            estimator.held_out_ = report | left_out
             return estimator
 
         identity = self._identity(estimator, signals, held_out)
@@ -149,7 +157,8 @@ class MapSignals(Writes, CriterionSettings, SignalData):
 
         if self.criterion in _CRITERIA_WITHOUT_KERNEL:
             _refuse_changed(self, ["sigma"], f"`criterion='{self.criterion}'`")
-        _refuse_changed(self, ["rate"], "a landscape")
+        if not self.window:
+            _refuse_changed(self, ["rate"], "a landscape")
         if self.output:
             self.check_paths(self.inputs, [self.output])
             if self.output.suffix.lower() not in (".csv", *_PICTURES):
@@ -159,6 +168,7 @@ class MapSignals(Writes, CriterionSettings, SignalData):
                 )
         signals = self.open_labelled()
         assert signals.labels is not None
+        self.check_paths(signals.files, [self.output])
         settings = values_of(CriterionSettings, self)
         landscape = criterion_landscape(signals, signals.labels, **settings)
         if self.output:

@@ -17,14 +17,18 @@ if TYPE_CHECKING:
     from dwsc.io.signals.collection import Signals
     from dwsc.io.volumes.volume import Volume
 
+#: Options that apply to volumes and to recordings.
+_SHARED_OPTIONS = ("channels", "classes")
+
 
 @dataclass
-class Ingest(Writes, SignalReading, Reads, Matching):
+class Ingest(Writes, Reads, SignalReading, Matching):
     """Copy a volume and its geometry into chunked OME-Zarr, or the format that the ending names.
 
     Files joined as ct.nii.gz+pet.nii.gz become the channels of one volume. A collection of signals,
-    as `dwsc signals train` reads them, is copied into chunked zarr. For a bare array or TIFF files
-    to count as signals, pass --target or --ndim.
+    as `dwsc signals train` reads them, is copied into chunked zarr, and so are the windows that
+    --window cuts from recordings. For a bare array or TIFF files to count as signals, pass --target
+    or --ndim.
     """
 
     source: Path = argument("SOURCE")
@@ -42,7 +46,7 @@ class Ingest(Writes, SignalReading, Reads, Matching):
         if (signals := self._open_signals()) is not None:
             from dwsc.signals.storing import write_signals
 
-            self.check_paths([self.source], [self.store])
+            self.check_paths([self.source, *signals.files], [self.store])
             write_signals(signals, self.store, overwrite=self.overwrite)
             return {"output": str(self.store), **signals.describe()}
         with reading_ahead(self.source):
@@ -63,7 +67,7 @@ class Ingest(Writes, SignalReading, Reads, Matching):
     def _open_signals(self) -> "Signals | None":
         signals = _signals_at(self.source, self)
         if signals is not None:
-            _refuse_volume_options(self.source, self, "reference", "classes", "alias")
+            _refuse_volume_options(self.source, self, "voxel_size", "series", "reference", "alias")
         return signals
 
     def _open_volume(self) -> "Volume":
@@ -92,7 +96,7 @@ class Status:
 
 @dataclass
 class Info(Reads):
-    """Say what a volume, a table, a collection of signals or a model holds."""
+    """Say what a volume, a table, a recording, a collection of signals or a model holds."""
 
     path: Path = argument("PATH")
 
@@ -101,12 +105,12 @@ class Info(Reads):
 
         if (description := self._describe_other_kinds()) is None:
             return open_any(self.path, **values_of(Reads, self)).describe()
-        _refuse_volume_options(self.path, self)
+        _refuse_volume_options(self.path, self, *values_of(Reads, self))
         return description
 
     def _describe_other_kinds(self) -> dict | None:
         """What a table, a collection of signals or a model holds. None for anything else."""
-        from dwsc.io.signals.opening import has_named_columns
+        from dwsc.io.signals.opening import has_named_columns, holds_recordings, with_header
 
         if _is_joined(self.path):
             return None
@@ -114,6 +118,10 @@ class Info(Reads):
             from dwsc.io.tables.samples import describe_table
 
             return describe_table(self.path)
+        if holds_recordings(self.path) and with_header(self.path).exists():
+            from dwsc.io.signals.recordings.finding import describe_recordings
+
+            return describe_recordings(with_header(self.path))
         if (signals := _signals_at(self.path, SignalReading())) is not None:
             return signals.describe()
         if not _holds_model(self.path):
@@ -138,13 +146,14 @@ def _signals_at(path: Path, reading: SignalReading) -> "Signals | None":
     from dwsc.io.signals.opening import holds_signals, open_signals
 
     settings = values_of(SignalReading, reading)
-    if any(settings.values()) or (not _is_joined(path) and holds_signals(path)):
+    only_for_signals = [value for name, value in settings.items() if name not in _SHARED_OPTIONS]
+    if any(only_for_signals) or (not _is_joined(path) and holds_signals(path)):
         return open_signals(path, **settings)
     return None
 
 
-def _refuse_volume_options(path: Path, job: Reads, *others: str) -> None:
+def _refuse_volume_options(path: Path, job: Reads, *names: str) -> None:
     """Refuse the options for reading volumes, which would have no effect on what `path` holds."""
-    for name in (*values_of(Reads, job), *others):
+    for name in names:
         if getattr(job, name):
             raise InputError(f"{path} is not a volume, so `{name}` does not apply. Leave it out.")

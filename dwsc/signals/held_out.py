@@ -9,15 +9,19 @@ import numpy as np
 import pandas as pd
 
 from dwsc.base.errors import InputError
-from dwsc.engine.tasks import run_tasks
+from dwsc.estimators.scores import by_class
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.io.tables.grouping import Groups, subjects_in
 from dwsc.io.tables.screening import Column
 from dwsc.signals.inputs import SignalEstimator, stratified_sample
+from dwsc.signals.memory import run_within_limit
+from dwsc.validation.calibration import Calibration
 from dwsc.validation.copies import near_copies, sketch
+from dwsc.validation.figures import auc_of, error_interval
 from dwsc.validation.held_out import class_report, held_out_by, outer_folds, recalls_of
 
 MOST_SIGNALS = 5000
+_STRETCHES_A_FOLD = 4  # so that a class that fills one part of a recording is in several folds
 _COMPARED_SAMPLES = 1024
 _EDGE = 3  # samples at each end of a record that might be something else
 
@@ -38,7 +42,7 @@ class HeldOut:
 
     @classmethod
     def plan(cls, signals: Signals, folds: int, seed: int) -> Self:
-        """Records of one group or ID stay together, and so do copies of a record."""
+        """Records of one group, ID or recording stay together, and so do copies of a record."""
         classes, y = np.unique(np.asarray(signals.labels), return_inverse=True)
         rows = stratified_sample(y, MOST_SIGNALS, np.random.default_rng(seed))
         sample = replace(signals, labels=y).take(rows)
@@ -48,13 +52,13 @@ class HeldOut:
         largest_class = int(np.bincount(y[rows]).max())
         if folds and largest_class > 1:
             sample = sample.loaded()
-            groups = _related(sample)
+            groups = _related(sample, folds)
             assigned = outer_folds(y[rows], classes, min(folds, largest_class), groups, seed)
             held = [np.flatnonzero(assigned == fold) for fold in np.unique(assigned)]
         return cls(sample, classes, np.bincount(y), groups, held)
 
-    def report(self, model: SignalEstimator) -> dict[str, Any]:
-        """Cross-validate the settings of the fitted `model`.
+    def assess(self, model: SignalEstimator) -> tuple[dict[str, Any], Calibration | None]:
+        """Cross-validate the settings of the fitted `model`, for a report and a calibration.
 
         A class that the training part of a fold lacks counts as missed.
         """
@@ -65,34 +69,88 @@ class HeldOut:
             "held_out_by": None,
         }
         if not self.folds:
-            return report
+            return report, None
         y = np.asarray(self.sample.labels)
-        predict = partial(
-            _predicted, type(model), model.get_params(), model.ragged_, self.sample, y
-        )
-        predicted = np.empty_like(y)
-        by_fold = run_tasks("Cross-validating", predict, self.folds)
-        predicted[np.concatenate(self.folds)] = np.concatenate(by_fold)
+        scores, fold_of = self._scores(model)
+        predicted = scores.argmax(axis=1)
         recalls = recalls_of(y, predicted)
+        weights = (self.counts / np.bincount(y))[y]  # rare classes have more than their share
+        calibration = Calibration.fit(scores, y, weights)
+        errors = error_interval(predicted != y, self.groups.numbers, len(self.folds), weights)
         return report | {
             "classes": class_report(self.classes, self.counts, recalls, "signals"),
             "held_out_accuracy": float(recalls @ self.counts / self.counts.sum()),
+            "held_out_accuracy_interval": [1 - errors[1], 1 - errors[0]],
+            "held_out_auc": _auc(calibration(scores), scores, y, fold_of),
             "held_out_by": held_out_by(len(self.folds), self.groups, f" of {len(y):,} signals"),
-        }
+        }, calibration
+
+    def _scores(self, model: SignalEstimator) -> tuple[np.ndarray, np.ndarray]:
+        """Each record's held-out scores (records, classes), and its fold."""
+        y = np.asarray(self.sample.labels)
+        splits = [(self.training_rows(held), held) for held in self.folds]
+        score = partial(_scores, type(model), model.get_params(), model.ragged_, self.sample, y)
+        largest = self.sample.take(max((rows for rows, _ in splits), key=len))
+        need = model.bytes_to_fit(largest)
+        scores = np.empty((len(y), len(self.classes)))
+        fold_of = np.empty(len(y), int)
+        for fold, found in enumerate(run_within_limit("Cross-validating", score, splits, need)):
+            scores[self.folds[fold]] = found
+            fold_of[self.folds[fold]] = fold
+        return scores, fold_of
+
+    def training_rows(self, held: np.ndarray) -> np.ndarray:
+        """All others, apart from windows that share a sample with a `held` one."""
+        if not self.sample.windows:
+            return np.setdiff1d(np.arange(len(self.sample)), held)
+        rows = np.flatnonzero(~self.sample.windows.overlapping(held))
+        if not len(rows):
+            raise InputError(
+                f"{self.sample.source} is too short for a held-out figure, as its windows overlap "
+                "those of every fold. Shorten `window`, or skip the figure with `folds=0`."
+            )
+        return rows
 
 
-def _related(signals: Signals) -> Groups:
+def _auc(
+    probabilities: np.ndarray, scores: np.ndarray, y: np.ndarray, folds: np.ndarray
+) -> float | None:
+    """Of the records whose class their fold had learned, since the others were never ranked."""
+    ranked = np.isfinite(scores[np.arange(len(y)), y])
+    if len(np.unique(y[ranked])) < 2:
+        return None
+    return auc_of(probabilities[ranked], y[ranked], folds[ranked])
+
+
+def _related(signals: Signals, folds: int) -> Groups:
     """Which records are held out together."""
     groups = Groups.of_single_rows(len(signals))
     if signals.groups is not None:
         groups = Groups.given(signals.groups, signals.grouped_by)
+    if signals.windows:
+        recordings = np.unique(signals.windows.recordings, return_inverse=True)[1]
+        pairs = np.unique(np.c_[recordings, np.asarray(signals.labels)], axis=0)
+        # If no class has two recordings, a recording that is held out could not have been learned.
+        if not groups.by and np.bincount(pairs[:, 1]).max() == 1:
+            return _stretches(recordings, _STRETCHES_A_FOLD * folds)
+        groups = groups.joined(recordings, "recording")
     if signals.ids is not None:
         ids = pd.DataFrame({"ID": signals.ids})
         groups = groups.with_subjects(subjects_in(ids, np.asarray(signals.labels), "ID"))
-    by_span = run_tasks("Looking for copies", partial(_signatures, signals), signals.spans())
+    by_span = run_within_limit("Looking for copies", partial(_signatures, signals), signals.spans())
     digests, sketches = (np.concatenate(parts) for parts in zip(*by_span, strict=True))
     groups = groups.joined(pd.factorize(digests)[0], "identical records")
+    if signals.windows:  # beats of different people are alike without being copies
+        return groups
     return groups.with_subjects({"nearly identical records": near_copies(sketches)})
+
+
+def _stretches(recordings: np.ndarray, count: int) -> Groups:
+    """Each recording's windows, which are in order of time, in `count` equal groups."""
+    sizes = np.bincount(recordings)
+    places = pd.Series(recordings).groupby(recordings).cumcount().to_numpy()
+    stretches = recordings * count + places * count // sizes[recordings]
+    return Groups.given(stretches, "stretches of time")
 
 
 def _signatures(signals: Signals, span: Span) -> list[np.ndarray]:
@@ -115,7 +173,7 @@ def _check_edges(signals: Signals) -> None:
     Such a column of a table has been left out by now, unless it is named like the samples.
     """
     length = signals.shape[-1]
-    if len(signals.shape) > 1 or length < 4 * _EDGE:
+    if signals.windows or len(signals.shape) > 1 or length < 4 * _EDGE:
         return
     some = signals.take(
         stratified_sample(np.asarray(signals.labels), 256, np.random.default_rng(0))
@@ -134,18 +192,24 @@ def _check_edges(signals: Signals) -> None:
             )
 
 
-def _predicted(
+def _scores(
     kind: type,
     parameters: dict[str, Any],
     ragged: bool,
     signals: Signals,
     y: np.ndarray,
-    held: np.ndarray,
+    split: tuple[np.ndarray, np.ndarray],
 ) -> np.ndarray:
-    """The classes of the `held` rows, by a model of the others."""
-    training = np.setdiff1d(np.arange(len(signals)), held)
-    if np.ptp(y[training]) == 0:
-        return np.full(len(held), y[training[0]])
+    """The scores (held rows, classes) by a model of the training rows; -inf if it lacks a class."""
+    training, held = split
+    learned = np.unique(y[training])
+    scores = np.full((len(held), y.max() + 1), -np.inf)
+    if len(learned) == 1:
+        scores[:, learned] = 0
+        return scores
     model = kind(**parameters).fit(signals.take(training), y[training])
     model.ragged_ = ragged  # the only short signals may be among those held out
-    return model.predict(signals.take(held))
+    scores[:, learned] = by_class(
+        model.decision_function(signals.take(held)).reshape(len(held), -1)
+    )
+    return scores

@@ -18,6 +18,10 @@ from dwsc.base.errors import InputError
 from dwsc.estimators.base import FLOATS, number_classes
 from dwsc.io.signals.collection import Signals, standard_shape
 from dwsc.io.signals.records import packed
+from dwsc.io.signals.windows import Cutting
+from dwsc.io.tables.names import key_of
+from dwsc.signals.memory import READING_MEMORY
+from dwsc.validation.calibration import Calibration
 
 #: A collection, an array, or a list of signals of any lengths.
 SignalsLike = Signals | ArrayLike
@@ -76,8 +80,16 @@ class SignalEstimator(BaseEstimator):
     ragged_ = False
     #: The names of the samples, if they came from a table with a header.
     columns_: list[str] | None = None
+    #: How the signals were cut, if they were windows of recordings.
+    cutting_: Cutting | None = None
     #: The held-out report, which `dwsc signals train` adds.
     held_out_: dict[str, Any] | None = None
+    #: What turns scores into probabilities, which it fits to the same held-out scores.
+    calibration_: Calibration | None = None
+
+    def bytes_to_fit(self, signals: Signals) -> int:
+        """About the most bytes that fitting to these signals holds."""
+        return READING_MEMORY + signals.loaded_bytes(len(signals))
 
     def _remember(self, X: SignalsLike, signals: Signals) -> None:
         self._check_features(X, reset=True)
@@ -85,6 +97,8 @@ class SignalEstimator(BaseEstimator):
         self.shape_ = signals.shape
         self.rate_ = signals.rate
         self.columns_ = signals.table.columns
+        self.cutting_ = signals.windows.cutting if signals.windows else None
+        self.calibration_ = None
 
     def _like_training(self, X: SignalsLike) -> Signals:
         """`X` as a collection, if it has the channels, length and rate of the training signals."""
@@ -110,6 +124,8 @@ class SignalEstimator(BaseEstimator):
                 f"{signals.source} has its samples in another order than in training. "
                 "Open it with `columns=model.columns_`."
             )
+        if signals.windows and self.cutting_:
+            _check_channels(signals.windows.cutting, self.cutting_, signals.source)
         return signals
 
     def _check_features(self, X: SignalsLike, reset: bool) -> None:
@@ -123,12 +139,26 @@ class SignalEstimator(BaseEstimator):
             "channels": self.channels_,
             "samples": "any" if self.ragged_ else list(self.shape_),
             "rate": self.rate_,
+            **(self.cutting_.describe() if self.cutting_ else {}),
         }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
+
+
+def _check_channels(cutting: Cutting, trained: Cutting, source: object) -> None:
+    own, known = (
+        [f"{name} {unit}".strip() for name, unit in zip(some.channels, some.units, strict=True)]
+        for some in (cutting, trained)
+    )
+    if list(map(key_of, own)) != list(map(key_of, known)):
+        raise InputError(
+            f"{source} was cut with the channels {', '.join(own)}, but the model has "
+            f"{', '.join(known)}. Give the recordings to dwsc predict, or open them with "
+            "cutting=model.cutting_."
+        )
 
 
 def _layout(channels: int, shape: tuple[int, ...]) -> str:

@@ -1,8 +1,10 @@
 """Copying a collection into a zarr store, a chunk of whole records at a time."""
 
 import os
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import zarr
@@ -14,17 +16,18 @@ from dwsc.engine.destinations import check_paths, claim, locked
 from dwsc.engine.evidence import Evidence
 from dwsc.engine.journal import resuming
 from dwsc.engine.outputs import staging_of
-from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.arrays import FORMAT_VERSION, HEADER, header_of
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.io.stores import store_at
 from dwsc.io.volumes.folders import is_store
+from dwsc.signals.memory import run_within_limit
 
 
 def write_signals(signals: Signals, path: str | Path, *, overwrite: bool = False) -> None:
     """Copy a collection into a zarr store. Running it again resumes, or does nothing.
 
     The store has the array X of (records, channels, *samples), and any of y, ids and groups.
+    Windows of recordings also have recording, and start and end in seconds.
 
     Parameters
     ----------
@@ -61,7 +64,8 @@ def _write_store(signals: Signals, store: Path, evidence: Evidence) -> None:
     header = header_of(draft)
     try:
         with resuming(store, evidence):
-            run_tasks("Writing", partial(_write, signals, draft, header["run"]), signals.spans())
+            write = partial(_write, signals, draft, header["run"])
+            list(run_within_limit("Writing", write, signals.spans()))
     except InputError:
         remove(draft)
         raise
@@ -73,18 +77,25 @@ def _write_store(signals: Signals, store: Path, evidence: Evidence) -> None:
 
 
 def _columns_of(signals: Signals) -> dict[str, np.ndarray | None]:
-    return {"y": signals.labels, "ids": signals.ids, "groups": signals.groups}
+    columns = {"y": signals.labels, "ids": signals.ids, "groups": signals.groups}
+    if not signals.windows:
+        return columns
+    times = signals.windows.times()
+    places = {"recording": signals.windows.recordings, "start": times["start"], "end": times["end"]}
+    return columns | places
 
 
 def _create(path: Path, signals: Signals, mark: str) -> None:
     """A store with everything but the samples."""
-    header = {
+    header: dict[str, Any] = {
         "format": FORMAT_VERSION,
         "fingerprint": mark,
         "run": os.urandom(8).hex(),
         "complete": False,
         "columns": signals.table.columns,
     }
+    if windows := signals.windows:
+        header |= {"cutting": asdict(windows.cutting), "left_out": windows.left_out}
     attributes = {HEADER: header, "rate": signals.rate}
     root = zarr.create_group(store_at(path), overwrite=True, attributes=attributes)
     record = (signals.channels, *signals.shape)

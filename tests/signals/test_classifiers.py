@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
+from sklearn.kernel_approximation import Nystroem
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -17,6 +20,7 @@ from dwsc.signals.histograms import learning
 from dwsc.signals.histograms.bands import DIRECTIONS, Band
 from dwsc.signals.histograms.features import PRIOR
 from dwsc.signals.histograms.filtering import Program
+from dwsc.signals.memory import run_within_limit
 
 BOTH = pytest.mark.parametrize("kind", [WaveletHistogramClassifier, AdaptiveWaveletSVC])
 
@@ -129,6 +133,54 @@ def test_the_channel_and_band_that_matter_are_named():
     assert sum(band["share"] for band in importances) == pytest.approx(1, abs=1e-4)
 
 
+def bumps(count, seed):
+    """A random walk, with a small bump whose class is its place within the middle third."""
+    rng, y = np.random.default_rng(seed), np.arange(count) % 2
+    bump = np.exp(-((np.arange(120) - 56 - 8 * y[:, None]) ** 2) / 8)
+    return rng.normal(size=(count, 120)).cumsum(axis=1) + 5 * bump, y
+
+
+def test_classes_that_differ_only_in_timing_are_told_apart_by_waveforms(tmp_path):
+    model = WaveletHistogramClassifier().fit(*bumps(100, 0))
+    assert model.score(*bumps(200, 1)) > 0.9
+    assert model.describe()["waveform_share"] > 0.5
+    histograms_only = WaveletHistogramClassifier(max_features=10**5).fit(*bumps(100, 0))
+    assert histograms_only.score(*bumps(200, 1)) < 0.75
+    dwsc.save_model(model, tmp_path / "m.dwsc")
+    X, _ = bumps(9, 2)
+    assert_array_equal(
+        dwsc.load_model(tmp_path / "m.dwsc").predict_proba(X), model.predict_proba(X)
+    )
+
+
+def test_waveforms_survive_streaming(monkeypatch):
+    monkeypatch.setattr(learning, "MOST_IN_MEMORY", 150)
+    model = WaveletHistogramClassifier().fit(*bumps(400, 0))
+    assert model.score(*bumps(200, 1)) > 0.95
+
+
+def test_in_memory_the_scores_are_those_of_kernel_ridge_regression():
+    (X, y), (new, _) = bumps(80, 0), bumps(10, 1)
+    model = WaveletHistogramClassifier().fit(X, y)
+    inputs = model.model_.inputs(np.r_[X, new][:, None], np.full(90, 120)).T.astype(float)
+    kernel = inputs @ inputs.T + rbf_kernel(inputs @ model.model_.gaussian.directions, gamma=0.5)
+    oracle = KernelRidge(model.model_.penalty, kernel="precomputed")
+    oracle.fit(kernel[:80, :80] + 10, 2 * y - 1)
+    assert_allclose(model.decision_function(new), oracle.predict(kernel[80:, :80] + 10), atol=2e-3)
+
+
+def test_a_memory_limit_runs_fewer_tasks_at_once_or_is_refused(tones):
+    X, y = tones()
+    expected = WaveletHistogramClassifier().fit(X, y).decision_function(X)
+    with Engine(workers=4, memory_limit="560MB", progress=lambda *step: steps.append(step)):
+        steps = []
+        assert list(run_within_limit("Negating", np.negative, range(5))) == [0, -1, -2, -3, -4]
+        assert max(total for *_, total in steps) == 2
+        assert_array_equal(WaveletHistogramClassifier().fit(X, y).decision_function(X), expected)
+    with Engine(memory_limit="350MB"), pytest.raises(InputError, match="Raise `memory_limit`"):
+        WaveletHistogramClassifier().fit(X, y)
+
+
 def test_selection_leaves_few_features_and_bands(tones):
     model = WaveletHistogramClassifier(max_features=12).fit(
         *tones(60, frequencies=(0.03, 0.1, 0.3))
@@ -143,10 +195,13 @@ def test_streaming_solves_the_ridge_problem_of_all_signals(tones, monkeypatch):
     X, y = tones(4500, 16, (0.1, 0.12))
     X, y = X[np.argsort(y)], np.sort(y)
     model = WaveletHistogramClassifier().fit(X, y)
-    inputs = np.c_[model.model_.inputs(X[:, None], np.full(len(X), 16)).T, np.ones(len(X))]
-    oracle = Ridge(model.model_.penalty, fit_intercept=False).fit(inputs, 2 * y - 1)
-    assert inputs.shape == (4500, 65)
-    assert_allclose(model.decision_function(X), oracle.predict(inputs), atol=2e-3)
+    inputs = model.model_.inputs(X[:, None], np.full(len(X), 16)).T
+    gaussian = model.model_.gaussian
+    nystroem = Nystroem(gamma=0.5, n_components=len(gaussian.landmarks)).fit(gaussian.landmarks)
+    features = np.c_[inputs, nystroem.transform(inputs @ gaussian.directions), np.ones(len(X))]
+    oracle = Ridge(model.model_.penalty, fit_intercept=False).fit(features, 2 * y - 1)
+    assert inputs.shape[1] <= 64
+    assert_allclose(model.decision_function(X), oracle.predict(features), atol=5e-3)
     with Engine(workers=2):
         assert_array_equal(
             WaveletHistogramClassifier().fit(X, y).decision_function(X), model.decision_function(X)

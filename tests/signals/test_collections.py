@@ -13,7 +13,8 @@ from PIL import Image
 from scipy.io import wavfile
 
 from dwsc import InputError, open_signals, write_signals
-from dwsc.io.signals.opening import holds_signals, require_labels
+from dwsc.io.signals.labelled import require_labels
+from dwsc.io.signals.opening import holds_signals
 
 X = np.random.default_rng(0).normal(size=(6, 12)).round(3)
 Y = np.array([1, -1] * 3)

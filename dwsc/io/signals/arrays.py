@@ -17,7 +17,9 @@ from dwsc.base.fingerprints import fingerprint_files
 from dwsc.io.signals.collection import TableOrigin, standard_shape
 from dwsc.io.signals.fields import Contents, names_of_roles
 from dwsc.io.signals.settings import SignalReading
+from dwsc.io.signals.windows import Cutting, Windows
 from dwsc.io.stores import attribute_of, store_at
+from dwsc.io.tables.targets import plain
 from dwsc.io.volumes.access.chunks import Chunks
 
 FORMAT_VERSION = 1
@@ -84,6 +86,7 @@ def read_zarr(path: Path, settings: SignalReading) -> Contents:
         arrays = dict(root.arrays()) if isinstance(root, zarr.Group) else {"x": root}
         values = arrays.pop(_name_of_values(list(arrays), path))
         shape = values.shape if header else _shape_of(values, settings, path)
+        windows = _windows_in(arrays, header) if "cutting" in header else None
         roles = names_of_roles(list(arrays), settings, path)
         named = {
             name: np.asarray(array[:])
@@ -94,7 +97,16 @@ def read_zarr(path: Path, settings: SignalReading) -> Contents:
         block = min(values.chunks[0], _block_rows(values))
         rate: Any = next((root.attrs[name] for name in _RATE_NAMES if name in root.attrs), None)
     records = StoredRows(read, block, shape, path, fingerprint_files(path))
-    return Contents(records, named, rate=rate, table=TableOrigin(header.get("columns")))
+    table = TableOrigin(header.get("columns"))
+    return Contents(records, named, rate=rate, table=table, windows=windows)
+
+
+def _windows_in(arrays: dict[str, Any], header: dict[str, Any]) -> Windows:
+    """Take the places of windows out of a store's `arrays`."""
+    cutting = Cutting(**header["cutting"])
+    recordings, starts, _ = (arrays.pop(name)[:] for name in ("recording", "start", "end"))
+    samples = np.rint(starts * cutting.rate).astype(np.int64)
+    return Windows(cutting, plain(recordings), samples, header["left_out"])
 
 
 def _block_rows(array: np.ndarray | zarr.Array) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dwsc.base.errors import InputError
 from dwsc.io.signals.records import Ragged, packed, padded
+from dwsc.io.signals.windows import Windows
 
 MAX_SAMPLES = 2**20  # in a channel of one signal
 MAX_CHANNELS = 512
@@ -67,6 +68,8 @@ class Signals:
         Where the `groups` come from.
     table : TableOrigin
         The other columns and rows of a table.
+    windows : Windows or None
+        Where the records lie in their recordings, if they were cut from such.
     """
 
     values: Records
@@ -78,6 +81,7 @@ class Signals:
     rows: np.ndarray | None = None
     grouped_by: str = "group"
     table: TableOrigin = TableOrigin()
+    windows: Windows | None = None
 
     def __post_init__(self) -> None:
         if not len(self) or not self._record_size:
@@ -92,7 +96,7 @@ class Signals:
         if math.prod(self.shape) > MAX_SAMPLES:
             raise InputError(
                 f"{self.source} has signals of {math.prod(self.shape):,} samples, over the limit "
-                f"of {MAX_SAMPLES:,}. Cut them into windows."
+                f"of {MAX_SAMPLES:,}. Cut them into shorter ones, with `window` for recordings."
             )
         for name, column in (("labels", self.labels), ("IDs", self.ids), ("groups", self.groups)):
             if column is not None and column.shape != (len(self),):
@@ -119,6 +123,11 @@ class Signals:
         return self.ids if self.ids is not None else 1 + self._stored(np.arange(len(self)))
 
     @property
+    def files(self) -> tuple[Path, ...]:
+        """The files of recordings and annotations, which need not be `source` itself."""
+        return self.windows.files if self.windows else ()
+
+    @property
     def identity(self) -> tuple:
         """What fingerprints hash: the samples alone, which are all that tasks read."""
         return self.values, self.rows
@@ -129,6 +138,8 @@ class Signals:
         taken: dict[str, Any] = {
             name: column[rows] for name, column in columns.items() if column is not None
         }
+        if self.windows:
+            taken["windows"] = self.windows.take(rows)
         return replace(self, rows=self._stored(rows), **taken)
 
     def loaded(self) -> Self:
@@ -203,7 +214,10 @@ class Signals:
         }
         if self.labels is not None:
             classes, counts = np.unique(self.labels, return_counts=True)
-            facts["classes"] = dict(zip(map(str, classes), counts.tolist(), strict=True))
+            names = [str(label) or "(no label)" for label in classes]
+            facts["classes"] = dict(zip(names, counts.tolist(), strict=True))
+        if self.windows:
+            facts |= self.windows.cutting.describe() | self.windows.left_out_report()
         return facts
 
     @property

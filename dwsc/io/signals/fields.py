@@ -10,6 +10,7 @@ from dwsc.base.errors import InputError, reading
 from dwsc.base.text import listed
 from dwsc.io.signals.collection import Records, TableOrigin
 from dwsc.io.signals.settings import SignalReading
+from dwsc.io.signals.windows import Windows
 from dwsc.io.tables.names import first_column
 from dwsc.io.tables.targets import TARGET_NAMES
 
@@ -35,6 +36,7 @@ class Contents:
     implied: Mapping[str, np.ndarray] = field(default_factory=dict)
     rate: float | None = None
     table: TableOrigin = TableOrigin()
+    windows: Windows | None = None
 
 
 def names_of_roles(

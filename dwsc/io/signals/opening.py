@@ -10,17 +10,19 @@ import numpy as np
 
 from dwsc.base.errors import InputError
 from dwsc.base.locations import is_remote, locate
-from dwsc.base.options import check_options
+from dwsc.base.options import check_options, values_of
 from dwsc.io.signals.collection import Signals
 from dwsc.io.signals.fields import Contents, fields_of, names_of_roles
 from dwsc.io.signals.folders import RECORD_ENDINGS, files_below, read_folder
-from dwsc.io.signals.settings import SignalReading
+from dwsc.io.signals.settings import RecordingSettings, SignalReading
+from dwsc.io.signals.windows import Cutting
 from dwsc.io.tables.settings import SPREADSHEETS
-from dwsc.io.tables.targets import as_labels, check_labels, is_unlabelled, plain
+from dwsc.io.tables.targets import as_labels, is_unlabelled, plain
 from dwsc.io.volumes.folders import is_store
 
 _TABLES = (".tsv", ".csv", ".txt", ".parquet", ".tsv.gz", ".csv.gz", ".txt.gz")
-_ENDINGS = (*_TABLES, ".ts", ".npz", ".npy", ".zarr", *RECORD_ENDINGS)
+_RECORDING_ENDINGS = (".edf", ".hea")
+_ENDINGS = (*_TABLES, ".ts", ".npz", ".npy", ".zarr", *_RECORDING_ENDINGS, *RECORD_ENDINGS)
 _FILES_SAMPLED = 200
 
 
@@ -29,6 +31,7 @@ def open_signals(
     *,
     length: int | None = None,
     columns: Sequence[str] | None = None,
+    cutting: Cutting | None = None,
     **settings: Any,
 ) -> Signals:
     """Open a collection of signals or texture patches.
@@ -37,16 +40,20 @@ def open_signals(
     ----------
     path : str or Path
         A table with a record a row, a .ts, .npy or .npz file, a zarr store (also at a URL), or a
-        folder that has a folder of WAV files or images for each class.
+        folder that has a folder of WAV files or images for each class. Also an EDF, WFDB or WAV
+        recording, or a folder of them, to cut into windows.
     length : int, optional
         How many samples a model expects. Rows of just that many numbers, in a table without a
         header, have no labels.
     columns : sequence of str, optional
         The names of the samples in the table that a model was trained on: its `columns_`.
+    cutting : Cutting, optional
+        How the recordings that a model was trained on were cut: its `cutting_`.
     **settings
         `target`, `id_column` and `groups` each name a column, an array, or a file with one entry a
         line. `rate` is in samples a second. `ndim` is 1 if an array of three axes holds channels,
-        and 2 if it holds images.
+        and 2 if it holds images. `window`, `step`, `before`, `annotations`, `background`,
+        `classes` and `channels` cut recordings, as they do in `dwsc signals train`.
 
     Returns
     -------
@@ -61,9 +68,13 @@ def open_signals(
     ...     open_signals(f"{folder}/beats.npz").describe()["classes"]
     {'a': 2, 'b': 2}
     """
-    source = locate(path)
+    source = with_header(locate(path))
     reading = SignalReading(**settings)
     check_options(reading)
+    if _is_to_be_cut(source, reading, cutting):
+        from dwsc.io.signals.recordings.cutting import open_windows
+
+        return open_windows(source, reading, cutting)
     contents = _read(source, reading, length, columns)
     fields = {role: plain(column) for role, column in fields_of(contents, reading, source).items()}
     labels = as_labels(fields["labels"]) if "labels" in fields else None
@@ -76,6 +87,7 @@ def open_signals(
         source=source,
         grouped_by=reading.groups or "group",
         table=contents.table,
+        windows=contents.windows,
     )
     if reading.ndim not in (None, len(signals.shape)):
         raise InputError(
@@ -89,25 +101,42 @@ def open_signals(
     return _with_subjects(signals, others)
 
 
-def require_labels(signals: Signals) -> Signals:
-    """`signals`, if every one has a label and there are classes to learn."""
-    if signals.labels is None and str(signals.source).lower().endswith(".ts"):
-        raise InputError(
-            f"{signals.source} has no labels of classes: it lacks @classLabel true, and a "
-            "@targetLabel is a number to regress. Name a file of classes with `target`."
-        )
-    if signals.labels is None:
-        raise InputError(
-            f"{signals.source} has no labels. Name their column, array or file with `target`, or "
-            "put records that are files in a folder for each class."
-        )
-    hint = "; without a header, columns count from 0"
-    check_labels(signals.labels, signals.names, signals.source, hint)
-    return signals
+def with_header(path: Path) -> Path:
+    """The header of a WFDB record that is named without an ending, or by its signal file."""
+    if is_remote(path) or path.is_dir() or path.suffix.lower() not in ("", ".dat"):
+        return path
+    return path.with_suffix(".hea") if path.with_suffix(".hea").is_file() else path
+
+
+def holds_recordings(path: Path) -> bool:
+    """Whether `path` is an EDF or WFDB recording, or a folder that has such."""
+    if is_remote(path) or (path.is_dir() and is_store(path)):
+        return False
+    files = islice(files_below(path), _FILES_SAMPLED) if path.is_dir() else [with_header(path)]
+    return any(file.suffix.lower() in _RECORDING_ENDINGS for file in files)
+
+
+def _is_to_be_cut(path: Path, settings: SignalReading, cutting: Cutting | None) -> bool:
+    """WAV files are whole records, unless the settings or a model ask for windows."""
+    if not path.exists():
+        return False
+    is_sound = _ending_of(path) == ".wav" and not is_remote(path)
+    if holds_recordings(path) or (is_sound and (settings.window or cutting)):
+        return True
+    for name, value in values_of(RecordingSettings, settings).items():
+        if value is not None:
+            remedy = "Pass `window` too" if is_sound else "Leave it out"
+            raise InputError(
+                f"`{name}` applies to EDF, WFDB and WAV recordings on this computer that are cut "
+                f"into windows, which {path} is not. {remedy}."
+            )
+    return False
 
 
 def holds_signals(path: Path) -> bool:
     """Whether `path` is plainly a collection. A bare array could be a volume."""
+    if holds_recordings(path):
+        return True
     ending = _ending_of(path)
     if ending == ".zarr":
         from dwsc.io.signals.arrays import header_of

@@ -2,7 +2,9 @@
 
 from dwsc.models.schema.kind import Kind
 
-_SIGNAL_INPUT = "n_features_in_ feature_names_in_ channels_ shape_ rate_ ragged_ columns_"
+_SIGNAL_INPUT = (
+    "n_features_in_ feature_names_in_ channels_ shape_ rate_ ragged_ columns_ cutting_ calibration_"
+)
 
 SIGNALS = {
     "WaveletHistogramClassifier": Kind(
@@ -37,6 +39,7 @@ SIGNALS = {
         "dwsc.signals.histograms.features:BandFeatures",
         "lowpasses ndim centres spreads bands edges floors",
     ),
+    "Cutting": Kind("dwsc.io.signals.windows:Cutting", "channels units rate samples step before"),
     "SignalNorms": Kind("dwsc.signals.thesis.norms:SignalNorms", "bands normalise"),
     "BandNorms": Kind("dwsc.wavelets.energies:BandNorms", "shape levels form norm pooled"),
 }

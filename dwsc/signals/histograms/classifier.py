@@ -14,23 +14,24 @@ from dwsc.base.checks import check_between, check_count
 from dwsc.base.errors import InputError
 from dwsc.base.options import DEFAULT_SEED
 from dwsc.base.summaries import Displayed
-from dwsc.engine.tasks import run_tasks
 from dwsc.io.signals.collection import Signals, Span
 from dwsc.signals.histograms.bands import MAX_LEVELS
 from dwsc.signals.histograms.learning import Learner
 from dwsc.signals.histograms.model import BandModel
 from dwsc.signals.histograms.octaves import octave_edges
 from dwsc.signals.inputs import SignalEstimator, labelled
+from dwsc.signals.memory import run_within_limit
 from dwsc.wavelets.filters import Wavelet
 
 
 class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
-    """A linear model on histograms and energies of undecimated wavelet bands.
+    """A kernel ridge classifier on the histograms and waveforms of undecimated wavelet bands.
 
-    Each band is measured over the whole signal and over each third of it. Signals are not
-    normalised, so their amplitude counts. If they differ in length (as a list, or ending in NaN),
-    the model takes any length. Beyond 6,000 signals, a sample chooses 2,048 features, and all
-    signals are then read in chunks.
+    Each band is measured over the whole signal and over each third of it. Where that lowers the
+    leave-one-out error, the bands' values at fixed times count too. Signals are not normalised, so
+    their amplitude counts. If they differ in length (as a list, or ending in NaN), the model takes
+    any length. Beyond 6,000 signals, a sample chooses 2,048 features, and all signals are then read
+    in chunks.
 
     Parameters
     ----------
@@ -41,8 +42,8 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
     levels : int, optional
         From 1 to 12. By default two fewer than the bits of the length, and at most 12.
     max_features : int, optional
-        Keep at most this many features, chosen by a sparse logistic model. Bands that are left
-        unused are not computed.
+        Make the model linear in at most this many histogram features, chosen by a sparse logistic
+        model. Bands that are left unused are not computed.
     ndim : {1, 2}, optional
         Whether X of three axes holds signals with channels (1) or images (2). By default it holds
         images if both sides are at least 8, and neither is over twice the other.
@@ -61,6 +62,8 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         Samples a second, if that came with the signals.
     ragged_ : bool
         Whether the training signals differed in length.
+    cutting_ : Cutting or None
+        How the signals were cut, if they were windows of recordings.
 
     Examples
     --------
@@ -101,7 +104,9 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         signals, self.classes_, classes = labelled(X, y, self.ndim)
         self._remember(X, signals)
         is_ragged = partial(_is_ragged, signals)
-        self.ragged_ = any(run_tasks("Checking signals", is_ragged, signals.spans()))
+        self.ragged_ = not signals.windows and any(
+            run_within_limit("Checking signals", is_ragged, signals.spans())
+        )
         self.model_ = learner.fit(signals, classes)
         return self
 
@@ -117,14 +122,29 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: ArrayLike | Signals) -> np.ndarray:
-        """Probabilities (records, classes): a softmax, calibrated on leave-one-out scores.
+        """Probabilities (records, classes), calibrated on held-out scores.
+
+        Those are from the folds of `dwsc signals train`, or else from leaving one signal out.
 
         Parameters
         ----------
         X : array_like or Signals
             Signals like those of `fit`.
         """
-        return softmax(self._scores(X) * self.model_.sharpness, axis=1)
+        return self.probabilities_of(self.decision_function(X))
+
+    def probabilities_of(self, scores: np.ndarray) -> np.ndarray:
+        """What `predict_proba` gives, without computing the scores again.
+
+        Parameters
+        ----------
+        scores : ndarray
+            What `decision_function` gave.
+        """
+        if self.calibration_:
+            return self.calibration_(scores)
+        by_class = np.c_[-scores, scores] if scores.ndim == 1 else scores
+        return softmax(by_class * self.model_.sharpness, axis=1)
 
     def predict(self, X: ArrayLike | Signals) -> np.ndarray:
         """The label of each record.
@@ -148,8 +168,9 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         Returns
         -------
         list of dict
-            Each has `channel` (from 1) and `share`. With a rate, its octave is `low_hz` to
-            `high_hz`, and else `low_cycles` to `high_cycles`, in cycles a sample.
+            Each has `channel` (its name, or its number from 1) and `share`. With a rate, its
+            octave is `low_hz` to `high_hz`, and else `low_cycles` to `high_cycles`, in cycles a
+            sample.
         """
         rate = rate or self.rate_
         unit = "hz" if rate else "cycles"
@@ -157,7 +178,7 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         edges = (octave_edges(shares.shape[1] - 1) * (rate or 1)).tolist()
         octaves = [
             {
-                "channel": channel + 1,
+                "channel": self.cutting_.channels[channel] if self.cutting_ else channel + 1,
                 f"low_{unit}": edges[octave + 1],
                 f"high_{unit}": edges[octave],
                 "share": float(share),
@@ -171,8 +192,12 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
         return {
             **self._described(),
             "selected_features": len(self.model_.used),
+            "waveform_share": self.model_.waveform_share,
             "bands": self.band_importances()[:8],
         }
+
+    def bytes_to_fit(self, signals: Signals) -> int:
+        return self._learner().memory(signals)
 
     def _learner(self) -> Learner:
         wavelets = (self.wavelets,) if isinstance(self.wavelets, str) else tuple(self.wavelets)
@@ -190,7 +215,7 @@ class WaveletHistogramClassifier(ClassifierMixin, Displayed, SignalEstimator):
     def _scores(self, X: ArrayLike | Signals) -> np.ndarray:
         signals = self._like_training(X)
         score = partial(_scores, self.model_, self.ragged_, signals)
-        return np.concatenate(run_tasks("Classifying", score, signals.spans()))
+        return np.concatenate(list(run_within_limit("Classifying", score, signals.spans())))
 
 
 def _is_ragged(signals: Signals, span: Span) -> bool:

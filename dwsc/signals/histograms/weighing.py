@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 512  # of the kernel, which spares a second matrix of its size
 class Weights(NamedTuple):
     """The `linear` weights (features, classes) of the features times their `scales`, and the rest.
 
-    Waveforms that do not help have no rows. `shares` is each feature's part of the scores' variance.
+    Waveforms that do not help have no rows. `shares` is each one's part of the scores' variance.
     """
 
     scales: np.ndarray

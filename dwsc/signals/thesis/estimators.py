@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dwsc.base.checks import check_size
@@ -251,6 +252,18 @@ class AdaptiveWaveletSVC(ClassifierMixin, SignalEstimator):
         """
         signals = self._like_training(X)
         return self.svm_.decision_function(_features(self.norms_, self.wavelet_, signals))
+
+    @available_if(lambda self: self.calibration_ is not None)
+    def predict_proba(self, X: ArrayLike | Signals) -> np.ndarray:
+        """Probabilities (records, classes), if `dwsc signals train` has calibrated the model.
+
+        Parameters
+        ----------
+        X : array_like or Signals
+            Signals like those of `fit`.
+        """
+        assert self.calibration_ is not None
+        return self.calibration_(self.decision_function(X))
 
     def predict(self, X: ArrayLike | Signals) -> np.ndarray:
         """The label of each record.

@@ -1,0 +1,1 @@
+"""Long EDF, WFDB and WAV recordings, and cutting them into windows."""
