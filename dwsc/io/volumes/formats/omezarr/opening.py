@@ -52,6 +52,16 @@ def open_file(path: Path) -> Volume:
     return Volume(layout, read, identity, str(path), (path,), chunks, placed=bool(ours))
 
 
+def level_paths(path: Path) -> list[Path]:
+    """Those of the levels of an OME image, the finest first. A plain array has none."""
+    with reading(path, "zarr"):
+        node = _open_node(path)
+        if "bioformats2raw.layout" in _ome_in(node.attrs.asdict()) and isinstance(node, zarr.Group):
+            node = _only_image(path, node)
+        multiscales = _ome_in(node.attrs.asdict()).get("multiscales", [{"datasets": []}])
+        return [path / node.path / level["path"] for level in multiscales[0]["datasets"]]
+
+
 def _ome_in(attributes: Attributes) -> Attributes:
     """Before version 0.5, OME's attributes had no key of their own."""
     return attributes.get("ome", attributes)

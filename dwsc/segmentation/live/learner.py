@@ -1,0 +1,163 @@
+"""A network that follows the strokes: it measures a voxel once, and keeps its weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from dwsc.base.binning import quantile_edges
+from dwsc.segmentation.live.pyramids import Pyramids
+from dwsc.segmentation.live.samples import Sample
+from dwsc.segmentation.settings import TrainingSettings
+from dwsc.voxels.features.bank import FilterBank
+from dwsc.voxels.features.histograms import Histograms, responses_at
+from dwsc.voxels.features.pyramid import Pyramid
+from dwsc.voxels.networks.network import Network
+from dwsc.voxels.networks.training import Optimiser, Schedule, TrainingSet, cumulative, fit_network
+from dwsc.voxels.symmetry import representatives, shuffle_orientations, symmetries
+
+
+@dataclass(frozen=True)
+class LiveRecipe:
+    """The constants of the preview. An update costs the same however many strokes there are."""
+
+    #: The features that are kept, and those of them that one update sees.
+    kept_bytes: float = 40e6
+    drawn_voxels: int = 6000
+    #: A class is drawn in proportion to this power of its voxels.
+    class_power: float = 0.5
+    units: int = 16
+    first_steps: int = 300
+    steps: int = 150
+    swaps: dict[int, float] = field(default_factory=dict)
+    optimiser: Optimiser = Optimiser()
+    #: Bins are chosen again when the labelled voxels have doubled, while few chunks hold them.
+    few_chunks: int = 32
+    voxels_for_bins: int = 2000
+    chunks_for_bins: int = 8
+    smoothing: int = 2
+    symmetric: float = 1.0
+
+
+class LiveLearner:
+    """Class k of the `network` has the label `values[k]`."""
+
+    def __init__(
+        self, pyramids: Pyramids, bank: FilterBank, settings: TrainingSettings, recipe: LiveRecipe
+    ) -> None:
+        self.network: Network | None = None
+        self.values = np.empty(0, int)
+        self.updates = 0
+        self._pyramids = pyramids
+        self._settings = settings
+        self._recipe = recipe
+        self._features = Histograms(bank, np.zeros((len(bank), settings.bins - 1), np.float32))
+        self._orders = symmetries(bank, _equal_axes(pyramids))
+        if settings.symmetry == "no":
+            self._orders = self._orders[:1]
+        self._binned = Sample(*np.empty((4, 0)))
+        self._forget_features()
+
+    def fit(self, sample: Sample, n_chunks: int, is_stale: Callable[[], bool]) -> bool:
+        """Learn from a `sample` of so many chunks. Give up, with False, once it `is_stale`."""
+        if self._needs_bins(sample, n_chunks):
+            self._choose_bins(sample)
+        sample = sample.thinned(int(self._recipe.kept_bytes / self._features.edges.size))
+        if not self._measure(sample.indices, is_stale):
+            return False
+        values, classes = np.unique(sample.labels, return_inverse=True)
+        start = self.network
+        if not start or start.features is not self._features or set(values) != set(self.values):
+            start = None
+        recipe = self._recipe
+        steps = recipe.steps if start else recipe.first_steps
+        schedule = Schedule(recipe.units, steps, 0, recipe.swaps, recipe.optimiser)
+        seed = self._settings.seed, self.updates
+        data = self._draw(sample, classes, np.random.default_rng(seed))
+        self.network = fit_network(data, schedule, seed, start)
+        self.values = values
+        self.updates += 1
+        return True
+
+    def _needs_bins(self, sample: Sample, n_chunks: int) -> bool:
+        """New bins mean measuring every stroke again, which is quick only while they are few."""
+        has_doubled = len(sample.labels) >= 2 * len(self._binned.labels)
+        has_new_class = not np.isin(sample.labels, self._binned.labels).all()
+        is_quick = n_chunks <= self._recipe.few_chunks
+        return not len(self._binned.labels) or (is_quick and (has_doubled or has_new_class))
+
+    def _choose_bins(self, sample: Sample) -> None:
+        """At the quantiles of the responses, in which all the classes count alike."""
+        bank = self._features.bank
+        rng = np.random.default_rng(self._settings.seed)
+        values = np.unique(sample.labels)
+        size = self._recipe.voxels_for_bins // len(values)
+        drawn = [rng.choice(self._few_places(sample, value, rng), size) for value in values]
+        indices, repeats = np.unique(np.concatenate(drawn), return_inverse=True)
+        responses = np.empty((len(indices), len(bank)), np.float32)
+        points = self._points(indices)
+        for members, rows in self._pyramids.measure(partial(responses_at, bank), points):
+            responses[members] = rows
+        responses = responses[repeats]
+        shuffle_orientations(responses, self._orders, rng)
+        edges = quantile_edges(responses, self._settings.bins)
+        self._features = Histograms(bank, edges[representatives(self._orders)])
+        self._binned = sample
+        self._forget_features()
+
+    def _few_places(self, sample: Sample, value: int, rng: np.random.Generator) -> np.ndarray:
+        """The voxels of a class in a few chunks, since each place costs a pyramid."""
+        members = np.flatnonzero(sample.labels == value)
+        by_chunk = np.split(members, np.flatnonzero(sample.ranks[members] < 1)[1:])
+        chosen = rng.permutation(len(by_chunk))[: self._recipe.chunks_for_bins]
+        return sample.indices[np.concatenate([by_chunk[number] for number in chosen])]
+
+    def _forget_features(self) -> None:
+        self._indices = np.empty(0, np.intp)
+        self._inputs = np.empty((0, *self._features.edges.shape), np.uint8)
+
+    def _measure(self, indices: np.ndarray, is_stale: Callable[[], bool]) -> bool:
+        """Keep the inputs of just these voxels. Those measured before giving up are kept too."""
+        is_needed = np.isin(self._indices, indices)
+        new = indices[~np.isin(indices, self._indices)]
+        known, inputs = [self._indices[is_needed]], [self._inputs[is_needed]]
+        measure = partial(_inputs_at, self._features)
+        for members, rows in self._pyramids.measure(measure, self._points(new)):
+            known.append(new[members])
+            inputs.append(rows)
+            if is_stale():
+                break
+        self._indices, self._inputs = np.concatenate(known), np.concatenate(inputs)
+        return len(self._indices) == len(indices) and not is_stale()
+
+    def _draw(self, sample: Sample, classes: np.ndarray, rng: np.random.Generator) -> TrainingSet:
+        weights = np.sqrt(sample.weights)
+        totals = np.bincount(classes, weights)
+        chances = weights * (totals ** (self._recipe.class_power - 1))[classes]
+        drawn = rng.choice(len(chances), self._recipe.drawn_voxels, p=chances / chances.sum())
+        order = np.argsort(self._indices)
+        inputs = self._inputs[order[np.searchsorted(self._indices[order], sample.indices[drawn])]]
+        shuffle_orientations(inputs[: int(len(inputs) * self._recipe.symmetric)], self._orders, rng)
+        is_object = np.ones(len(totals), bool)
+        return TrainingSet(self._features, inputs, classes[drawn].astype(np.uint8), is_object)
+
+    def _points(self, indices: np.ndarray) -> np.ndarray:
+        """The standard voxels (n, 3) at flat stored `indices`."""
+        view = self._pyramids.view
+        orientation = view.orientation
+        stored = np.column_stack(np.unravel_index(indices, view.scan.grid.shape))
+        points = stored[:, orientation.axes]
+        return np.where(orientation.flips, np.subtract(orientation.shape, 1) - points, points)
+
+
+def _inputs_at(features: Histograms, pyramid: Pyramid, points: np.ndarray) -> np.ndarray:
+    return cumulative(features.at(pyramid, points))
+
+
+def _equal_axes(pyramids: Pyramids) -> tuple[int, ...]:
+    view = pyramids.view
+    lengths = view.scan.grid.spacing[list(view.orientation.axes)]
+    filtered = np.flatnonzero(view.scales.active(0))
+    alike = [filtered[np.isclose(lengths[filtered], lengths[a], rtol=0.15)] for a in filtered]
+    return tuple(max(alike, key=len).tolist())
