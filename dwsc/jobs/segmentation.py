@@ -13,6 +13,10 @@ from dwsc.segmentation.settings import FeatureSettings, TrainingSettings
 
 if TYPE_CHECKING:
     from dwsc.engine.recipes import Recipe
+    from dwsc.segmentation.segmenter import Segmenter
+
+#: The options that may differ from those of a model that training continues from.
+_ABOUT_LABELS = ("label_mode", "classes", "alias", "overlaps", "instances", "seed")
 
 
 @dataclass
@@ -37,6 +41,13 @@ class TrainingData:
 class Train(Reports, Reads, TrainingSettings, TrainingData):
     """Learn to label scans from labelled examples."""
 
+    continue_from: Path | None = option(
+        None,
+        "Learn quickly, with the options and choices of this earlier model, and no validation. "
+        "Give all the labels, old and new.",
+        metavar="MODEL",
+    )
+
     def run(self) -> dict:
         from dwsc.base.fingerprints import fingerprint
         from dwsc.io.volumes.opening import open_pair
@@ -48,9 +59,14 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
         pairs = [open_pair(image, labels, **values_of(Reads, self)) for image, labels in paths]
         inputs = [path for pair in pairs for volume in pair for path in volume.paths]
         self.check_paths([*inputs, self.scans] if self.scans else inputs, [self.output])
-        segmenter = Segmenter(**values_of(TrainingSettings, self))
+        if self.continue_from:
+            segmenter = self._earlier(self.continue_from)
+            fit = segmenter.refit
+        else:
+            segmenter = Segmenter(**values_of(TrainingSettings, self))
+            fit = segmenter.fit
         identity = fingerprint(segmenter, pairs)
-        model = fit_once(lambda: segmenter.fit(pairs), self.output, identity, self.overwrite)
+        model = fit_once(lambda: fit(pairs), self.output, identity, self.overwrite)
         if self.report:
             from dwsc.report.page import write_report
             from dwsc.report.volumes import training_parts
@@ -58,6 +74,21 @@ class Train(Reports, Reads, TrainingSettings, TrainingData):
             title = f"Training of {self.output.name}"
             write_report(self.report, title, training_parts(model, pairs))
         return {"output": str(self.output), **model.describe()}
+
+    def _earlier(self, path: Path) -> "Segmenter":
+        """The model at `path`, with any options that are given for reading the labels."""
+        segmenter = load_segmenter(path)
+        defaults = values_of(TrainingSettings, TrainingSettings())
+        for name, value in values_of(TrainingSettings, self).items():
+            if value in (defaults[name], [], getattr(segmenter, name)):
+                continue
+            if name not in _ABOUT_LABELS:
+                raise InputError(
+                    f"`{name}` differs from that of {path}, whose choices stay with "
+                    "`continue_from`. Leave out one of the two."
+                )
+            setattr(segmenter, name, value)
+        return segmenter
 
 
 @dataclass
