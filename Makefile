@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 
-.PHONY: demo test test-lowest lint
+.PHONY: demo test test-lowest test-window lint
 
 demo: .venv/base.stamp
 	$(BIN)/dwsc demo
@@ -14,6 +14,10 @@ test: .venv/test.stamp
 test-lowest: $(LOWEST)/stamp
 	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/numba $(LOWEST)/bin/pytest -q -n auto --dist loadfile \
 		tests/io tests/released
+
+# napari's real window. It needs a display, which `xvfb-run -a make test-window` provides.
+test-window: .venv/test.stamp .venv/napari.stamp
+	$(BIN)/pytest -q -m window tests/viewer
 
 lint: .venv/lint.stamp
 	$(BIN)/ruff check .

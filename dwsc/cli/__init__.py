@@ -4,6 +4,7 @@ import click
 
 from dwsc import __version__
 from dwsc.cli.commands import command_for
+from dwsc.cli.label import Label
 from dwsc.jobs import JOBS
 
 
@@ -23,6 +24,8 @@ def main() -> None:
     """
 
 
+#: In the order of the work: `label` comes after the demo, and before training.
+_COMMANDS = {"demo": JOBS["demo"], "label": Label, **JOBS}
 _GROUPS = {
     "": main,
     "signals": _InOrder(
@@ -30,7 +33,7 @@ _GROUPS = {
     ),
 }
 
-for _words, _job in JOBS.items():
+for _words, _job in _COMMANDS.items():
     _group, _, _name = _words.rpartition(" ")
     if _group:
         main.add_command(_GROUPS[_group])

@@ -1,0 +1,1 @@
+"""The napari plugin. Only `panel`, `start` and `window` need Qt."""
