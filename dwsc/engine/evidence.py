@@ -115,7 +115,7 @@ class Evidence:
         files = self._files or {}
         if self._changes and sum(files.values()) > MOST_BYTES_CHECKSUMMED:
             return ""
-        of_files = [_file_checksum(file) for file in sorted(files)]
+        of_files = [file_checksum(Path(file)) for file in sorted(files)]
         return fingerprint(of_files, [_block_checksums(array) for array in self._arrays])[:12]
 
 
@@ -129,9 +129,9 @@ def _has_etags(url: Any) -> bool:
     return False
 
 
-def _file_checksum(name: str) -> int:
+def file_checksum(path: Path) -> int:
     checksum = 0
-    with Path(name).open("rb", buffering=0) as file:
+    with path.open("rb") as file:
         while piece := file.read(_READ_BYTES):
             checksum = isal_zlib.crc32(piece, checksum)
     return checksum

@@ -16,6 +16,8 @@ from dwsc.engine.destinations import claim, locked, write_bytes
 from dwsc.io.volumes.collections import RECORDS
 
 MANIFEST = "manifest.json"
+#: The table of the sizes of the classes in each scan.
+VOLUMES = "volumes.csv"
 _LIBRARIES = ("numpy", "numba", "dask", "zarr")
 _OUTCOMES = ("done", "skipped", "unsettled", "failed")
 

@@ -16,6 +16,7 @@ from dwsc.engine.blockwise.levels import add_levels
 from dwsc.engine.blockwise.planning import BlockShape, Plan, plan_as_given, plan_for_workers
 from dwsc.engine.blockwise.store import BlockStore, read_header
 from dwsc.engine.evidence import Evidence
+from dwsc.engine.shelves import Shelf
 from dwsc.engine.tasks import current_engine, run_tasks
 from dwsc.io.volumes.formats import omezarr
 from dwsc.io.volumes.volume import Layout, Volume, volume_in_memory
@@ -24,6 +25,13 @@ _MOST_VOXELS_AT_ONCE = 2**27
 
 #: `compute(block, depth)` yields a block as (box, voxels) slabs of `depth` planes, in any order.
 Compute = Callable[[Box, int], Iterable[tuple[Box, np.ndarray]]]
+
+
+class Workspace(NamedTuple):
+    """The shape of the slabs that will be asked for, and a shelf for what is found in a draft."""
+
+    slab_shape: Shape
+    shelf: Shelf
 
 
 class Written(NamedTuple):
@@ -55,7 +63,7 @@ class Recipe:
         The usual shape of a stored chunk, and the most that one task should take. Both are
         widened for a thin volume, such as a 2-D image.
     refine
-        If given, what `compute` gives is a draft. `refine(draft, slab_shape)` may study all of
+        If given, what `compute` gives is a draft. `refine(draft, workspace)` may study all of
         the draft, and returns how to compute the result.
     """
 
@@ -67,7 +75,7 @@ class Recipe:
     memory: Callable[[Shape], float]
     chunks: Shape = (128, 128, 128)
     largest_block: Shape = (512, 512, 512)
-    refine: Callable[[Volume, Shape], Compute] | None = None
+    refine: Callable[[Volume, Workspace], Compute] | None = None
 
     def as_volume(self, slab_shape: Shape) -> Volume:
         """The result, computed whenever it is read, best in slabs of this shape."""
@@ -75,7 +83,8 @@ class Recipe:
         volume = Volume(self.layout, read, self.identity, "the result", self.inputs, self.chunks)
         if not self.refine:
             return volume
-        return replace(volume, read=partial(_read, self.refine(volume, slab_shape)))
+        refined = self.refine(volume, Workspace(slab_shape, Shelf()))
+        return replace(volume, read=partial(_read, refined))
 
     def in_memory(self) -> Volume:
         """The result, computed by one task."""
@@ -124,7 +133,7 @@ def _compute_whole(recipe: Recipe) -> np.ndarray:
     if not recipe.refine:
         return voxels
     draft = volume_in_memory(voxels, recipe.layout.grid)
-    return _read(recipe.refine(draft, whole.shape), whole)
+    return _read(recipe.refine(draft, Workspace(whole.shape, Shelf())), whole)
 
 
 def fill(
@@ -169,8 +178,12 @@ def _write_missing_blocks(recipe: Recipe, store: BlockStore, evidence: Evidence)
             written = drafted  # the draft is where the time goes
         step = "Refining"
         slab_shape = (store.plan.chunks[0], *store.block_shape[1:])
-        compute = recipe.refine(omezarr.open_file(store.draft_path), slab_shape)
+        remove(store.shelf_path)
+        draft = omezarr.open_file(store.draft_path)
+        compute = recipe.refine(draft, Workspace(slab_shape, Shelf.at(store.shelf_path)))
     run_tasks(step, partial(_write_block, compute, store), missing)
+    if recipe.refine:
+        remove(store.shelf_path)
     return written
 
 

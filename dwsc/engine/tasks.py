@@ -1,5 +1,6 @@
 """Running a function over items as Dask tasks, on embedded threads or on a cluster."""
 
+import copy
 import logging
 import os
 import re
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 _DEFAULT_TASK_MEMORY = 750_000_000
 _LIBRARIES_MEMORY = 300_000_000
 _USABLE_WORKER_MEMORY = 0.6  # a Dask worker stops taking tasks well before its limit
+_MOST_RESULTS_HELD = 32
 _active: ContextVar["Engine"] = ContextVar("engine")
 
 
@@ -180,6 +182,26 @@ class Engine(EngineSettings):
             graph = self._graph(f"{name}_input-{identity}", function, pending)
             self._run_graph(graph, list(pending), finish)
         return [results[key] for key in keys]
+
+    def stream(
+        self, step: str, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[Result]:
+        """As `map`, for results that are too large to hold together. No journal keeps them.
+
+        Parameters
+        ----------
+        step, function, items
+            As for `map`.
+        """
+        at_once = min(4 * self.threads, _MOST_RESULTS_HELD)
+        quiet = copy.copy(self)
+        quiet.journal = None
+        quiet.progress = lambda step, done, total: None
+        for first in range(0, len(items), at_once):
+            results = quiet.map(step, function, items[first : first + at_once])
+            for done, result in enumerate(results, first + 1):
+                yield result
+                self.progress(step, done, len(items))
 
     def _pass_on(self, warnings: list[str]) -> None:
         """Make a task's warnings those of its caller. A thread has logged them here already."""

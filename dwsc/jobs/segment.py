@@ -12,6 +12,7 @@ from dwsc.base.errors import InputError
 from dwsc.base.options import argument, option, required, values_of
 from dwsc.base.text import listed
 from dwsc.jobs.shared import OUTPUT_FLAGS, Reads, Reports, job_file, wording_for
+from dwsc.segmentation.inference.settings import CleanUpSettings
 
 if TYPE_CHECKING:
     from dwsc.io.volumes.volume import Volume
@@ -31,7 +32,7 @@ _PLANAR_ENDINGS = {
 
 
 @dataclass
-class Segment(Reports, Reads):
+class Segment(CleanUpSettings, Reports, Reads):
     """Label scans, or a folder of them, with a trained model.
 
     Running it again does only what is missing. Files joined as ct.nii.gz+pet.nii.gz are the
@@ -138,6 +139,7 @@ class Segment(Reports, Reads):
             roi=self.roi,
             any_intensity=self.any_intensity,
             clean=self.clean,
+            **values_of(CleanUpSettings, self),
         )
 
     def _is_batch(self) -> bool:
@@ -168,8 +170,6 @@ class Segment(Reports, Reads):
         return self.probabilities
 
     def _prepare_single(self) -> "Application":
-        if self.report:
-            raise InputError("`report` describes a batch. Make the output a folder.")
         application = self._apply(self._open(self.images[0]))
         self.check_paths(application.inputs, [self.output, self._single_probabilities])
         return application
@@ -179,6 +179,12 @@ class Segment(Reports, Reads):
         written = application.write(
             self.output, self._single_probabilities, self.overwrite, self.block_shape
         )
+        if self.report:
+            from dwsc.report.page import write_report
+            from dwsc.report.volumes import scan_parts
+
+            parts = scan_parts(application, self.model, self.output)
+            write_report(self.report, f"Labels in {self.output}", parts)
         return {"output": str(self.output), **written._asdict()}
 
     def _prepare_batch(self) -> tuple["Batch", list["Entry"], dict[Path, str]]:
@@ -209,7 +215,7 @@ class Segment(Reports, Reads):
         return batch, entries, ignored
 
     def _run_batch(self) -> dict:
-        from dwsc.engine.manifests import MANIFEST, tally
+        from dwsc.engine.manifests import MANIFEST, VOLUMES, tally
 
         batch, entries, ignored = self._prepare_batch()
         if ignored:
@@ -220,6 +226,7 @@ class Segment(Reports, Reads):
         return {
             "output": str(self.output),
             "manifest": str(self.output / MANIFEST),
+            "table": str(self.output / VOLUMES),
             **tally(manifest["scans"]),
             "ignored": manifest["ignored"],
         }
@@ -228,6 +235,9 @@ class Segment(Reports, Reads):
         """What the manifest says of the batch as a whole."""
         names = ("format", "mask", "roi", "clean", *values_of(Reads, self))
         options = {name: getattr(self, name) for name in names}
+        options |= {
+            name: value for name, value in values_of(CleanUpSettings, self).items() if value
+        }
         return {
             "model": str(self.model),
             "model_fingerprint": self._segmenter.model.identity,

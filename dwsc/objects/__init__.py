@@ -1,1 +1,1 @@
-"""Connected components, and the clean-up that stands on them."""
+"""The objects in a volume of labels: finding them across blocks, cleaning and measuring them."""

@@ -1,159 +1,207 @@
-"""Removing small connected components from a whole volume of labels, exactly, a block at a time.
+"""Removing stray components from a whole volume of labels, and filling holes, exactly."""
 
-Each block is labelled with one more voxel on its far sides, so neighbours see the same plane and
-can match their components on it. Only components that reach such a plane travel to the driver.
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dwsc.base.boxes import Box, Shape
-from dwsc.base.fingerprints import fingerprint
-from dwsc.engine.tasks import run_tasks
+from dwsc.base.compiled import kernel
+from dwsc.engine.shelves import Shelf
 from dwsc.io.volumes.volume import Volume
-from dwsc.objects.components import Components, components_of, merge
+from dwsc.objects.components import CORNER, FACE, Components, components_of
+from dwsc.objects.joining import Group, Links, Tiling, answers_for, hand_up, join, links_of
 from dwsc.objects.rules import Rule
 
-#: An axis, and an index along it.
-Plane = tuple[int, int]
+_SIZES = np.dtype([("label", np.int64), ("voxels", np.int64)])
+#: The least and greatest label around a piece of background. The outside of the scan counts as -1.
+_WALLS = np.dtype([("least", np.int64), ("greatest", np.int64)])
 
 
-class _LabelledBlock(NamedTuple):
-    """A block's `values` with the extra voxels, and their `components`, labelled by rule from 1.
-
-    `on_planes` has the components on each plane that it shares with a neighbour.
-    """
+class _Found(NamedTuple):
+    """The `values` of an overlapping block, and their components with a record for each."""
 
     values: np.ndarray
     components: Components
-    on_planes: dict[Plane, np.ndarray]
-
-    @property
-    def rules(self) -> np.ndarray:
-        """The place of each component's rule."""
-        return self.components.labels - 1
-
-    @property
-    def shared(self) -> np.ndarray:
-        """The components that reach a shared plane."""
-        return np.unique(np.concatenate([np.empty(0, np.int32), *self.on_planes.values()]))
-
-
-class _Border(NamedTuple):
-    """The `rules` and `sizes` of a block's shared components, and their places on each plane.
-
-    `largest` is the size of the block's largest component under each rule.
-    """
-
-    rules: np.ndarray
-    sizes: np.ndarray
-    on_planes: dict[Plane, np.ndarray]
-    largest: np.ndarray
+    records: np.ndarray
+    links: Links
 
 
 @dataclass(frozen=True)
-class Cleaned:
-    """`labels` without the components that are under their rule's entry in `thresholds`.
+class Cleaned(ABC):
+    """The labels of a `source`, in which some components have another value."""
 
-    `shared_sizes` has the whole sizes of each block's shared components, by the block's corner.
-    """
-
-    labels: Volume
-    rules: tuple[Rule, ...]
-    block_shape: Shape
-    thresholds: np.ndarray
-    shared_sizes: dict[Shape, np.ndarray]
+    source: "Volume | Cleaned"
+    tiling: Tiling
+    shelf: Shelf
 
     @property
-    def identity(self) -> str:
-        return fingerprint(self.labels, self.rules)
+    def dtype(self) -> np.dtype:
+        return self.source.layout.dtype if isinstance(self.source, Volume) else self.source.dtype
 
     def slabs(self, box: Box, depth: int) -> Iterator[tuple[Box, np.ndarray]]:
         """The cleaned labels of `box`, so many planes at a time."""
         for slab in box.split((depth, *box.shape[1:])):
-            blocks = [cell.clip(self.labels.box) for cell in slab.cells(self.block_shape)]
+            blocks = self.tiling.blocks_in(slab)
             if blocks == [slab]:
-                yield slab, self._cleaned(slab)
+                yield slab, self.overlapping(slab)[slab.within(slab)]
                 continue
-            values = np.empty(slab.shape, self.labels.layout.dtype)
+            values = np.empty(slab.shape, self.dtype)
             for block in blocks:
                 part = block.clip(slab)
-                values[part.within(slab)] = self._cleaned(block)[part.within(block)]
+                values[part.within(slab)] = self.overlapping(block)[part.within(block)]
             yield slab, values
 
-    def _cleaned(self, block: Box) -> np.ndarray:
-        labelled = _label(self.labels, self.rules, block)
-        values = labelled.values
-        sizes = labelled.components.sizes(block.shape)
-        sizes[labelled.shared] = self.shared_sizes[block.start]
-        is_stray = sizes < self.thresholds[labelled.rules]
-        if is_stray.any():
+    def overlapping(self, block: Box) -> np.ndarray:
+        """The cleaned labels of a block, with the extra voxel on its far sides."""
+        values, components, records, links = self._find(block)
+        answers = self._answers(records)
+        if self.tiling.levels:
+            is_open = links.is_open(len(records))
+            answers[is_open] = answers_for(self.shelf, self.tiling, Group(0, block))
+        changes, new_values = self._changes(components, answers)
+        if changes.any():
             values = values.copy()
-            becomes = np.array([rule.becomes for rule in self.rules], values.dtype)
-            labelled.components.relabel(values, is_stray, becomes[labelled.rules])
-        return values[Box.whole(block.shape).slices]
+            components.relabel(values, changes, new_values.astype(values.dtype))
+        return values
+
+    def study(self, step: str) -> list:
+        """Join the components of all blocks. Give the `_summary` of each lot of whole ones."""
+        summaries = self.shelf.map(step, self._hand_up, self.tiling.blocks)
+        return summaries + join(self.shelf, self.tiling, self._summary, self._answers)
+
+    def _hand_up(self, shelf: Shelf, block: Box) -> np.ndarray | None:
+        _, _, records, links = self._find(block)
+        return self._summary(shelf, "", hand_up(shelf, Group(0, block), records, links))
+
+    def _read(self, block: Box) -> np.ndarray:
+        if isinstance(self.source, Volume):
+            return np.ascontiguousarray(self.source.read(self.tiling.overlapping(block)))
+        return self.source.overlapping(block)
+
+    def _summary(self, shelf: Shelf, name: str, records: np.ndarray) -> np.ndarray | None:
+        return None
+
+    @abstractmethod
+    def _find(self, block: Box) -> _Found: ...
+
+    @abstractmethod
+    def _answers(self, records: np.ndarray) -> np.ndarray:
+        """The number that decides what becomes of each whole component."""
+
+    @abstractmethod
+    def _changes(self, components: Components, answers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Which components change, and the value of each if it does."""
 
 
-def clean(labels: Volume, rules: tuple[Rule, ...], block_shape: Shape) -> Cleaned:
-    """Measure the components of the whole volume. The largest of each class always stays."""
-    blocks = labels.box.split(block_shape)
-    borders = run_tasks("Finding components", partial(_border, labels, rules), blocks)
-    sizes = _whole_sizes(blocks, borders, labels.grid.shape)
-    largest = np.max([border.largest for border in borders], axis=0)
-    shared_rules = np.concatenate([border.rules for border in borders])
-    np.maximum.at(largest, shared_rules, np.concatenate(sizes))
-    thresholds = [
-        most if rule.largest else min(rule.min_size, most)
-        for rule, most in zip(rules, largest, strict=True)
-    ]
-    by_block = {block.start: part for block, part in zip(blocks, sizes, strict=True)}
-    return Cleaned(labels, rules, block_shape, np.array(thresholds), by_block)
+@dataclass(frozen=True)
+class _WithoutStrays(Cleaned):
+    """Components are stray if they have fewer voxels than their rule's entry in `thresholds`."""
+
+    rules: tuple[Rule, ...]
+    thresholds: tuple[float, ...] = ()
+
+    def _find(self, block: Box) -> _Found:
+        values = self._read(block)
+        ruled = [rule.value for rule in self.rules]
+        components = components_of(values, ruled)
+        records = np.empty(len(components.labels), _SIZES)
+        records["label"] = components.labels
+        records["voxels"] = components.sizes(block.shape)
+        links = links_of(values, components, block, self.tiling.shape, CORNER, ruled)
+        return _Found(values, components, records, links)
+
+    def _summary(self, shelf: Shelf, name: str, records: np.ndarray) -> np.ndarray:
+        """The largest size under each rule."""
+        largest = np.zeros(len(self.rules), np.int64)
+        np.maximum.at(largest, records["label"] - 1, records["voxels"])
+        return largest
+
+    def _answers(self, records: np.ndarray) -> np.ndarray:
+        return records["voxels"].copy()
+
+    def _changes(self, components: Components, answers: np.ndarray) -> tuple[np.ndarray, ...]:
+        places = components.labels - 1
+        becomes = np.array([rule.becomes for rule in self.rules])
+        return answers < np.array(self.thresholds)[places], becomes[places]
 
 
-def _whole_sizes(blocks: list[Box], borders: list[_Border], shape: Shape) -> list[np.ndarray]:
-    """For each block, the sizes of the whole components to which its shared ones belong."""
-    firsts = np.cumsum([0] + [len(border.sizes) for border in borders])
-    numbers = {
-        (block.start, plane): first + places
-        for block, border, first in zip(blocks, borders, firsts, strict=False)
-        for plane, places in border.on_planes.items()
-    }
-    pairs = [np.empty((2, 0), int)]
-    for block in blocks:
-        for plane in enumerate(block.stop):
-            axis, index = plane
-            if index < shape[axis]:
-                neighbour = block.along(axis, index, index).start
-                pairs.append(np.stack([numbers[block.start, plane], numbers[neighbour, plane]]))
-    _, groups = merge(firsts[-1], np.hstack(pairs))
-    totals = np.bincount(groups, np.concatenate([border.sizes for border in borders]))
-    return np.split(totals[groups], firsts[1:-1])
+@dataclass(frozen=True)
+class _WithoutHoles(Cleaned):
+    """A hole is a piece of `background` that touches one class alone, and not the scan's border."""
+
+    background: int
+
+    def _find(self, block: Box) -> _Found:
+        values = self._read(block)
+        shape = self.tiling.shape
+        is_background = (values == self.background).view(np.uint8)
+        components = components_of(is_background, connectivity=FACE)
+        records = np.empty(len(components.labels), _WALLS)
+        records["least"] = np.iinfo(np.int64).max
+        records["greatest"] = -1
+        for axis, size in enumerate(shape):
+            for index in (0, size - 1) if size > 1 else ():
+                records["least"][components.on_plane(axis, index - block.start[axis])] = -1
+        walls = records["least"], records["greatest"]
+        _find_walls(values, self.background, components.runs, components.of_run, *walls)
+        links = links_of(is_background, components, block, shape, FACE)
+        return _Found(values, components, records, links)
+
+    def _answers(self, records: np.ndarray) -> np.ndarray:
+        """The class that fills each piece, or -1."""
+        return np.where(records["least"] == records["greatest"], records["least"], -1)
+
+    def _changes(self, components: Components, answers: np.ndarray) -> tuple[np.ndarray, ...]:
+        return answers >= 0, answers
 
 
-def _label(labels: Volume, rules: tuple[Rule, ...], block: Box) -> _LabelledBlock:
-    values = labels.read(Box(block.start, block.grow(1).stop).clip(labels.box))
-    components = components_of(np.ascontiguousarray(values), [rule.value for rule in rules])
-    on_planes = {
-        (axis, index): components.on_plane(axis, index - start)
-        for axis, (start, stop) in enumerate(block.ranges)
-        for index in (start, stop)
-        if 0 < index < labels.grid.shape[axis]
-    }
-    return _LabelledBlock(values, components, on_planes)
+def clean(
+    labels: Volume,
+    rules: tuple[Rule, ...],
+    block_shape: Shape,
+    shelf: Shelf,
+    spare_largest: bool = True,
+) -> Cleaned:
+    """The labels without strays. With `spare_largest`, no class loses its largest component."""
+    tiling = Tiling(labels.grid.shape, block_shape)
+    cleaned = _WithoutStrays(labels, tiling, shelf.part("strays"), rules)
+    largest = np.max(cleaned.study("Finding components"), axis=0).tolist()
+    thresholds = []
+    for rule, most in zip(rules, largest, strict=True):
+        least = max(rule.min_size, most if rule.largest else 0)
+        thresholds.append(min(least, most) if spare_largest else least)
+    return replace(cleaned, thresholds=tuple(thresholds))
 
 
-def _border(labels: Volume, rules: tuple[Rule, ...], block: Box) -> _Border:
-    labelled = _label(labels, rules, block)
-    sizes = labelled.components.sizes(block.shape)
-    largest = np.zeros(len(rules))
-    np.maximum.at(largest, labelled.rules, sizes)
-    shared = labelled.shared
-    places = {
-        plane: np.searchsorted(shared, components).astype(np.int32)
-        for plane, components in labelled.on_planes.items()
-    }
-    return _Border(labelled.rules[shared], sizes[shared], places, largest)
+def fill_holes(labels: Volume | Cleaned, background: int, tiling: Tiling, shelf: Shelf) -> Cleaned:
+    """The labels, in which each piece of `background` that one class encloses has that class."""
+    filled = _WithoutHoles(labels, tiling, shelf.part("holes"), background)
+    filled.study("Finding holes")
+    return filled
+
+
+@kernel
+def _find_walls(
+    values: np.ndarray,
+    background: int,
+    runs: np.ndarray,
+    of_run: np.ndarray,
+    least: np.ndarray,
+    greatest: np.ndarray,
+) -> None:
+    depth, height, width = values.shape
+    for run in range(len(runs)):
+        piece = of_run[run]
+        if least[piece] < greatest[piece] or least[piece] < 0:  # it is known to be no hole
+            continue
+        z, y, left, length = runs[run]
+        for dz, dy, wider in ((0, 0, 1), (-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0)):
+            if 0 <= z + dz < depth and 0 <= y + dy < height:
+                for x in range(max(left - wider, 0), min(left + length + wider, width)):
+                    value = np.int64(values[z + dz, y + dy, x])
+                    if value != background:
+                        least[piece] = min(least[piece], value)
+                        greatest[piece] = max(greatest[piece], value)

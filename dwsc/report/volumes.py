@@ -1,4 +1,4 @@
-"""What the reports of training and of a batch show."""
+"""What the reports of training and of segmenting show."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,12 +13,14 @@ from dwsc.base.errors import InputError
 from dwsc.base.summaries import html_of
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.labels.alignment import aligned
-from dwsc.io.volumes.opening import open_pair
+from dwsc.io.volumes.opening import open_labels, open_pair
 from dwsc.io.volumes.volume import Volume
 from dwsc.plot.scans import is_colour
-from dwsc.plot.sections import centre_of, is_plane, sections_of
+from dwsc.plot.sections import centre_of, is_plane
 from dwsc.plot.volumes import grid_for
 from dwsc.report.page import heading, paragraph, picture
+from dwsc.segmentation.inference.applying import Application
+from dwsc.segmentation.inference.sizes import count_classes, physical_sizes
 from dwsc.segmentation.segmenter import Segmenter
 from dwsc.segmentation.training.gathering import open_pairs
 
@@ -76,6 +78,20 @@ def _channel_picture(scan: Volume, at: Sequence[int], side: float) -> str:
     columns, rows = grid_for(count)
     size = (side * columns, (side + 0.2) * rows)
     return picture("Each channel", partial(plot.each_channel, scan, at), size, columns, rows)
+
+
+def scan_parts(application: Application, model: Path, result: Path) -> Iterator[str]:
+    """The HTML of the report on one scan, whose labels are in `result`."""
+    scan = application.scan
+    labels = aligned(open_labels(result, scan), scan)
+    voxels = count_classes(labels, application)
+    rows = _size_rows({"voxels": voxels, **physical_sizes(voxels, scan.grid)})
+    yield html_of({"classes": rows, "scan": scan.name, "model": str(model)})
+    at = centre_of(labels)
+    size, columns = ((7, 7), 1) if is_plane(scan.grid) else ((11, 3.8), 3)
+    draw = partial(plot.overlay, scan, labels, at, None)
+    yield picture("The slices with the most labels", draw, size, columns)
+    yield _channel_picture(scan, at, side=2.7)
 
 
 def batch_parts(
@@ -146,6 +162,8 @@ def _sizes(scan: Record) -> tuple[str, Mapping[str, float]]:
     """What a scan's classes are measured by, and their sizes by name."""
     if scan.get("volumes"):
         return "volume", scan["volumes"]
+    if scan.get("areas"):
+        return "area", scan["areas"]
     return "voxels", scan.get("voxels", {})
 
 
@@ -156,7 +174,6 @@ def _card(style: str, title: str, body: str) -> str:
 def _card_body(open_scan: Callable[[Path], Volume], item: tuple[Record, tuple[Path, Path]]) -> str:
     """The pictures of a finished scan, and the sizes of its classes."""
     record, (image, result) = item
-    quantity, sizes = _sizes(record)
     try:
         scan, labels = open_pair(open_scan(image), result)
         at = centre_of(aligned(labels, scan))
@@ -165,10 +182,9 @@ def _card_body(open_scan: Callable[[Path], Volume], item: tuple[Record, tuple[Pa
         pictures += _channel_picture(scan, at, side=1.2)
     except InputError as error:  # the scan has gone since
         pictures = paragraph(str(error))
-    else:
-        if scan.grid.measured and is_plane(scan.grid) and "voxels" in record:
-            pixel_area = float(sections_of(scan, at)[0].spacing.prod())
-            quantity = "area"
-            sizes = {name: count * pixel_area for name, count in record["voxels"].items()}
-    rows = [{"name": name, quantity: size} for name, size in sizes.items()]
-    return pictures + html_of({"classes": rows})
+    return pictures + html_of({"classes": _size_rows(record)})
+
+
+def _size_rows(scan: Record) -> list[dict[str, Any]]:
+    quantity, sizes = _sizes(scan)
+    return [{"name": name, quantity: size} for name, size in sizes.items()]

@@ -19,6 +19,7 @@ from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.compatibility import with_channels
 from dwsc.segmentation.description import describe_model
 from dwsc.segmentation.inference.applying import Application, Roi, region_of
+from dwsc.segmentation.inference.settings import CleanUpSettings
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.settings import TrainingSettings
 
@@ -111,6 +112,9 @@ class Segmenter(TrainingSettings, Parameters, Displayed):
         scan: ScanLike,
         *,
         clean: bool = True,
+        min_size: int | str | None = None,
+        largest: bool = False,
+        fill_holes: bool = False,
         mask: VolumeLike | None = None,
         roi: Roi = None,
         any_intensity: bool = False,
@@ -124,6 +128,13 @@ class Segmenter(TrainingSettings, Parameters, Displayed):
         clean : bool, default True
             Remove stray components, for the classes where training found that it helps. That takes
             one pass over the whole scan now.
+        min_size : int or str, optional
+            Remove objects of fewer voxels, or under a size such as "0.5ml" or "20um2". This and
+            the next two take the place of the clean-up that was learned.
+        largest : bool, default False
+            Keep only the largest object of each class.
+        fill_holes : bool, default False
+            Give background that one class encloses that class.
         mask : path, DataArray or array, optional
             Voxels where it is 0 or NaN get the label 0.
         roi : str or three slices, optional
@@ -137,7 +148,8 @@ class Segmenter(TrainingSettings, Parameters, Displayed):
         DataArray
             The labels, with the dimensions (z, y, x) or those of a DataArray `scan`.
         """
-        return _lazy(self.apply(scan, mask, roi, any_intensity, clean).labels(), scan)
+        clean_up = clean, min_size, largest, fill_holes
+        return _lazy(self.apply(scan, mask, roi, any_intensity, *clean_up).labels(), scan)
 
     def predict_proba(
         self,
@@ -167,6 +179,9 @@ class Segmenter(TrainingSettings, Parameters, Displayed):
         output: Location,
         *,
         clean: bool = True,
+        min_size: int | str | None = None,
+        largest: bool = False,
+        fill_holes: bool = False,
         mask: VolumeLike | None = None,
         roi: Roi = None,
         any_intensity: bool = False,
@@ -178,7 +193,7 @@ class Segmenter(TrainingSettings, Parameters, Displayed):
 
         Parameters
         ----------
-        scan, clean, mask, roi, any_intensity
+        scan, clean, min_size, largest, fill_holes, mask, roi, any_intensity
             As for `predict`.
         output : path
             The file or store to write. Its ending names the format.
@@ -194,7 +209,8 @@ class Segmenter(TrainingSettings, Parameters, Displayed):
         Written
             How many blocks were computed, and how many were there already.
         """
-        application = self.apply(scan, mask, roi, any_intensity, clean)
+        clean_up = clean, min_size, largest, fill_holes
+        application = self.apply(scan, mask, roi, any_intensity, *clean_up)
         return application.write(output, probabilities, overwrite, block_shape)
 
     def apply(
@@ -204,17 +220,22 @@ class Segmenter(TrainingSettings, Parameters, Displayed):
         roi: Roi = None,
         any_intensity: bool = False,
         clean: bool = True,
+        min_size: int | str | None = None,
+        largest: bool = False,
+        fill_holes: bool = False,
     ) -> Application:
         """The model bound to a scan, from which labels and probabilities follow.
 
         Parameters
         ----------
-        scan, mask, roi, any_intensity, clean
+        scan, mask, roi, any_intensity, clean, min_size, largest, fill_holes
             As for `predict`.
         """
         volume = with_channels(as_scan(scan), self.model.channels)
         placed = None if mask is None else aligned(open_labels(mask, volume), volume)
-        return Application(self.model, volume, region_of(roi, volume), placed, any_intensity, clean)
+        region = region_of(roi, volume)
+        own = CleanUpSettings(min_size=min_size, largest=largest, fill_holes=fill_holes)
+        return Application(self.model, volume, region, placed, any_intensity, clean, own)
 
     @property
     def classes_(self) -> np.ndarray:

@@ -78,6 +78,7 @@ def test_a_batch_report_tells_every_warning_reason_size_and_channel():
         {"result": "b", "outcome": "skipped", "volumes": {"cell": 2e-9}, "voxels": {"cell": 7}},
         {"result": "d", "outcome": "done", "volumes": None, "voxels": {"cell": 50}},
     ]
+    scans[2]["areas"] = {"cell": 450e-6}
     scans[1]["warnings"] = ["Slices are missing.", MARKUP]
     manifest = {"model": "m.dwsc", "started": "today", "scans": scans}
     manifest["ignored"] = [{"path": "c", "reason": "It holds no scan."}]

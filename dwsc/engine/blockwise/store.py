@@ -109,6 +109,11 @@ class BlockStore:
         """Where the volume that this one is refined from is kept."""
         return self.path / "records" / "draft"
 
+    @property
+    def shelf_path(self) -> Path:
+        """Where tasks leave what they find in the draft."""
+        return self.path / "records" / "shelf"
+
     def write(self, block: Box, pieces: Iterable[tuple[Box, np.ndarray]]) -> None:
         """Store the `pieces` that make up `block`, each of whole chunks, and then record it."""
         self._check_still_there()

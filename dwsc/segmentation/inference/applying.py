@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,10 +13,13 @@ from dwsc.base.boxes import Box, Shape, bounds_of
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
 from dwsc.engine.outputs import Output
-from dwsc.engine.recipes import Compute, Recipe, Written
+from dwsc.engine.recipes import Compute, Recipe, Workspace, Written
 from dwsc.io.labels.values import read_mask
 from dwsc.io.volumes.volume import Layout, Volume
+from dwsc.objects.cleanup import clean
 from dwsc.objects.rules import Rule
+from dwsc.segmentation.inference.own_clean_up import OwnCleanUp
+from dwsc.segmentation.inference.settings import CleanUpSettings
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.working import Needs, TileFunction, WorkingView
 
@@ -33,7 +36,10 @@ _TILE_BYTES = 150e6
 
 @dataclass(frozen=True, eq=False)
 class Application:
-    """Voxels outside `region`, or outside a `mask` on the scan's grid, get the label 0."""
+    """Voxels outside `region`, or outside a `mask` on the scan's grid, get the label 0.
+
+    The user's `own_clean_up`, if it asks for anything, takes the place of the model's rules.
+    """
 
     model: VoxelModel
     scan: Volume
@@ -41,6 +47,7 @@ class Application:
     mask: Volume | None
     any_intensity: bool
     clean: bool
+    own_clean_up: CleanUpSettings = field(default_factory=CleanUpSettings)
 
     @cached_property
     def identity(self) -> str:
@@ -68,6 +75,9 @@ class Application:
         layout = Layout(self.scan.grid, values.dtype, names, colours=model.colours)
         classify = partial(self.view.classes, model.scorer, values)
         recipe = self._recipe(_LABELS, layout, classify, np.zeros((), values.dtype), _LABEL_CHUNKS)
+        if self.own_clean_up.is_set:
+            own = OwnCleanUp.of(self.own_clean_up, model, self.scan)
+            return replace(recipe, refine=partial(self._cleaning_inside, own, values.dtype))
         if not self._cleans:
             return recipe
         voxels_a_working_voxel = math.prod(self.view.steps)
@@ -107,7 +117,18 @@ class Application:
     def _cleans(self) -> bool:
         return self.clean and bool(self.model.rules)
 
+    def _cleaning_inside(
+        self, own: OwnCleanUp, dtype: np.dtype, draft: Volume, workspace: Workspace
+    ) -> Compute:
+        """A hole in the mask is not one to fill."""
+        compute = own.refine(draft, workspace)
+        if not self.mask:
+            return compute
+        return partial(_only_inside, compute, self.region, self.mask, np.zeros((), dtype))
+
     def _identity_of(self, step: str) -> str:
+        if step == _LABELS and self.own_clean_up.is_set:
+            return fingerprint(step, self, self.own_clean_up)
         return fingerprint(step, self, self._cleans and step == _LABELS)
 
     def _recipe(
@@ -127,10 +148,8 @@ class Application:
         )
 
 
-def _cleaning(rules: tuple[Rule, ...], draft: Volume, slab_shape: Shape) -> Compute:
-    from dwsc.objects.cleanup import clean  # SciPy's graphs are slow to import
-
-    return clean(draft, rules, slab_shape).slabs
+def _cleaning(rules: tuple[Rule, ...], draft: Volume, workspace: Workspace) -> Compute:
+    return clean(draft, rules, *workspace).slabs
 
 
 def _memory(view: WorkingView, needs: Needs, column_bytes: int, block: Shape) -> float:

@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -11,26 +10,30 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError, WorkError
 from dwsc.base.fingerprints import fingerprint
 from dwsc.base.locations import list_files
-from dwsc.engine.blockwise.planning import BlockShape, widened, widening
-from dwsc.engine.manifests import MANIFEST, read_json, recording_run, scan_record_of, write_json
-from dwsc.engine.tasks import current_engine, run_tasks
+from dwsc.engine.blockwise.planning import BlockShape
+from dwsc.engine.manifests import (
+    MANIFEST,
+    VOLUMES,
+    read_json,
+    recording_run,
+    scan_record_of,
+    write_json,
+)
+from dwsc.engine.tasks import current_engine
 from dwsc.engine.warnings import collect, collecting_warnings
 from dwsc.io.joined_paths import locate_scan
-from dwsc.io.labels.values import read_labels
 from dwsc.io.volumes.collections import PROBABILITIES, RECORDS
 from dwsc.io.volumes.opening import as_volume
 from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.inference.applying import Application
 from dwsc.segmentation.inference.entries import Entry, settled
-from dwsc.segmentation.labels import count_values
+from dwsc.segmentation.inference.sizes import count_classes, physical_sizes, write_volumes
 
 log = logging.getLogger(__name__)
 _MOST_VALUES_IN_ONE_TASK = 2**26  # voxels times channels
-_COUNTING_BLOCK = (128, 512, 512)
 
 #: What the manifest says of a scan.
 Outcome = dict[str, Any]
@@ -73,7 +76,7 @@ class Batch:
 
     def writes(self, entries: Sequence[Entry]) -> list[Path]:
         """Every path that `run` may write, for the caller to check first."""
-        paths = [self.folder / MANIFEST, self.folder / RECORDS]
+        paths = [self.folder / MANIFEST, self.folder / VOLUMES, self.folder / RECORDS]
         for entry in entries:
             if not entry.fault:
                 paths += filter(None, [self.output_of(entry), self.probabilities_of(entry)])
@@ -105,6 +108,7 @@ class Batch:
                 if "error" in scan:
                     log.error("%s", scan["error"])
                     scan["error"] = reword(scan["error"])
+            write_volumes(self.folder / VOLUMES, entries, scans, self.overwrite)
         return manifest
 
     def _outcomes(self, entries: Sequence[Entry]) -> list[Outcome]:
@@ -170,7 +174,7 @@ class Batch:
                     application.labels()  # for the warnings that no record has kept
                 if before.fingerprints == now.fingerprints:
                     collect(before.warnings)
-            voxels = _count_classes(as_volume(output), application)
+            voxels = count_classes(as_volume(output), application)
         now = replace(now, result=listing, voxels=voxels, warnings=warnings)
         if now != before:
             write_json(record_path, asdict(now))
@@ -180,7 +184,7 @@ class Batch:
             "input_fingerprint": str(application.scan.identity),
             "output_fingerprint": str(application.identities[0]),
             "voxels": voxels,
-            "volumes": _millilitres(voxels, application.scan),
+            **physical_sizes(voxels, application.scan.grid),
         }
 
 
@@ -212,23 +216,3 @@ class _Record:
         values = {name: stored.get(name, default) for name, default in empty.items()}
         is_whole = all(type(values[name]) is type(default) for name, default in empty.items())
         return cls(**values) if is_whole and len(values["fingerprints"]) == 2 else cls()
-
-
-def _count_classes(labels: Volume, application: Application) -> dict[str, int]:
-    """The voxels of each class but the background, by name."""
-    shape = widened(_COUNTING_BLOCK, widening(labels.grid.shape, _COUNTING_BLOCK))
-    by_block = run_tasks("Measuring volumes", partial(_count, labels), labels.box.split(shape))
-    counts = sum(by_block, Counter())
-    classes = zip(application.model.values, application.model.names, strict=True)
-    return {name: counts[value] for value, name in classes if value}
-
-
-def _count(labels: Volume, block: Box) -> Counter:
-    return count_values(read_labels(labels, block))
-
-
-def _millilitres(voxels: dict[str, int], scan: Volume) -> dict[str, float] | None:
-    """None for a scan without a spacing, and for a 2-D image, which has no thickness."""
-    if not scan.grid.measured or scan.grid.shape[0] == 1:
-        return None
-    return {name: count * scan.grid.voxel_volume / 1000 for name, count in voxels.items()}

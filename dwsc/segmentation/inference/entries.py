@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
 
 def list_entries(
-    images: Sequence[Path], output: Path, planar: bool, excluded: Collection[Path] = ()
+    images: Sequence[Path], output: Path | None, planar: bool, excluded: Collection[Path] = ()
 ) -> tuple[list[Entry], dict[Path, str]]:
     """The scans at or below `images`, and all else that is there with the reason it is left out.
 
@@ -47,9 +47,9 @@ def list_entries(
         if not is_plain_folder(image):
             entries.append(Entry(image, stem, watched=False))
             continue
-        if _is_same_folder(image, output):
+        if output and _is_same_folder(image, output):
             raise InputError(f"{output} holds the scans. Give the results a folder of their own.")
-        listing = list_scans(image, planar, [output, *excluded])
+        listing = list_scans(image, planar, [output, *excluded] if output else excluded)
         ignored |= listing.ignored
         prefix = f"{stem}/" if len(images) > 1 else ""
         for scan in listing.scans:

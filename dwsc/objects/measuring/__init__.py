@@ -1,0 +1,1 @@
+"""Measuring objects: sums over their voxels, put in order, and turned into columns."""
