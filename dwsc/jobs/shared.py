@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 OUTPUT_FLAGS = ("-o", "--output")
 #: The job file that is being run, if any.
 job_file: ContextVar[Path | None] = ContextVar("job_file", default=None)
-_OUTPUT_OPTIONS = ("output", "store", "probabilities", "report")
+_OUTPUT_OPTIONS = ("output", "store", "probabilities", "objects", "report")
 
 
 @dataclass

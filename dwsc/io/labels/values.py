@@ -7,7 +7,8 @@ import numpy as np
 
 from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
-from dwsc.io.volumes.volume import Volume, converted
+from dwsc.base.fingerprints import fingerprint
+from dwsc.io.volumes.volume import Layout, Volume, converted
 
 MAX_SEGMENTS = 1000
 _FLOAT_ERROR = 0.01  # how far arithmetic may have moved a label from its whole number
@@ -41,6 +42,17 @@ def read_labels(volume: Volume, box: Box) -> np.ndarray:
 def read_mask(volume: Volume, box: Box) -> np.ndarray:
     """Which voxels of `box` are inside a mask: all but those that hold 0 or NaN."""
     return is_inside(volume.read(box), volume)
+
+
+def as_mask(volume: Volume) -> Volume:
+    """The volume as labels of one nameless class, which is 1 where `read_mask` holds."""
+    layout = Layout(volume.grid, np.dtype(np.uint8))
+    read = partial(_read_ones, volume)
+    return replace(volume, layout=layout, read=read, identity=fingerprint("mask", volume))
+
+
+def _read_ones(volume: Volume, box: Box) -> np.ndarray:
+    return read_mask(volume, box).view(np.uint8)
 
 
 def is_inside(values: np.ndarray, mask: Volume) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Separating objects that touch, by a watershed on the distance to their edge."""

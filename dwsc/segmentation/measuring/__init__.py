@@ -1,0 +1,1 @@
+"""`dwsc.measure`: from the labels of some scans to a table."""
