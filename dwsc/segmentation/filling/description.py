@@ -8,8 +8,8 @@ from dwsc.segmentation.filling.learning import Learned
 from dwsc.segmentation.filling.slices import Slices
 
 _HELD_OUT_ON = {
-    "slices": "every other drawn slice, filled from the rest; with all slices it is usually better",
-    "scribbles": "every other stroke; strokes are easier than the rest of the scan",
+    "slices": "drawn slices, each filled across twice the gap; the result is usually better",
+    "scribbles": "whole strokes, which are easier than the rest of the scan",
 }
 
 

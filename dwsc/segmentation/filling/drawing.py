@@ -32,8 +32,8 @@ class Drawing(ABC):
         """
 
     @abstractmethod
-    def halves(self) -> list[Self]:
-        """Two drawings with every other slice or stroke, or none if there are too few."""
+    def folds(self, count: int) -> list[Self]:
+        """Up to `count` drawings, which take turns to lack a slice or a stroke."""
 
     def presumed(self, box: Box) -> np.ndarray:
         """As `known`, with the voxels that are only taken for background."""

@@ -11,8 +11,8 @@ from dwsc.io.labels.values import blocks_to_read
 from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.filling.slices import Slices
 
-#: A slice is empty if the model finds under this share of what it finds in a typical drawn one.
-_LITTLE = 0.25
+#: A slice is empty if the model finds under this share of what it finds in a drawn one.
+_LITTLE = 0.5
 
 
 def with_empty_slices(slices: Slices, predicted: Volume, rule: str) -> Slices:
@@ -27,7 +27,7 @@ def with_empty_slices(slices: Slices, predicted: Volume, rule: str) -> Slices:
     if rule == "auto":
         found = _found_by_plane(predicted)
         for stack, planes in zip(slices.stacks, skipped, strict=True):
-            planes &= found[stack.axis] < _LITTLE * np.median(found[stack.axis][stack.drawn])
+            planes &= found[stack.axis] < _LITTLE * np.mean(found[stack.axis][stack.drawn])
     stacks = [replace(stack, empty=s) for stack, s in zip(slices.stacks, skipped, strict=True)]
     return replace(slices, stacks=tuple(stacks))
 

@@ -21,9 +21,9 @@ _LEAST_CONDUCTANCE = 0.01
 
 def combine(probabilities: np.ndarray, nearness: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """q, with the shape of the `probabilities`. There is a weight for each class."""
-    n_classes = len(weights)
-    combined = (nearness.reshape(n_classes, -1) * weights[:, None]).astype(np.float32, copy=False)
-    _combine(np.ascontiguousarray(probabilities).reshape(n_classes, -1), combined)
+    shape = len(weights), nearness[0].size
+    combined = np.multiply(nearness.reshape(shape), weights[:, None], dtype=np.float32, order="C")
+    _combine(np.ascontiguousarray(probabilities).reshape(shape), combined)
     return combined.reshape(probabilities.shape)
 
 

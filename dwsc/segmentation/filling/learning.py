@@ -1,6 +1,7 @@
 """From a scan and its sparse labels to all that filling it needs."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,8 @@ from dwsc.segmentation.filling.sections import label_mode_of, noise_of, sections
 from dwsc.segmentation.filling.settings import FillSettings
 from dwsc.segmentation.filling.slices import Slices, Stack
 from dwsc.segmentation.filling.strokes import Strokes
-from dwsc.segmentation.filling.validation import Fold, HeldOutDice, validate
+from dwsc.segmentation.filling.trials import Trial, sample_tiles
+from dwsc.segmentation.filling.validation import HeldOutDice, validate
 from dwsc.segmentation.inference.applying import Application
 from dwsc.segmentation.labels import Survey, survey
 from dwsc.segmentation.segmenter import Segmenter
@@ -26,6 +28,7 @@ from dwsc.segmentation.training.labelling.coverage import covered_part
 from dwsc.segmentation.training.labelling.mistakes import refuse_swapped
 
 log = logging.getLogger(__name__)
+_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Learned:
 
 
 def learn(scan: Volume, labels: Volume, settings: FillSettings) -> Learned:
-    """Train on all the labels, and then on each half of them to make the choices."""
+    """Train on all the labels, and then on parts of them to make the choices."""
     [pair], classes = open_pairs([(scan, labels)], settings)
     [found] = survey([pair.labels])
     if not found.counts:
@@ -55,7 +58,9 @@ def learn(scan: Volume, labels: Volume, settings: FillSettings) -> Learned:
     application = _trained(scan, options, labels)
     drawing = _drawing_of(pair, found, application, settings)
     filler = Filler(scan, drawing, _probabilities(application), noise_of(sections))
-    choice, held_out = validate(_folds(filler, options), drawing.values, settings)
+    tiles = sample_tiles(filler, settings.seed)
+    folds = [Trial(fold, drawing, tiles) for fold in _folds(filler, options)]
+    choice, held_out = validate(Trial(filler, drawing, tiles), folds, settings)
     return Learned(application, filler, choice, held_out)
 
 
@@ -87,19 +92,18 @@ def _drawing_of(
     return with_empty_slices(slices, recipe.as_volume(recipe.chunks), settings.empty_slices)
 
 
-def _folds(filler: Filler, options: dict[str, Any]) -> list[Fold]:
-    """One for each half of the drawing, or none if a half is too little to train on."""
-    # A half's labels are plain values, whose classes have been chosen and joined already.
+def _folds(filler: Filler, options: dict[str, Any]) -> list[Filler]:
+    """Fillers that each lack some of the drawing, with a quick model that has not seen it."""
+    # A fold's labels are plain values, whose classes have been chosen and joined already.
     options = options | values_of(Matching, Matching()) | {"classes": None, "instances": False}
     if options["preset"] == "default":
         options["preset"] = "quick"
     folds = []
-    for number, half in enumerate(filler.drawing.halves(), 1):
-        log.info("Training on half of the labels, to test on the rest (%d of 2).", number)
-        try:
-            application = _trained(filler.scan, options, half.as_labels())
-        except InputError:  # it holds no label, or a single class
-            return []
-        from_half = replace(filler, drawing=half, probabilities=_probabilities(application))
-        folds.append(Fold.of(from_half, filler.drawing, options["seed"]))
+    for drawing in filler.drawing.folds(_FOLDS):
+        log.info("Training without some of the labels, to test on them.")
+        with suppress(InputError):  # too little is left to train on
+            application = _trained(filler.scan, options, drawing.as_labels())
+            folds.append(
+                replace(filler, drawing=drawing, probabilities=_probabilities(application))
+            )
     return folds

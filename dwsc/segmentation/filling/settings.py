@@ -17,7 +17,7 @@ class FillSettings(TrainingSettings):
     position_weight: float | None = option(
         None,
         "How much it counts where the labels lie: 0 leaves all to the model, and 64 nearly all "
-        "to position.  [default: tried for each class on held-out labels]",
+        "to position.  [default: chosen for each class]",
         between=(0, 64),
     )
     diffusion: int | None = option(

@@ -1,5 +1,6 @@
 """Drawn slices, between which each class's signed distance is interpolated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -26,7 +27,7 @@ class Stack:
     """The slices along one `axis`, about `gap` planes apart.
 
     `drawn` and `empty` are masks over the planes. An empty slice has no label, and is presumed to
-    hold only background. Half of a stack keeps the `gap` of the whole.
+    hold only background. In a fold, a stack keeps the `gap` of the whole.
     """
 
     axis: int
@@ -95,17 +96,17 @@ def catmull_rom(places: np.ndarray, size: int) -> Interpolation:
 class Slices(Drawing):
     """The `stacks` of one to three axes. Nothing is known where a `covered` volume is 0.
 
-    Labels that lie in no drawn slice are known too, unless this `is_half` of a drawing.
+    Labels that lie in no drawn slice are known too, unless this `is_fold` of a drawing.
     """
 
     stacks: tuple[Stack, ...]
     covered: Volume | None = None
-    is_half: bool = False
+    is_fold: bool = False
 
     def known(self, box: Box) -> np.ndarray:
         in_slices = self._in_planes([stack.drawn for stack in self.stacks], box)
         classes = read_classes(self.labels, self.values, box)
-        if self.is_half:
+        if self.is_fold:
             classes[~in_slices] = UNKNOWN
         if self.values[0] == 0:
             classes[in_slices & (classes == UNKNOWN)] = 0
@@ -127,21 +128,24 @@ class Slices(Drawing):
             nearness = reduce(np.add, map(np.multiply, trusts, by_axis)) / sum(trusts)
         return nearness * read_mask(self.covered, box) if self.covered else nearness
 
-    def halves(self) -> list[Self]:
-        """Adjacent slices stay together, since they are nearly copies."""
-        halves: list[list[Stack]] = [[], []]
-        count = 0
+    def folds(self, count: int) -> list[Self]:
+        """Adjacent slices are held out together, since they are nearly copies."""
+        turns = []
+        first = 0
         for stack in self.stacks:
             runs, n_runs = ndimage.label(stack.drawn | stack.empty)
-            for parity, stacks in enumerate(halves):
-                kept = (runs > 0) & ((runs + count) % 2 == parity)
-                if kept.any():
-                    half = replace(stack, drawn=stack.drawn & kept, empty=stack.empty & kept)
-                    stacks.append(half)
-            count += n_runs
-        if not all(halves):
-            return []
-        return [replace(self, stacks=tuple(stacks), is_half=True) for stacks in halves]
+            turns.append((first + runs) % count)
+            first += n_runs
+        folds = []
+        for fold in range(count):
+            stacks = [
+                replace(stack, drawn=stack.drawn & (of != fold), empty=stack.empty & (of != fold))
+                for stack, of in zip(self.stacks, turns, strict=True)
+            ]
+            if 0 < _count_drawn(stacks) < _count_drawn(self.stacks):
+                kept = tuple(stack for stack in stacks if len(stack.places))
+                folds.append(replace(self, stacks=kept, is_fold=True))
+        return folds
 
     def _in_planes(self, masks: list[np.ndarray], box: Box) -> np.ndarray:
         inside = np.zeros(box.shape, bool)
@@ -174,6 +178,10 @@ class Slices(Drawing):
             share = np.expand_dims(signed, axis)[plane.within(around)] / reach
             distances[index] = np.clip(share, -1, 1)
         return distances
+
+
+def _count_drawn(stacks: Sequence[Stack]) -> int:
+    return sum(int(stack.drawn.sum()) for stack in stacks)
 
 
 def signed_distance(inside: np.ndarray, spacing: np.ndarray) -> np.ndarray:

@@ -51,17 +51,14 @@ class Strokes(Drawing):
             nearness = _linear(centres, nearness.shape[axis + 1]).apply(nearness, axis)
         return nearness
 
-    def halves(self) -> list[Self]:
-        """Both keep the stroke of a class that has only one, which so cannot be tested."""
-        first, second = self.touched.copy(), self.touched.copy()
+    def folds(self, count: int) -> list[Self]:
+        """All keep the stroke of a class that has only one, which so cannot be tested."""
+        kept = np.array([self.touched] * count)
         for index, cells in enumerate(self.touched):
-            strokes, count = ndimage.label(cells, np.ones((3, 3, 3)))
-            if count > 1:
-                first[index] &= strokes % 2 == 0
-                second[index] &= strokes % 2 == 1
-        if np.array_equal(first, second):
-            return []
-        return [replace(self, touched=first), replace(self, touched=second)]
+            strokes, n_strokes = ndimage.label(cells, np.ones((3, 3, 3)))
+            for fold in range(count if n_strokes > 1 else 0):
+                kept[fold, index] &= strokes % count != fold
+        return [replace(self, touched=cells) for cells in kept if (cells != self.touched).any()]
 
     @cached_property
     def _nearness_of_cells(self) -> np.ndarray:
