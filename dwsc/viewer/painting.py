@@ -1,6 +1,7 @@
 """All that the panel does, on napari's `ViewerModel` and free of Qt."""
 
 import itertools
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +16,15 @@ from dwsc.io.volumes.opening import open_labels
 from dwsc.io.volumes.volume import Colour
 from dwsc.segmentation.live.planes import Plane
 from dwsc.segmentation.live.segmenter import LiveSegmenter, TooFewClasses
-from dwsc.viewer.background import Worker, message_of
+from dwsc.viewer.background import Worker
 from dwsc.viewer.canvas import Canvas
 from dwsc.viewer.whole_scan import WholeScan
 
 _BACKGROUND = "background"
 _BACKGROUND_COLOUR = (90, 130, 255)
 _FIRST_STEP = "Paint a stroke in the background, and one in another class."
+_NEXT_STEP = "Paint where the preview is wrong."
+_NOT_SAVED = "The latest strokes are not saved yet"
 _PLACES = 10  # that are visited in turn, until the next stroke
 
 
@@ -112,13 +115,18 @@ class Painting:
         if value and value not in self.classes:  # it was chosen in napari's own controls
             self.name_class(value, self._free_name(value))
         self.canvas.marker.data = []
+        if self._shown and not self.job.is_busy:
+            self.say(_NEXT_STEP)
         self._save_strokes()
 
     def _save_strokes(self) -> None:
         try:
             self.live.labels.save()
         except OSError as error:
-            self.fail(f"The latest strokes are not saved yet: {message_of(error)}")
+            self.fail(f"{_NOT_SAVED}: {error}")
+        else:
+            if self.message.startswith(_NOT_SAVED):
+                self.say("All strokes are saved now.")
 
     # The preview
 
@@ -147,20 +155,20 @@ class Painting:
         view = canvas.in_view() if is_asked_for else None
         return _Wanted(self.live.labels.version, *view) if view else None
 
-    def _preview(self, wanted: _Wanted) -> Plane | bool:
-        """False if a newer stroke has cancelled it, and True if there is nothing to learn yet."""
-        try:
-            return self.live.update() and self.live.preview(wanted.box, wanted.axis)
-        except TooFewClasses:
-            return True
+    def _preview(self, wanted: _Wanted) -> Plane | None:
+        """None if a newer stroke has cancelled it, or if there is nothing to learn yet."""
+        with suppress(TooFewClasses):
+            if self.live.update():
+                return self.live.preview(wanted.box, wanted.axis)
+        return None
 
-    def _show(self, wanted: _Wanted, plane: Plane | bool) -> None:
-        if isinstance(plane, Plane):
+    def _show(self, wanted: _Wanted, plane: Plane | None) -> None:
+        if plane:
             self._shown = wanted, plane
             self.canvas.show(plane)
             if self.message == _FIRST_STEP:
-                self.say("Paint where the preview is wrong.")
-        elif plane and self._shown:
+                self.say(_NEXT_STEP)
+        elif self._shown and wanted.version == self.live.labels.version:  # a class was erased
             self._shown = None
             self.canvas.show(None)
             self.say(_FIRST_STEP)

@@ -10,6 +10,8 @@ from dwsc.base.errors import InputError
 from dwsc.base.locations import locate
 from dwsc.segmentation.live.opening import open_saved_strokes
 from dwsc.segmentation.live.segmenter import LiveSegmenter
+from dwsc.segmentation.live.strokes import Strokes
+from dwsc.viewer.arrays import Patch
 from dwsc.viewer.background import message_of
 from dwsc.viewer.layers import VOLUME, volume_of
 from dwsc.viewer.painting import Painting
@@ -37,7 +39,9 @@ class Start(QStackedWidget):
         self._list_layers()
 
     def _list_layers(self) -> None:
-        layers = self._viewer.layers
+        layers = [
+            each for each in self._viewer.layers if not isinstance(each.data, Patch | Strokes)
+        ]
         self.scans.clear()
         self.scans.addItems([layer.name for layer in layers if isinstance(layer, Image)])
         self.labels.clear()
@@ -79,4 +83,6 @@ class Start(QStackedWidget):
 
 
 def _path_of(layer: Layer) -> Path | None:
-    return locate(layer.source.path) if layer.source.path else None
+    volume = layer.metadata.get(VOLUME)
+    path = layer.source.path or (volume.name if volume and volume.paths else None)
+    return locate(path) if path else None

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import dwsc
 from dwsc.base.options import values_of
 from dwsc.engine.destinations import check_paths, claim
 from dwsc.engine.settings import EngineSettings
@@ -13,6 +12,7 @@ from dwsc.engine.warnings import collecting_warnings
 from dwsc.io.volumes.collections import with_companions
 from dwsc.io.volumes.writing import output_suffix
 from dwsc.models.file import save_model
+from dwsc.segmentation.filling.workflow import fill
 from dwsc.segmentation.live.segmenter import LiveSegmenter
 from dwsc.segmentation.segmenter import Segmenter
 
@@ -40,7 +40,7 @@ class WholeScan:
 
     def fill(self, engine: EngineSettings, path: Path, overwrite: bool) -> list[str]:
         with self._working(engine, path) as warnings:
-            dwsc.fill(*self._live.pair(), path, overwrite=overwrite, label_mode="scribbles")
+            fill(*self._live.pair(), path, overwrite=overwrite, label_mode="scribbles")
         return warnings
 
     @contextmanager

@@ -198,6 +198,7 @@ def test_a_failed_write_is_reported_and_the_strokes_are_saved_later(painting, im
     stroke(painting, 2, (25, 20), (25, 35))
     assert painting.has_failed and "not saved yet" in painting.message
     painting.poll()
+    assert not painting.has_failed
     np.testing.assert_array_equal(open_painting(image).live.labels, painting.live.labels)
 
 

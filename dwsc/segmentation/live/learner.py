@@ -24,20 +24,25 @@ class LiveRecipe:
 
     #: The features that are kept, and those of them that one update sees.
     kept_bytes: float = 40e6
-    drawn_voxels: int = 6000
+    drawn_voxels: int = 3000
     #: A class is drawn in proportion to this power of its voxels.
     class_power: float = 0.5
     units: int = 16
-    first_steps: int = 300
-    steps: int = 150
-    swaps: dict[int, float] = field(default_factory=dict)
-    optimiser: Optimiser = Optimiser()
+    first_steps: int = 250
+    steps: int = 100
+    #: Few strokes are soon learned by heart. So a voxel's wider surroundings are at times swapped
+    #: for another's, and more filters are hidden and weights decay faster than in full training.
+    swaps: dict[int, float] = field(default_factory=lambda: {2: 0.1, 4: 0.1})
+    optimiser: Optimiser = Optimiser(batch_size=128, weight_decay=2.0, filter_dropout=0.6)
     #: Bins are chosen again when the labelled voxels have doubled, while few chunks hold them.
     few_chunks: int = 32
     voxels_for_bins: int = 2000
     chunks_for_bins: int = 8
-    smoothing: int = 2
-    symmetric: float = 1.0
+    #: Passes of the blur within a plane, unless the option `smoothing` is given.
+    smoothing: int = 1
+    #: The share of the voxels that is mirrored and turned, unless `symmetry` is yes or no. So a
+    #: texture is known in any direction, while left and right can still be told apart.
+    turned_share: float = 0.5
 
 
 class LiveLearner:
@@ -138,7 +143,8 @@ class LiveLearner:
         drawn = rng.choice(len(chances), self._recipe.drawn_voxels, p=chances / chances.sum())
         order = np.argsort(self._indices)
         inputs = self._inputs[order[np.searchsorted(self._indices[order], sample.indices[drawn])]]
-        shuffle_orientations(inputs[: int(len(inputs) * self._recipe.symmetric)], self._orders, rng)
+        share = 1 if self._settings.symmetry == "yes" else self._recipe.turned_share
+        shuffle_orientations(inputs[: int(share * len(inputs))], self._orders, rng)
         is_object = np.ones(len(totals), bool)
         return TrainingSet(self._features, inputs, classes[drawn].astype(np.uint8), is_object)
 

@@ -1,17 +1,20 @@
 """What a network says of a plane: the likeliest classes, and how unsure it is of them."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+from dask.system import CPU_COUNT
 
 from dwsc.base.boxes import Box, Shape
 from dwsc.segmentation.live.pyramids import Pyramids
-from dwsc.voxels.features.pyramid import blur
+from dwsc.voxels.features.pyramid import Pyramid, blur
 from dwsc.voxels.features.scales import BLUR_REACH, widened
 from dwsc.voxels.networks.network import Network
 
 TILE_SIDE = 512
+_STRIP_ROWS = 132  # so that a tile with its margin has four
 
 
 class Plane(NamedTuple):
@@ -62,7 +65,7 @@ class Previewer(NamedTuple):
         wide = widened(tile, reach)
         scored = wide.clip(whole)
         pyramid = self.pyramids.around(scored, widened(outer, reach).clip(whole))
-        probabilities = self.network.score_box(pyramid, scored).probabilities()
+        probabilities = self._in_strips(pyramid, scored)
         before, after = np.subtract(scored.start, wide.start), np.subtract(wide.stop, scored.stop)
         smoothed = []
         for one_class in np.moveaxis(probabilities, -1, 0):
@@ -71,6 +74,17 @@ class Previewer(NamedTuple):
                 voxels = blur(voxels, blurred)
             smoothed.append(voxels)
         return smoothed
+
+    def _in_strips(self, pyramid: Pyramid, box: Box) -> np.ndarray:
+        """The probabilities (z, y, x, classes). Strips fit the CPU's cache, and share the cores."""
+        axis = 0 if box.shape[0] > 1 else 1
+        strips = box.split([_STRIP_ROWS if each == axis else box.shape[each] for each in range(3)])
+
+        def score(strip: Box) -> np.ndarray:
+            return self.network.score_box(pyramid, strip).probabilities()
+
+        with ThreadPoolExecutor(CPU_COUNT) as threads:
+            return np.concatenate(list(threads.map(score, strips)), axis)
 
 
 def _best_and_lead(probabilities: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
