@@ -15,6 +15,7 @@ from dwsc.models.file import save_model
 from dwsc.segmentation.filling.workflow import fill
 from dwsc.segmentation.live.segmenter import LiveSegmenter
 from dwsc.segmentation.segmenter import Segmenter
+from dwsc.segmentation.settings import TrainingSettings
 
 
 class WholeScan:
@@ -40,7 +41,8 @@ class WholeScan:
 
     def fill(self, engine: EngineSettings, path: Path, overwrite: bool) -> list[str]:
         with self._working(engine, path) as warnings:
-            fill(*self._live.pair(), path, overwrite=overwrite, label_mode="scribbles")
+            options = values_of(TrainingSettings, self._live.settings)
+            fill(*self._live.pair(), path, overwrite=overwrite, **options)
         return warnings
 
     @contextmanager

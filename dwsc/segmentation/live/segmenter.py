@@ -64,6 +64,8 @@ class LiveSegmenter:
     labels : Strokes
         Read it and assign to it as to an array (z, y, x). 0 is unknown, so the background is a
         class like the others. `labels.name_class(value, name)` names a class.
+    settings : TrainingSettings
+        The `options`, with their defaults.
 
     Examples
     --------
@@ -83,7 +85,7 @@ class LiveSegmenter:
     def __init__(
         self, scan: ScanLike, labels: VolumeLike | Strokes | None = None, **options: Any
     ) -> None:
-        self._settings = TrainingSettings(**{"label_mode": "scribbles", **options})
+        self.settings = TrainingSettings(**{"label_mode": "scribbles", **options})
         self.scan = as_scan(scan)
         self._strokes = open_strokes(self.scan, labels)
         self._sampler = Sampler(self._strokes.shape, self._strokes.chunk_shape)
@@ -190,12 +192,12 @@ class LiveSegmenter:
             previewer = self._previewer()
             updates = self._learner.updates
             return unsure_places(
-                previewer, self._strokes, self.axis, n, self._settings.seed, updates
+                previewer, self._strokes, self.axis, n, self.settings.seed, updates
             )
 
     def finish(self) -> Segmenter:
         """Train the full model on the strokes, as `dwsc train --label-mode scribbles` does."""
-        return Segmenter(**values_of(TrainingSettings, self._settings)).fit([self.pair()])
+        return Segmenter(**values_of(TrainingSettings, self.settings)).fit([self.pair()])
 
     def pair(self) -> tuple[Volume, Volume]:
         """The scan and its strokes as they are now, for `Segmenter.fit` or `fill`."""
@@ -221,20 +223,20 @@ class LiveSegmenter:
     def _previewer(self) -> Previewer:
         while self._learner.network is None:
             self.update()
-        smoothing = self._settings.smoothing
+        smoothing = self.settings.smoothing
         passes = self.recipe.smoothing if smoothing is None else smoothing
         return Previewer(self._pyramids, self._learner.network, self._learner.values, passes)
 
     @cached_property
     def _learner(self) -> LiveLearner:
-        return LiveLearner(self._pyramids, self._bank, self._settings, self.recipe)
+        return LiveLearner(self._pyramids, self._bank, self.settings, self.recipe)
 
     @cached_property
     def _pyramids(self) -> Pyramids:
         """The scan voxel for voxel, on the grey scale that training would give it."""
         grey_maps = []
         for summary in summarise_for_training(self.scan):
-            scale = GreyScale.fit([summary], choose_mapping([summary], self._settings.normalise))
+            scale = GreyScale.fit([summary], choose_mapping([summary], self.settings.normalise))
             grey_maps.append(scale.map_of(summary))
         view = WorkingView(self.scan, None, grey_maps, self._bank.scales)
         return Pyramids(view, Needs.of(self._bank))
@@ -242,7 +244,7 @@ class LiveSegmenter:
     @cached_property
     def _bank(self) -> FilterBank:
         """The filters that training is offered, in order of radius."""
-        settings = self._settings
+        settings = self.settings
         scales = Scales.for_spacing(standard_spacing(self.scan).tolist(), plane_axis_of(self.scan))
         channels = range(len(self.scan.layout.channels))
         few = len(channels) > Networks.max_full_channels
