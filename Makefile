@@ -34,7 +34,7 @@ $(LOWEST)/stamp: .venv/lowest.stamp
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile -q --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
 		--extra formats --extra s3 -o $(LOWEST)/pins.txt pyproject.toml
-	$(BIN)/uv pip install -q --python $(LOWEST) -r $(LOWEST)/pins.txt -e ".[test]"
+	$(BIN)/uv pip install -q --python $(LOWEST) -r $(LOWEST)/pins.txt -e ".[test-core]"
 	touch $@
 
 .venv/%.stamp: .venv/base.stamp
