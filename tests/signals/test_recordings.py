@@ -210,6 +210,7 @@ def test_a_table_places_and_labels_windows(text, settings, expected, tmp_path):
         ("first,last,label\n1,3,a\n4,6,b", {}, "no column of start times"),
         ("start,end,label\n1000,3000,a", {}, "No window of 4 s fits"),
         ("file,start,end,label\nb.wav,1,9,a", {}, "is about b.wav"),
+        ("patient,time,label\nJo,3,a\njo,6,b\nAl,9,b", {}, "the patient 'jo' and 'al'"),
         ("start,end,label\n1,9,a", {"classes": "z"}, "`classes` has z"),
         ("start,end,label\n1,9,a", {"window": "4"}, "with its unit"),
         ("start,end,label\n1,9,a", {"window": None}, "Pass `window` too"),

@@ -166,9 +166,9 @@ def _collection(
     return Signals(
         WindowReader(sources, numbers, starts, shape, identity),
         labels=None if is_unlabelled(labels).all() else as_labels(labels),
-        groups=archive.facts[archive.subject][numbers] if archive.subject else None,
+        groups=archive.subjects[archive.grouped_by][numbers] if archive.grouped_by else None,
         rate=cutting.rate,
         source=path,
-        grouped_by=archive.subject or "group",
+        grouped_by=archive.grouped_by or "group",
         windows=windows,
     )

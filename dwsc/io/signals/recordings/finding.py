@@ -1,7 +1,6 @@
 """Finding the recordings at a path, and the annotations that go with them."""
 
 import logging
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,14 +27,13 @@ _OPENERS = {
 _TABLES = (".csv", ".tsv", ".txt", ".gz", ".parquet", *SPREADSHEETS)
 #: What `target` and `groups` call the folders that recordings are in.
 FOLDER = "folder"
-_SUBJECT = re.compile(r"(subject|patient|participant|person|animal)[ _]?(id)?", re.IGNORECASE)
 
 
 @dataclass
 class Archive:
     """Recordings, with their `names` below the path that was given, and their annotations.
 
-    `facts` have a value for each recording, and the one named `subject` says which belong together.
+    `subjects` has ways to say whose each recording is, and `grouped_by` names the one to use.
     `left_out` counts what was passed over, by the reason, and `files` are all that were read.
     """
 
@@ -43,8 +41,8 @@ class Archive:
     names: list[str]
     files: list[Path]
     annotations: list[Annotations] = field(default_factory=list)
-    facts: dict[str, np.ndarray] = field(default_factory=dict)
-    subject: str | None = None
+    subjects: dict[str, np.ndarray] = field(default_factory=dict)
+    grouped_by: str | None = None
     left_out: Counter[str] = field(default_factory=Counter)
 
     @classmethod
@@ -57,7 +55,7 @@ class Archive:
         if settings.annotations or settings.target != FOLDER:
             archive._read_annotations(settings)
         archive._use_folders(labelling=not any(archive.annotations) and not settings.annotations)
-        archive.subject = archive._subject(settings.groups)
+        archive.grouped_by = archive._grouping(settings.groups)
         return archive
 
     def _read_annotations(self, settings: SignalReading) -> None:
@@ -93,7 +91,7 @@ class Archive:
             table = IntervalTable(path, [self.names[number] for number in numbers], settings)
             self.left_out[f"rows of {path.name} about other recordings"] += table.rows_of_others
             if len(numbers) == len(self.recordings):
-                self.facts |= table.facts(len(numbers))
+                self.subjects |= table.subjects(len(numbers))
             return [table.annotations_of(k, one.seconds) for k, one in enumerate(recordings)]
         if len(recordings) > 1:
             raise InputError(
@@ -116,18 +114,17 @@ class Archive:
                 Annotations.of([(0, recording.seconds, parts.pop(0))] if parts else [])
                 for recording, parts in zip(self.recordings, folders, strict=True)
             ]
-        self.facts[FOLDER] = np.array(["/".join(parts) for parts in folders])
+        self.subjects[FOLDER] = np.array(["/".join(parts) for parts in folders])
 
-    def _subject(self, given: str | None) -> str | None:
-        """The fact that is `given`, or else one that is named like subjects, or the folder."""
+    def _grouping(self, given: str | None) -> str | None:
+        """Of the `subjects`, the one that is `given`, or else the first that parts recordings."""
         if not given:
-            usual = [*filter(_SUBJECT.fullmatch, self.facts), FOLDER]
-            return next((name for name in usual if len(set(self.facts[name])) > 1), None)
-        found = first_column(self.facts, [given])
+            return next((name for name, own in self.subjects.items() if len(set(own)) > 1), None)
+        found = first_column(self.subjects, [given])
         if found is None:
             raise InputError(
-                f"`groups` is {given!r}. For recordings it can be {listed(self.facts)}, or another "
-                "column of the `annotations` that has one value for each recording."
+                f"`groups` is {given!r}. For recordings it is {FOLDER}, or a column of the one "
+                "table that is given as `annotations`."
             )
         return found
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,23 @@ from dwsc.base.errors import InputError
 from dwsc.base.text import listed
 from dwsc.io.signals.recordings.recording import Annotations
 from dwsc.io.signals.settings import SignalReading
-from dwsc.io.tables.cells import MISSING, text_of
+from dwsc.io.tables.cells import MISSING, is_number, text_of
 from dwsc.io.tables.columns import read_columns
-from dwsc.io.tables.names import column_for, key_of
+from dwsc.io.tables.names import column_for, first_column, key_of
 from dwsc.io.tables.targets import TARGET_NAMES, as_labels
 
 _LABEL_NAMES = (*TARGET_NAMES, "annotation", "description", "trial_type", "stage", "event", "type")
 _RECORDING_NAMES = ("recording", "record", "file", "filename")
-_TIME_WORDS = {"start": "start|onset|begin|from|time", "end": "end|stop|offset|to"}
-_TIME_WORDS["duration"] = "duration|length"
+_SUBJECT_NAMES = [
+    subject + ending
+    for subject in ("patient", "subject", "participant", "person", "animal")
+    for ending in ("", "_id", " id", "id")
+]
+_TIME_WORDS = {
+    "start": "start|onset|begin|from|time",
+    "end": "end|stop|offset|to",
+    "duration": "duration|length",
+}
 _SECONDS_IN = {"": 1, "s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "min": 60}
 
 
@@ -31,7 +40,7 @@ class IntervalTable:
         roles = [
             [settings.target] if settings.target else _LABEL_NAMES,
             [settings.id_column] if settings.id_column else _RECORDING_NAMES,
-            [settings.groups or "group"],
+            [settings.groups] if settings.groups else _SUBJECT_NAMES,
         ]
         self.table = read_columns(path, roles).table
         columns = list(self.table)
@@ -41,7 +50,7 @@ class IntervalTable:
         labels = self._text(label)
         labels[labels != ""] = as_labels(labels[labels != ""])
         self._annotations = Annotations(*self._times(), labels)
-        self._other_columns = [name for name in columns if name not in (label, recording)]
+        self._subject = first_column(columns, roles[-1])
 
     def annotations_of(self, number: int, seconds: float) -> Annotations:
         """Those of one recording, which lasts this many `seconds`."""
@@ -53,15 +62,21 @@ class IntervalTable:
         """How many rows are about recordings that are not among the names."""
         return int((self._numbers < 0).sum())
 
-    def facts(self, n_recordings: int) -> dict[str, np.ndarray]:
-        """The other columns that have one value for each recording, such as its patient."""
-        facts = {}
-        for name in self._other_columns:
-            by_recording = pd.Series(self._text(name)).groupby(self._numbers)
-            if (by_recording.nunique().drop(-1, errors="ignore") == 1).all():
-                values = by_recording.first().reindex(range(n_recordings), fill_value="")
-                facts[name] = values.to_numpy(str)
-        return facts
+    def subjects(self, n_recordings: int) -> dict[str, np.ndarray]:
+        """If a column names subjects, its name and whose each recording is, however spelled."""
+        if self._subject is None:
+            return {}
+        spelled = pd.Series(self._text(self._subject)).str.casefold().str.rstrip(".")
+        known = spelled.str.normalize("NFKC")[(spelled != "") & (self._numbers >= 0)]
+        by_recording = known.groupby(self._numbers[known.index])
+        for subjects in by_recording.unique():
+            if len(subjects) > 1:
+                raise InputError(
+                    f"{self.path} gives one recording the {self._subject} {subjects[0]!r} and "
+                    f"{subjects[1]!r}. Give each recording one, or name another with `groups`."
+                )
+        of_each = by_recording.first().reindex(range(n_recordings), fill_value="")
+        return {self._subject: of_each.to_numpy(str)}
 
     def _text(self, column: str | None) -> np.ndarray:
         if column is None:
@@ -83,13 +98,15 @@ class IntervalTable:
             for spelling in dict.fromkeys(_spellings(name)):
                 known.setdefault(spelling, []).append(number)
         cells, places = np.unique(self._text(column), return_inverse=True)
+        if not cells[0]:
+            raise InputError(f"{self.path}: row {places.argmin() + 1} has no {column}. Fill it in.")
         numbers = []
         for cell in cells.tolist():
             found = next((known[key] for key in _spellings(cell) if key in known), [-1])
-            if len(found) > 1 or not cell:
+            if len(found) > 1:
                 raise InputError(
                     f"{self.path} has the {column} {cell!r}, which could be any of "
-                    f"{listed(names[k] for k in found) if cell else listed(names)}. Give its path."
+                    f"{listed(names[k] for k in found)}. Give its path."
                 )
             numbers.append(found[0])
         if max(numbers) < 0:
@@ -138,8 +155,10 @@ class IntervalTable:
         cells = self._text(column)
         times = np.array([_time_of(cell) for cell in cells])
         if (wrong := ~np.isfinite(times) & ((cells != "") | required)).any():
+            # Beside a cell of text, those with decimal commas stay unread without being at fault.
+            row = min(np.flatnonzero(wrong), key=lambda row: is_number(cells[row]))
             raise InputError(
-                f"{self.path}: row {wrong.argmax() + 1} has {str(cells[wrong][0])!r} for {column}. "
+                f"{self.path}: row {row + 1} has {str(cells[row])!r} for {column}. "
                 "Give the time since the recording began, in seconds or as h:mm:ss."
             )
         return times
@@ -151,7 +170,7 @@ def _time_of(cell: str) -> float:
         hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups())
         return 3600 * hours + 60 * minutes + seconds
     try:
-        return float(cell)
+        return float(normalize("NFKC", cell))
     except ValueError:
         return np.nan
 
