@@ -1,5 +1,7 @@
 """The bins of every histogram, for volumes and signals alike."""
 
+import math
+
 import numpy as np
 
 
@@ -13,9 +15,11 @@ def quantile_edges(responses: np.ndarray, bins: int) -> np.ndarray:
     array([[1., 3.]], dtype=float32)
     """
     edges = np.empty((responses.shape[1], bins - 1), np.float32)
-    for channel, values in enumerate(np.sort(responses.T, axis=1).astype(np.float64)):
-        # Places where the sorted values rise by more than rounding explains.
-        rises = np.flatnonzero(np.diff(values) > 1e-6 * np.abs(values).mean()) + 1
+    ordered = np.sort(responses.T, axis=1).astype(np.float64)
+    # Where the sorted values rise by more than rounding explains.
+    is_rise = np.diff(ordered) > 1e-6 * np.abs(ordered).mean(axis=1, keepdims=True)
+    for channel, values in enumerate(ordered):
+        rises = np.flatnonzero(is_rise[channel]) + 1
         below = 0  # values under the last edge
         for edge in range(bins - 1):
             rises = rises[rises.searchsorted(below, "right") :]
@@ -23,7 +27,7 @@ def quantile_edges(responses: np.ndarray, bins: int) -> np.ndarray:
                 edges[channel, edge:] = np.finfo(np.float32).max
                 break
             even_split = below + (len(values) - below) / (bins - edge)
-            after = min(int(rises.searchsorted(even_split)), len(rises) - 1)
+            after = min(int(rises.searchsorted(math.ceil(even_split))), len(rises) - 1)
             lower, upper = int(rises[max(after - 1, 0)]), int(rises[after])
             below = lower if even_split - lower <= upper - even_split else upper
             edges[channel, edge] = (values[below - 1] + values[below]) / 2

@@ -54,7 +54,8 @@ class BandFeatures(BandBank):
         unbinned = cls(lowpasses, values.ndim - 2, centres, spreads, bands, no_edges, np.empty(0))
         responses = unbinned._sample_responses(values, lengths, rng)
         edges = quantile_edges(responses.T, EDGES + 1)
-        floors = _ENERGY_FLOOR * np.quantile(responses**2, 0.75, axis=1) + 1e-10
+        usual_energies = np.sort(responses**2)[:, 3 * responses.shape[1] // 4]
+        floors = _ENERGY_FLOOR * usual_energies + 1e-10
         return replace(unbinned, edges=edges, floors=floors.astype(np.float32))
 
     def __len__(self) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize, special
 
-_PENALTIES = (0.002, 0.03, 0.3, 3.0, 30.0)
+_PENALTIES = (0.02, 0.3, 3.0, 30.0)
 #: The prior variance of the waveform's part of the scores, beside 1 for the histograms' part.
 _WAVEFORM_VARIANCES = (0.0, 2.0, 60.0)
 _PANEL = 256  # columns that are factorised at once
@@ -44,6 +44,8 @@ def solve_ridge(lower: np.ndarray, targets: np.ndarray, penalty: float) -> np.nd
 
 def tune(kernel: np.ndarray, waveform_kernel: np.ndarray, targets: np.ndarray) -> Tuning:
     """Choose how much of the `waveform_kernel` to add to the `kernel`, and then the penalty."""
+    kernel = kernel.astype(np.float32)  # enough to compare errors, and twice as quick
+    targets = targets.astype(np.float32)
 
     @cache
     def residuals(variance: float, penalty: float) -> np.ndarray:
@@ -52,7 +54,7 @@ def tune(kernel: np.ndarray, waveform_kernel: np.ndarray, targets: np.ndarray) -
     variance = _last_to_gain(_WAVEFORM_VARIANCES, lambda value: residuals(value, _PENALTIES[0]))
     penalty = _last_to_gain(_PENALTIES, lambda value: residuals(variance, value))
     scores = targets - residuals(variance, penalty)
-    return Tuning(variance, penalty, _sharpness(scores, targets > 0))
+    return Tuning(variance, penalty, _sharpness(scores.astype(np.float64), targets > 0))
 
 
 def leave_one_out_residuals(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
@@ -61,8 +63,9 @@ def leave_one_out_residuals(kernel: np.ndarray, targets: np.ndarray, penalty: fl
     With G the inverse of (kernel + penalty I), they are G targets over the diagonal of G.
     """
     _add_penalty(kernel, penalty)
-    upper, _ = linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False)
-    root = np.triu(linalg.lapack.dtrtri(upper, overwrite_c=True)[0])
+    upper = linalg.cholesky(kernel.T, overwrite_a=True, check_finite=False)
+    invert = linalg.get_lapack_funcs("trtri", [upper])
+    root, _ = invert(upper, overwrite_c=True)
     return root @ (root.T @ targets) / np.einsum("ij,ij->i", root, root)[:, None]
 
 
