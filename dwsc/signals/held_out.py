@@ -14,7 +14,7 @@ from dwsc.io.signals.collection import Signals, Span
 from dwsc.io.tables.grouping import Groups, subjects_in
 from dwsc.io.tables.screening import Column
 from dwsc.signals.inputs import SignalEstimator, stratified_sample
-from dwsc.signals.memory import run_within_limit
+from dwsc.signals.memory import is_limited, run_within_limit
 from dwsc.validation.calibration import Calibration
 from dwsc.validation.copies import near_copies, sketch
 from dwsc.validation.figures import auc_of, error_interval
@@ -51,7 +51,8 @@ class HeldOut:
         held = []
         largest_class = int(np.bincount(y[rows]).max())
         if folds and largest_class > 1:
-            sample = sample.loaded()
+            if not is_limited():  # or else each fold reads its own, which is slower
+                sample = sample.loaded()
             groups = _related(sample, folds)
             assigned = outer_folds(y[rows], classes, min(folds, largest_class), groups, seed)
             held = [np.flatnonzero(assigned == fold) for fold in np.unique(assigned)]
@@ -65,6 +66,8 @@ class HeldOut:
         report = {
             "classes": class_report(self.classes, self.counts, None, "signals"),
             "held_out_accuracy": None,
+            "held_out_accuracy_interval": None,
+            "held_out_auc": None,
             "majority_baseline": float(self.counts.max() / self.counts.sum()),
             "held_out_by": None,
         }

@@ -30,6 +30,12 @@ def run_within_limit(
         yield from run_tasks(step, partial(_run, function), items[start : start + at_once])
 
 
+def is_limited() -> bool:
+    """Whether the user has set a limit."""
+    with current_engine() as engine:
+        return engine.memory_limit is not None
+
+
 def _tasks_at_once(step: str, need: int) -> int | None:
     """How many tasks the limit has room for, if there is one."""
     with current_engine() as engine:

@@ -111,6 +111,16 @@ def test_a_wfdb_record_with_two_rates_a_gap_and_rhythms(tmp_path, caplog):
     assert_allclose(samples_of(rhythms)[2, 1, ::2], frames[100:150, 2], rtol=2e-3)
 
 
+def test_the_segments_of_a_wfdb_record_are_one_recording(tmp_path):
+    for name in ("one", "two"):
+        np.arange(30, dtype="<i2").tofile(f"{name}.dat")
+        (tmp_path / f"{name}.hea").write_text(f"{name} 1 10 30\n{name}.dat 16 1/mV 16 0 0 0 0 II\n")
+    (tmp_path / "layout.hea").write_text("layout 1 10 0\n~ 0 1/mV 16 0 0 0 0 II\n")
+    (tmp_path / "all.hea").write_text("all/3 1 10 60\nlayout 0\none 30\ntwo 30\n")
+    signals = open_signals(tmp_path, window="2s")
+    assert_array_equal(samples_of(signals).ravel(), np.arange(60) % 30)
+
+
 def test_predict_matches_channels_by_name_and_converts_rate_and_units(run):
     write_edf("a.edf", wrist())
     result = run("signals", "train", "a.edf", "--window", "2s", "-o", "m.dwsc").result

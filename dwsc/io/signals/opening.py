@@ -102,8 +102,8 @@ def open_signals(
 
 
 def with_header(path: Path) -> Path:
-    """The header of a WFDB record that is named without an ending, or by its signal file."""
-    if is_remote(path) or path.is_dir() or path.suffix.lower() not in ("", ".dat"):
+    """The header of a WFDB record that is named without an ending, or by another of its files."""
+    if is_remote(path) or path.is_dir() or path.suffix.lower() not in ("", ".dat", ".atr"):
         return path
     return path.with_suffix(".hea") if path.with_suffix(".hea").is_file() else path
 

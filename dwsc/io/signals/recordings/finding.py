@@ -158,10 +158,10 @@ def _counts(annotations: list[Annotations]) -> dict[str, dict[str, int]]:
 def _recordings_at(path: Path) -> list[Recording]:
     files = list(files_below(path)) if path.is_dir() else [path]
     headers = [file for file in files if file.suffix.lower() in _OPENERS]
-    found = [_OPENERS[file.suffix.lower()](file) for file in headers]
-    segments = {file for recording in found for file in recording.files[1:]}
-    whole = [recording for recording in found if recording.path not in segments]
-    recordings = [one for one in whole if one.channels and one.seconds]
+    records = [file for file in headers if file.suffix.lower() == ".hea"]
+    segments = {file for record in records for file in physionet.files_of(record)[1:]}
+    found = [_OPENERS[file.suffix.lower()](file) for file in headers if file not in segments]
+    recordings = [one for one in found if one.seconds]
     if not headers:
         raise InputError(
             f"{path} holds no EDF, WFDB or WAV recording to cut into windows. Check the path, or "
@@ -172,7 +172,7 @@ def _recordings_at(path: Path) -> list[Recording]:
             f"{path} has no samples. If it holds annotations, give it as `annotations`, together "
             "with its recording."
         )
-    if empty := [one.path.name for one in whole if one not in recordings]:
+    if empty := [one.path.name for one in found if not one.seconds]:
         log.info("These files have no samples, and are not taken as recordings: %s.", listed(empty))
     return recordings
 

@@ -18,8 +18,8 @@ def chosen_annotations(
     The commoner kind is taken. `regular` windows prefer intervals, if those tell classes apart.
     A `window` lasts this many seconds.
     """
-    _check_classes(archive, settings)
-    everything = Annotations.of([row for some in archive.annotations for row in some.rows()])
+    everything = Annotations.joined(archive.annotations)
+    _check_classes(np.unique(everything.labels).tolist(), settings)
     wanted = everything[_is_wanted(everything, settings)]
     events, intervals = wanted[wanted.are_events], wanted[~wanted.are_events]
     has_classes = len(set(intervals.labels)) > 1 or (len(intervals) and settings.background)
@@ -53,8 +53,7 @@ def _is_wanted(annotations: Annotations, settings: SignalReading) -> np.ndarray:
     return np.isin(annotations.labels, items_of(settings.classes))
 
 
-def _check_classes(archive: Archive, settings: SignalReading) -> None:
-    present = sorted({label for some in archive.annotations for label in some.labels.tolist()})
+def _check_classes(present: list[str], settings: SignalReading) -> None:
     known = [*present, settings.background]
     if absent := [name for name in items_of(settings.classes or "") if name not in known]:
         raise InputError(

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -30,9 +29,8 @@ def open_recording(path: Path) -> Recording:
             Channel(signal.name or str(number), signal.units or "", header.fs * n, frames * n)
             for number, (signal, n) in enumerate(described)
         ]
-        files = _files_of(wfdb, path)
     per_frame = list(first.signals.samples_per_frame)
-    return Recording(path, channels, partial(_read, path.absolute(), per_frame), files)
+    return Recording(path, channels, partial(_read, path.absolute(), per_frame), files_of(path))
 
 
 def read_annotations(path: Path, recording: Recording) -> tuple[Annotations, list[str]]:
@@ -60,12 +58,14 @@ def read_annotations(path: Path, recording: Recording) -> tuple[Annotations, lis
     return Annotations.of(beats + rhythms), [name for *_, name in events if name not in _BEATS]
 
 
-def _files_of(wfdb: Any, path: Path) -> tuple[Path, ...]:
+def files_of(path: Path) -> tuple[Path, ...]:
     """The header at `path`, and the headers and signal files that it names."""
-    header = wfdb.read_header(path.absolute())
+    wfdb = import_extra("wfdb", EXTRA, path)
+    with reading(path, _KIND):
+        header = wfdb.read_header(path.absolute())
     if isinstance(header, wfdb.MultiSegmentHeader):
         names = dict.fromkeys(part.name for part in header.segments if part.name != _GAP)
-        parts = [_files_of(wfdb, path.with_name(f"{name}.hea")) for name in names]
+        parts = [files_of(path.with_name(f"{name}.hea")) for name in names if name != path.stem]
         return (path, *(file for files in parts for file in files))
     names = dict.fromkeys(signal.file_name for signal in header.signals if signal.file_name != _GAP)
     return (path, *(path.parent / name for name in names))

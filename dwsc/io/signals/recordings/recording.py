@@ -31,6 +31,12 @@ class Annotations:
         """From the start, end and label of each. They are sorted by their starts."""
         return cls(*map(np.array, zip(*sorted(rows), strict=True))) if rows else cls()
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One after another, and so not sorted."""
+        columns = zip(*((part.starts, part.ends, part.labels) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
     def rows(self) -> list[tuple[float, float, str]]:
         columns = self.starts.tolist(), self.ends.tolist(), self.labels.tolist()
         return list(zip(*columns, strict=True))
@@ -61,4 +67,4 @@ class Recording:
 
     @property
     def seconds(self) -> float:
-        return min(channel.samples / channel.rate for channel in self.channels)
+        return min((channel.samples / channel.rate for channel in self.channels), default=0)
