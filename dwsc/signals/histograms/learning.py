@@ -109,14 +109,14 @@ class Learner:
         """Which of the `inputs` (features, records) the model uses, and their weights."""
         targets = indicators(classes, classes.max() + 1)
         tuned_on = stratified_sample(classes, _TUNING_RECORDS, rng)
+        if self.max_features is not None:
+            inputs = inputs[:n_histograms]
         used = np.arange(len(inputs))
         scales = np.ones(len(inputs), np.float32)
         if sampled:
-            linear = fit_weights(inputs, n_histograms, targets, tuned_on, rng, nonlinear=False)
-            scales = linear.scales
-            used = _strongest(linear.linear, _STREAMED_FEATURES)
-        if self.max_features is not None:
-            used = used[used < n_histograms] if used[0] < n_histograms else np.arange(n_histograms)
+            first = fit_weights(inputs, n_histograms, targets, tuned_on, rng, nonlinear=False)
+            scales = first.scales
+            used = _streamed(first.linear, n_histograms)
         if self.max_features is not None and self.max_features < len(used):
             rows = stratified_sample(classes, _SELECTING_RECORDS, rng)
             table = inputs[np.ix_(used, rows)].T
@@ -178,6 +178,13 @@ def _standardised(
     scales[: len(features)] = wanted / (deviations + _LEAST_DEVIATION)
     inputs *= scales[:, None]
     return inputs, means, scales
+
+
+def _streamed(weights: np.ndarray, n_histograms: int) -> np.ndarray:
+    """The features with the strongest `weights`. Waveforms, if there are any, get up to half."""
+    waveforms = n_histograms + _strongest(weights[n_histograms:], _STREAMED_FEATURES // 2)
+    histograms = _strongest(weights[:n_histograms], _STREAMED_FEATURES - len(waveforms))
+    return np.r_[histograms, waveforms]
 
 
 def _strongest(weights: np.ndarray, count: int) -> np.ndarray:
