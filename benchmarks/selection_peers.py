@@ -1,10 +1,10 @@
 """Held-out error, features and time beside other libraries' selectors, on one core.
 
 Every method runs in the same five folds, and chooses its parameters inside each. Arguments name the
-tables.
+tables. --only runs some of the methods, as in --only auto l2-l0.
 """
 
-import sys
+import argparse
 import time
 import warnings
 
@@ -19,7 +19,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
 
 import dwsc
-from dwsc.selection import FSV, L2L0SVC, L2L1SVC, AlignmentSelector, RankingSelector
+from dwsc.selection import FSV, L2L0SVC, L2L1SVC, AlignmentSelector, AutoSelector, RankingSelector
 from dwsc.validation import cross_validate
 
 FILES = {"colon": "colon.csv", "arcene": "arcene.csv.gz", "madelon": "madelon.csv.gz"}
@@ -58,6 +58,7 @@ class MCP(ClassifierMixin, BaseEstimator):
 
 
 METHODS = {
+    "auto": AutoSelector(),
     "l2-l0": L2L0SVC(),
     "l2-l1": L2L1SVC(),
     "fsv": FSV(),
@@ -89,11 +90,18 @@ def measure(estimator, X, y):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=[*FILES, "CT"])
+    parser.add_argument("--only", nargs="+", choices=METHODS, default=list(METHODS))
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or [*FILES, "CT"]:
+    errors = []
+    for name in arguments.tables:
         X, y = table_of(name)
         with dwsc.Engine(workers=1):
-            rows = [[method, *measure(estimator, X, y)] for method, estimator in METHODS.items()]
-        show(
-            f"{name}, {X.shape[0]} x {X.shape[1]}", ["", "error %", "features", "CPU seconds"], rows
-        )
+            rows = [[method, *measure(METHODS[method], X, y)] for method in arguments.only]
+        headers = ["", "error %", "features", "CPU seconds"]
+        show(f"{name}, {X.shape[0]} x {X.shape[1]}", headers, rows)
+        errors.append([row[1] for row in rows])
+    means = zip(arguments.only, np.mean(errors, axis=0).tolist(), strict=True)
+    show("Mean over the tables", ["", "error %"], [list(pair) for pair in means])

@@ -102,10 +102,10 @@ def _gaussian_exponents(P: np.ndarray, Q: np.ndarray, weights: np.ndarray) -> np
     scales = np.sqrt(2 * weights)
     P = (P - centre) * scales
     Q = (Q - centre) * scales
-    exponents = P @ Q.T
-    exponents -= np.einsum("ik,ik->i", P, P)[:, None] / 2
-    exponents -= np.einsum("ik,ik->i", Q, Q) / 2
-    return exponents
+    # p'q - |p|^2 / 2 - |q|^2 / 2 as one product, which passes over the result only once.
+    left = np.column_stack([P, np.einsum("ik,ik->i", P, P) / -2, np.ones(len(P), P.dtype)])
+    right = np.column_stack([Q, np.ones(len(Q), Q.dtype), np.einsum("ik,ik->i", Q, Q) / -2])
+    return left @ right.T
 
 
 def _chi2_exponents(P: np.ndarray, Q: np.ndarray, weights: np.ndarray) -> np.ndarray:

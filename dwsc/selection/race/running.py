@@ -23,6 +23,7 @@ SCHEMES = (
 MACHINE_ROWS = 5000
 #: Rows x columns x scores that a linear entry learns from during the race. The winner has all.
 _LINEAR_WORK = 10_000_000
+_OVERHEAD_COLUMNS = 150  # what a score costs apart from its columns
 _LEAST_LINEAR_ROWS = 2000
 _MOST_HELD_ROWS = 3000
 _HELD_IN_HEAT = 1000
@@ -85,7 +86,8 @@ def _after_heat(training: Training, held: Training) -> list[Entry]:
 def _run(training: Training, held: Training, records: dict[Entry, Record]) -> dict[Entry, Record]:
     """The `records` with one more split."""
     X_held = held.X[held.rows]
-    linear_rows = max(_LINEAR_WORK / (X_held.shape[1] * training.n_scores), _LEAST_LINEAR_ROWS)
+    work_of_a_row = (X_held.shape[1] + _OVERHEAD_COLUMNS) * training.n_scores
+    linear_rows = max(_LINEAR_WORK / work_of_a_row, _LEAST_LINEAR_ROWS)
     extended = {}
     for entry, fit in _fit(training, list(records), linear_rows):
         scores, sizes = records[entry]
