@@ -1,7 +1,7 @@
 from .features import kernel_pca, selected_features
 from .landscapes import landscape
 from .paths import pursuit_path
-from .validation import selection_frequency, validation_grid
+from .validation import reliability, roc_curves, selection_frequency, validation_grid
 from .volumes import each_channel, errors, overlay
 from .wavelets import bands, wavelet
 
@@ -13,6 +13,8 @@ __all__ = [
     "landscape",
     "overlay",
     "pursuit_path",
+    "reliability",
+    "roc_curves",
     "selected_features",
     "selection_frequency",
     "validation_grid",

@@ -1,4 +1,4 @@
-"""What cross-validation found: how the parameters did, and how steadily features were selected."""
+"""What cross-validation found: how parameters did, which features were steady, and the curves."""
 
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from xarray import Dataset
 
 _LONGEST_NAME = 40
+_MOST_NAMED_CLASSES = 10
 
 
 def validation_grid(result: "Dataset", axes: Axes | None = None) -> Axes:
@@ -85,4 +86,61 @@ def selection_frequency(result: "Dataset", most: int = 30, axes: Axes | None = N
     axes.set_yticks(range(len(shares)), names, size=8)
     bottom = max(len(shares), 1) - 0.4
     axes.set(xlim=(0, 1), ylim=(bottom, -0.6), xlabel="share of folds")
+    return axes
+
+
+def roc_curves(result: "Dataset", axes: Axes | None = None) -> Axes:
+    """The held-out ROC curve of each class against the rest, or of the second of two classes.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        What `dwsc.validation.cross_validate` returns.
+    axes : matplotlib Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    axes = _unit_square(axes, "false positive rate", "true positive rate")
+    curves = result["true_positive_rate"].to_pandas()
+    shown = curves.iloc[1:] if len(curves) == 2 else curves
+    lines = [
+        axes.plot([0, *rates.index], [0, *rates], color=class_colour(number))[0]
+        for number, (_, rates) in enumerate(shown.iterrows())
+    ]
+    if len(shown) <= _MOST_NAMED_CLASSES:
+        names = [literal(str(name)[:_LONGEST_NAME]) for name in shown.index]
+        axes.legend(lines, names, loc="lower right", fontsize=8)
+    axes.set_title(f"AUC {result['auc'].item():.3f}", size=9)
+    return axes
+
+
+def reliability(result: "Dataset", axes: Axes | None = None) -> Axes:
+    """How often held-out probabilities came true. Calibrated ones lie on the diagonal.
+
+    They are those of the second of two classes, or else of the class that was predicted.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        What `dwsc.validation.cross_validate` returns.
+    axes : matplotlib Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    axes = _unit_square(axes, "probability", "share that came true")
+    axes.plot(result["mean_probability"], result["share_come_true"], "o-", color=class_colour(0))
+    return axes
+
+
+def _unit_square(axes: Axes | None, xlabel: str, ylabel: str) -> Axes:
+    axes = axes or new_axes()
+    axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    limits = (-0.02, 1.02)
+    axes.set(xlim=limits, ylim=limits, xlabel=xlabel, ylabel=ylabel, aspect="equal")
     return axes

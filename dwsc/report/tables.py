@@ -14,7 +14,12 @@ _SHOWN_FEATURES = 30
 def selection_parts(model: TableClassifier) -> Iterator[str]:
     """The HTML of the report, piece by piece."""
     result = model.validation
-    yield html_of(model.describe())
+    description = model.describe()
+    yield html_of(description)
+    if "true_positive_rate" in result:
+        yield heading("How well the held-out rows were told apart")
+        yield picture("ROC curves", partial(plot.roc_curves, result), (5, 5))
+        yield picture("Probabilities that came true", partial(plot.reliability, result), (5, 5))
     if "selection_frequency" in result:
         yield heading("How steadily features were selected")
         yield paragraph(
@@ -32,4 +37,7 @@ def selection_parts(model: TableClassifier) -> Iterator[str]:
         size = (8, 5 if has_two_parameters else 2.4)
         yield picture("Inner error by parameter", partial(plot.validation_grid, result), size)
     yield heading("All selected features")
-    yield paragraph(", ".join(model.selected_) or "None: the model always gives the same class.")
+    if model.selected_:
+        yield html_of({"features": description["by_feature"]})
+    else:
+        yield paragraph("None: the model always gives the same class.")

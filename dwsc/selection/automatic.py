@@ -17,6 +17,8 @@ from dwsc.selection.race.entries import Training
 from dwsc.selection.race.running import run_race
 from dwsc.svm.machine import KernelFit
 
+_LARGEST = 1e12  # sums of squares must fit single precision
+
 
 @dataclass(frozen=True)
 class AutoFit:
@@ -151,6 +153,8 @@ class AutoSelector(Selector):
         return [self._race(X, y, None)]
 
     def _race(self, X: np.ndarray, y: np.ndarray, subjects: np.ndarray | None) -> AutoFit:
+        if max(X.max(), -X.min()) > _LARGEST:
+            raise InputError(f"auto takes values up to {_LARGEST:g}. Standardise the columns.")
         owners = Groups.from_labels(self.groups, X.shape[1]).owners
         order = np.random.default_rng(self.random_state).permutation(len(y))
         table = Training(X.astype(np.float32, copy=False), y, order, owners, self.balanced)

@@ -74,6 +74,8 @@ def cross_validate(
         - Over all folds: `auc`, the 95% `error_interval`, `selection_frequency` by feature,
           `recall` and `n_rows` by class, `predicted`, `probability` and `held_out_in` by row, and
           the reason for each `left_out` column.
+        - The ROC curves as `true_positive_rate`, and the calibration as the `share_come_true` of
+          each bin's `mean_probability`.
         - With `permutations`: the `p_value`, and each `permuted_error`.
         - Along the chosen parameters, from the trials inside the folds: `inner_error` and
           `inner_n_selected` by fold, and `inner_frequency` by feature. These made the choice, so

@@ -1,12 +1,17 @@
 """The variables of the Dataset that `cross_validate` returns, as (dimensions, values)."""
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
 from dwsc.selection.automatic import AutoSelector
 from dwsc.validation.encoding import any_by_feature
 from dwsc.validation.figures import auc_of, error_interval
 from dwsc.validation.held_out import recalls_of
 from dwsc.validation.search import Search, Searched, Tuned, support_of
+
+FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
+_MOST_BINS = 10
+_LEAST_ROWS_OF_A_BIN = 15
 
 
 def choices(search: Search, by_fold: list[Tuned], owners: np.ndarray) -> dict[str, tuple]:
@@ -41,6 +46,25 @@ def held_out_figures(
         "predicted": ("row", classes[predicted]),
         "probability": (("row", "class"), probabilities),
         "held_out_in": ("row", search.folds),
+        **_curves(probabilities, search.y),
+    }
+
+
+def _curves(probabilities: np.ndarray, y: np.ndarray) -> dict[str, tuple]:
+    """Each class's ROC curve, and how often the probabilities came true, in bins of equal size."""
+    is_member = y[:, None] == np.arange(probabilities.shape[1])
+    curves = map(roc_curve, is_member.T, probabilities.T)
+    found = [np.interp(FALSE_POSITIVE_RATES, false, true) for false, true, _ in curves]
+    if probabilities.shape[1] == 2:
+        said, came_true = probabilities[:, 1], is_member[:, 1]
+    else:
+        said, came_true = probabilities.max(axis=1), probabilities.argmax(axis=1) == y
+    bins = np.array_split(np.argsort(said), np.clip(len(y) // _LEAST_ROWS_OF_A_BIN, 1, _MOST_BINS))
+    return {
+        "false_positive_rate": ("false_positive_rate", FALSE_POSITIVE_RATES),
+        "true_positive_rate": (("class", "false_positive_rate"), found),
+        "mean_probability": ("bin", [said[rows].mean() for rows in bins]),
+        "share_come_true": ("bin", [came_true[rows].mean() for rows in bins]),
     }
 
 

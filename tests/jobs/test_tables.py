@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import dwsc
-from dwsc.validation.methods import METHODS
+from dwsc.validation.methods import TABLE_METHODS
 
 QUICK = "--method", "fsv", "--folds", 3
 SVM = "--method", "svm", "--C", 1
@@ -25,7 +25,7 @@ def wine(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TABLE_METHODS)
 def test_every_method_selects_saves_and_predicts(run, wine, tmp_path, method):
     fixed = ["--C", 100] * method.startswith("l2")
     result = run(
@@ -104,7 +104,7 @@ def test_the_example_job_writes_a_model_and_a_report(run, tmp_path):
     result = run("run", jobs / "select.toml").result
     assert result["error"] < 0.08
     report = (tmp_path / "tumours-fsv.html").read_text()
-    assert report.count("<img") == 2
+    assert report.count("<img") == 4
     assert all(name in report for name in result["selected"])
 
 
@@ -118,6 +118,9 @@ def test_the_pictures_show_the_result(wine):
     np.testing.assert_allclose(grid.images[0].get_array(), 100 * errors)
     column, row = grid.collections[0].get_offsets()[0].astype(int)
     assert (errors.C[row], errors.D[column]) == (result.chosen_C[0], result.chosen_D[0])
+    curves = dwsc.plot.roc_curves(result, Figure().add_subplot()).lines[1:]
+    areas = [np.trapezoid(line.get_ydata(), line.get_xdata()) for line in curves]
+    assert np.mean(areas) == pytest.approx(result.auc.item(), abs=0.01)
     bars = dwsc.plot.selection_frequency(result, axes=Figure().add_subplot())
     shown = {
         name.get_text(): bar.get_width()

@@ -20,6 +20,7 @@ from dwsc.selection import (
     L2L1SVC,
     RLP,
     AlignmentSelector,
+    AutoSelector,
     BasisPursuitClassifier,
     QuadraticFSV,
     RankingSelector,
@@ -40,6 +41,7 @@ CLASSIFIERS = [
     L2L0SVC(D=0.1, loss="logistic"),
     AlignmentSelector(C=10),
     RankingSelector(),
+    AutoSelector(),
     BasisPursuitClassifier(),
     BasisPursuitClassifier(1.0, degree=2),
 ]

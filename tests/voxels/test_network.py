@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from dwsc.voxels.features.resampling import centres, linear_taps
 from dwsc.voxels.networks.products import thin_product
-from dwsc.voxels.networks.training import loss_gradient, cumulative
+from dwsc.voxels.networks.training import cumulative, loss_gradient
 from dwsc.voxels.rescaling import interpolated_classes, interpolated_scores
 
 SHAPE = (13, 22, 27)

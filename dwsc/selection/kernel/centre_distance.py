@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from dwsc.selection.common import dca
-from dwsc.selection.kernel.projected_gradient import projected_gradient
+from dwsc.selection.kernel.projected_gradient import MAX_STEPS, projected_gradient
 from dwsc.svm.kernels import kernel_matrix, weight_gradient
 
 SELECTED_ABOVE = 1e-2
@@ -57,15 +57,15 @@ class CentreDistance:
         within, within_gradient = self.within(theta)
         return between - within, between_gradient - within_gradient
 
-    def minimise(self, sparsity: float) -> dca.Minimum:
+    def minimise(self, sparsity: float, max_steps: int = MAX_STEPS) -> dca.Minimum:
         """A local minimum from theta = 1/2, with its negligible weights set to 0."""
         start = self.upper / 2
         # With a penalty, DCA finds better minima than plain descent does.
         if sparsity == 0:
-            found = projected_gradient(self.unpenalised, start, self.upper)
+            found = projected_gradient(self.unpenalised, start, self.upper, max_steps)
         else:
             step = partial(self.dca_step, sparsity=sparsity)
-            found = dca.iterate(step, start, dca.MAX_STEPS, SETTLED_WITHIN)
+            found = dca.iterate(step, start, max_steps, SETTLED_WITHIN)
         return found._replace(point=np.where(found.point > SELECTED_ABOVE, found.point, 0))
 
     def dca_step(self, old: np.ndarray, sparsity: float) -> np.ndarray:

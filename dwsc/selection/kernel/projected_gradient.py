@@ -20,14 +20,16 @@ SETTLED_WITHIN = 1e-4
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def projected_gradient(objective: Objective, start: np.ndarray, upper: np.ndarray) -> Minimum:
+def projected_gradient(
+    objective: Objective, start: np.ndarray, upper: np.ndarray, max_steps: int = MAX_STEPS
+) -> Minimum:
     """A local minimum within 0 <= point <= `upper` <= 1."""
     point = start
     value, gradient = objective(point)
     values = [value]
     unit_length = 1 / max(np.abs(gradient).max(), 1e-100)  # moves the steepest coordinate by 1
     length = unit_length / 4
-    for n_steps in range(1, MAX_STEPS + 1):
+    for n_steps in range(1, max_steps + 1):
         probe = np.clip(point - max(length, unit_length) * gradient, 0, upper)
         if np.abs(probe - point).max() <= SETTLED_WITHIN:
             return Minimum(point, n_steps, converged=True)
@@ -47,4 +49,4 @@ def projected_gradient(objective: Objective, start: np.ndarray, upper: np.ndarra
         point = trial
         gradient = new_gradient
         values.append(value)
-    return Minimum(point, MAX_STEPS, converged=False)
+    return Minimum(point, max_steps, converged=False)

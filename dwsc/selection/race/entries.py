@@ -23,6 +23,10 @@ class Entry(NamedTuple):
     #: The Gaussian kernel's sigma over its default.
     width: float = 1
 
+    @property
+    def is_linear(self) -> bool:
+        return self.method in ("l2-l1", "l2-l0")
+
 
 class EntryFit(NamedTuple):
     """A classifier of some `columns`, with its `parameters` as its own estimator names them."""

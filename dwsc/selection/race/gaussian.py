@@ -19,6 +19,7 @@ _SMALL_COUNTS = (48, 32, 24, 16, 12, 8, 6, 4, 3, 2, 1)
 _RANKED_ROWS = 2000
 _ALIGNED_ROWS = 1000
 _LEAST_RANKED_ROWS = 600
+_ALIGNMENT_STEPS = 15  # later ones only settle a few weights
 _MOST_ALIGNED_CLASSES = 16  # it compares every pair
 
 
@@ -77,12 +78,13 @@ def _fit_alignment(training: Training, entries: list[Entry]) -> Iterator[tuple[E
     X = training.X[sample.rows]
     widths = uniform_weights("gaussian", X)
     objective = CentreDistance("gaussian", X, sample.classes, widths, training.owners)
-    theta = objective.minimise(sparsity=0).point[training.owners]
+    theta = objective.minimise(0, _ALIGNMENT_STEPS).point[training.owners]
+    if not theta.any():  # every column is constant
+        theta += 1
     columns = np.flatnonzero(theta)
-    if len(columns):
-        # The width stays as it was set for all columns.
-        shrinkage = widths[0] / uniform_weights("gaussian", X[:, columns])
-        yield from _fit_machines(training, columns, theta[columns] * shrinkage, entries)
+    # The width stays as it was set for all columns.
+    shrinkage = widths[0] / uniform_weights("gaussian", X[:, columns])
+    yield from _fit_machines(training, columns, theta[columns] * shrinkage, entries)
 
 
 def _fit_machines(
@@ -99,4 +101,6 @@ def _fit_machines(
         machines = rough_machines(X, training.classes, weights / width**2, Cs, training.row_weights)
         for entry, machine in zip(row, machines, strict=True):
             parameters = {"C": entry.c, "sigma": float(width / np.sqrt(2 * weights.max()))}
+            if entry.method == "ranking":
+                parameters["n_features"] = entry.level
             yield entry, EntryFit(columns, machine, parameters)

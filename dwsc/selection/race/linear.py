@@ -8,7 +8,7 @@ import numpy as np
 from dwsc.estimators.scores import with_reference_class
 from dwsc.selection.common import dca
 from dwsc.selection.common.linear import LinearFit
-from dwsc.selection.logistic.solver import LogisticSolver
+from dwsc.selection.logistic.solver import LOOSE_TOL, LogisticSolver
 from dwsc.selection.race.entries import Entry, EntryFit, Training
 
 #: The weight of a row's loss. l2-l1 spreads small weights over many columns; l2-l0 does not.
@@ -17,7 +17,13 @@ LEVELS = (0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02, 0.005, 0.0)
 #: It selects nothing, and wins where the columns say nothing.
 EMPTY = Entry("l2-l1", LOSS_WEIGHTS["l2-l1"], 2.0)
 _DCA_STEPS = 2
+#: Beyond this many columns, l2-l0 is slow and does nothing that l2-l1 does not, so its path ends.
+_MOST_COUNTED = 100
 _TOL = 1e-3
+#: Rows x columns x scores that an entry learns from during the race.
+_WORK = 10_000_000
+_OVERHEAD_COLUMNS = 150  # what a score costs apart from its columns
+_LEAST_ROWS = 2000
 _FORBIDDEN = 1e6  # times the weight that keeps no feature
 
 
@@ -26,11 +32,20 @@ def linear_entries() -> list[Entry]:
     return [EMPTY, *paths]
 
 
-def fit_linear(training: Training, entries: Sequence[Entry]) -> Iterator[tuple[Entry, EntryFit]]:
-    """Fit the `entries`, of which each starts from the one before on its path."""
+def fit_linear(
+    training: Training, entries: Sequence[Entry], final: bool = True
+) -> Iterator[tuple[Entry, EntryFit]]:
+    """Fit the `entries`, of which each starts from the one before on its path.
+
+    Unless the fit is `final`, a large problem is solved on a sample of the rows, and loosely.
+    """
+    work_of_a_row = (training.X.shape[1] + _OVERHEAD_COLUMNS) * training.n_scores
+    is_loose = not final and len(training.rows) * work_of_a_row > _WORK / 2
+    if is_loose:
+        training = training.sample(max(_WORK / work_of_a_row, _LEAST_ROWS))
     X = training.X[training.rows]
     for (method, c), path in groupby(entries, lambda entry: (entry.method, entry.c)):
-        solver = LogisticSolver(X, training.classes, c, _TOL)
+        solver = LogisticSolver(X, training.classes, c, LOOSE_TOL if is_loose else _TOL)
         keeps_none = float(np.abs(solver.current.gradient[:, :-1]).sum(axis=0).max())
         for entry in path:
             D = entry.level * keeps_none
@@ -47,6 +62,8 @@ def fit_linear(training: Training, entries: Sequence[Entry]) -> Iterator[tuple[E
                 _complete_groups(branch, training.owners, columns, l1_weights, keeps_none)
             parameters = {"loss": "logistic", "C": c * len(X), "D": D}
             yield entry, EntryFit(columns, _fit_of(branch, columns, training), parameters)
+            if method == "l2-l0" and np.count_nonzero(magnitudes) > _MOST_COUNTED:
+                break
 
 
 def _complete_groups(

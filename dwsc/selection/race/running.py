@@ -9,7 +9,7 @@ import numpy as np
 from dwsc.estimators.tuning import Scheme, held_out_masks
 from dwsc.selection.race.entries import Entry, EntryFit, Training
 from dwsc.selection.race.gaussian import fit_gaussian, gaussian_entries, ranked_rows
-from dwsc.selection.race.linear import LOSS_WEIGHTS, fit_linear, linear_entries
+from dwsc.selection.race.linear import fit_linear, linear_entries
 from dwsc.selection.race.standings import Record, Standings
 
 SCHEMES = (
@@ -21,10 +21,6 @@ SCHEMES = (
 )
 #: The most rows that an SVM learns from. Their kernel matrix takes 100 MB.
 MACHINE_ROWS = 5000
-#: Rows x columns x scores that a linear entry learns from during the race. The winner has all.
-_LINEAR_WORK = 10_000_000
-_OVERHEAD_COLUMNS = 150  # what a score costs apart from its columns
-_LEAST_LINEAR_ROWS = 2000
 _MOST_HELD_ROWS = 3000
 _HELD_IN_HEAT = 1000
 _FINALISTS_OF_HEAT = 6
@@ -62,7 +58,7 @@ def run_race(table: Training, subjects: np.ndarray | None, seed: int | None) -> 
 
     place = standings.winner()
     winner = standings.entries[place]
-    [(_, fit)] = _fit(table, [winner], linear_rows=len(table.rows))
+    [(_, fit)] = _fit(table, [winner], final=True)
     return Result(winner, fit, standings.sharpness[place], list(last_seen.values()))
 
 
@@ -86,10 +82,8 @@ def _after_heat(training: Training, held: Training) -> list[Entry]:
 def _run(training: Training, held: Training, records: dict[Entry, Record]) -> dict[Entry, Record]:
     """The `records` with one more split."""
     X_held = held.X[held.rows]
-    work_of_a_row = (X_held.shape[1] + _OVERHEAD_COLUMNS) * training.n_scores
-    linear_rows = max(_LINEAR_WORK / work_of_a_row, _LEAST_LINEAR_ROWS)
     extended = {}
-    for entry, fit in _fit(training, list(records), linear_rows):
+    for entry, fit in _fit(training, list(records), final=False):
         scores, sizes = records[entry]
         size = len(np.unique(training.owners[fit.columns]))
         extended[entry] = Record([*scores, fit.class_scores(X_held)], [*sizes, size])
@@ -97,11 +91,11 @@ def _run(training: Training, held: Training, records: dict[Entry, Record]) -> di
 
 
 def _fit(
-    training: Training, entries: Sequence[Entry], linear_rows: float
+    training: Training, entries: Sequence[Entry], final: bool
 ) -> Iterator[tuple[Entry, EntryFit]]:
-    linear = [entry for entry in entries if entry.method in LOSS_WEIGHTS]
+    linear = [entry for entry in entries if entry.is_linear]
     if linear:
-        yield from fit_linear(training.sample(linear_rows), linear)
+        yield from fit_linear(training, linear, final)
     yield from fit_gaussian(training.sample(MACHINE_ROWS), entries[len(linear) :])
 
 

@@ -17,7 +17,7 @@ from dwsc.selection.race.entries import Entry
 _SHARPNESSES = np.geomspace(0.05, 20, 25, dtype=np.float32)
 #: In standard errors of the difference from the leader.
 _DROPPED_BEHIND = 2.0
-_TIED_WITHIN = 1 / 3
+_TIED_WITHIN = 0.5
 #: Worth about a tenth of a point of error.
 _NEGLIGIBLE = 0.002
 #: With this many rows, an entry's unsteadiness counts as much as its Brier score.
@@ -77,13 +77,19 @@ class Standings:
         return [self.entries[place] for place in self._within(_DROPPED_BEHIND)]
 
     def winner(self) -> int:
-        """The place of the entry with the fewest features, of those that tie with the leader."""
-        return int(min(self._within(_TIED_WITHIN), key=self.n_features.__getitem__))
+        """The place of the simplest entry of those that tie with the leader."""
+        return int(min(self._within(_TIED_WITHIN), key=self._complexity))
+
+    def _complexity(self, place: int) -> tuple[int, bool]:
+        """Fewer features come first, and of as many, a linear model, whose weights can be read."""
+        return round(self.n_features[place]), not self.entries[place].is_linear
 
     def _within(self, standard_errors: float) -> np.ndarray:
         """The places of the entries that trail the leader by no more than that, the best first."""
         behind = self.losses - self.losses[self.losses.mean(axis=1).argmin()]
         allowed = standard_errors * behind.std(axis=1) / np.sqrt(behind.shape[1])
+        # A lead that rests on a single row is none.
+        allowed = np.maximum(allowed, behind.max(axis=1) / behind.shape[1])
         order = np.argsort(behind.mean(axis=1), kind="stable")
         return order[(behind.mean(axis=1) <= np.maximum(allowed, _NEGLIGIBLE))[order]]
 
