@@ -61,8 +61,9 @@ def large(folder):
 
 def workers(folder):
     scan = tiled_store("abdomen", (8192, 512, 512), folder / "long.zarr")
-    select = "select", DATA / "tabular/colon.csv", "--target", "label", "--folds", 5
-    warm_up = "select", DATA / "tabular/colon.csv", "--target", "label", "--folds", 2, "--C", 1
+    colon = "select", DATA / "tabular/colon.csv", "--method", "l2-l0"
+    select = *colon, "--folds", 5
+    warm_up = *colon, "--folds", 2, "--C", 1
 
     def seconds(*options):
         dwsc_command(*warm_up, *options)  # workers load their libraries once

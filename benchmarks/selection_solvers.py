@@ -30,8 +30,8 @@ SWITCHES = {
     "interior point, LP": ("dwsc.selection.programs.solver.SIMPLEX_BUDGET", np.inf),
 }
 COMMANDS = [
-    ("wide", "colon.csv"),
-    ("wide", "arcene.csv.gz --folds 0"),
+    ("wide", "colon.csv --method l2-l0"),
+    ("wide", "arcene.csv.gz --folds 0 --method l2-l0"),
     ("interior point, hinge", "madelon.csv.gz --folds 0 --method l2-l1"),
     ("interior point, LP", "madelon.csv.gz --folds 0 --method fsv"),
 ]

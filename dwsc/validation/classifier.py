@@ -176,8 +176,16 @@ class TableClassifier(SelectionSettings, Parameters, Displayed):
         X : array or DataFrame
             As for `predict`.
         """
-        scores = self.decision_function(X)
-        assert self.calibration_ is not None
+        return self.probabilities_of(self.decision_function(X))
+
+    def probabilities_of(self, scores: np.ndarray) -> np.ndarray:
+        """`predict_proba`, for a caller that has the scores already.
+
+        Parameters
+        ----------
+        scores : ndarray
+            What `decision_function` gave.
+        """
         return self.calibration_(scores)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:

@@ -16,7 +16,7 @@ def measured(tmp_path):
     table["object"] = np.arange(64) % 4 + 1
     table["voxels"] = rng.integers(100, 9000, 64)
     for name in ("volume_mm3", "centre_x_mm", "box_min_x_mm", "texture_a", "texture_b"):
-        table[name] = rng.normal(size=64) + 5 * (scan % 2) * (name[-1] in "am")
+        table[name] = rng.normal(size=64) + 9 * (scan % 2) * (name[-1] in "am")
     table.to_csv(tmp_path / "objects.csv", index=False)
     return table.assign(diagnosis=np.where(scan % 2, "ill", "well"))
 
