@@ -59,7 +59,8 @@ def test_info_tells_a_table_from_signals(folder, run):
 
 
 def test_a_weight_names_its_class(folder, run):
-    result = run("select", "wine.csv", "--folds", 0, "--C", 100, "--D", 1).result
+    fixed = "--method", "l2-l0", "--C", 100, "--D", 1
+    result = run("select", "wine.csv", "--folds", 0, *fixed).result
     [proline] = [row for row in result["leading_features"] if row["feature"] == "proline"]
     assert (proline["weight"] > 0) == (proline["for_class"] == "Barolo")
 
