@@ -103,7 +103,6 @@ def _folds(filler: Filler, options: dict[str, Any]) -> list[Filler]:
         log.info("Training without some of the labels, to test on them.")
         with suppress(InputError):  # too little is left to train on
             application = _trained(filler.scan, options, drawing.as_labels())
-            folds.append(
-                replace(filler, drawing=drawing, probabilities=_probabilities(application))
-            )
+            probabilities = _probabilities(application)
+            folds.append(replace(filler, drawing=drawing, probabilities=probabilities))
     return folds

@@ -18,6 +18,7 @@ _STRIDE = 2
 _EDGE_CONTRAST = 1.3
 #: A line is at least this many times as long as wide.
 _LINE_LENGTH = 5
+_MIN_REGULAR_SLICES = 4
 
 
 class Section(NamedTuple):
@@ -100,15 +101,23 @@ def label_mode_of(labels: Volume, found: Survey, sections: list[Section]) -> tup
     """
     if 1 in found.shape:
         return "scribbles", "the scan is a single plane"
-    if len(sections) == 1 and found.looks_sparse:
-        return "slices", "there is one class, so the background has no strokes"
-    follows_edges = [section.contrast > _EDGE_CONTRAST for section in sections]
-    is_line = [section.elongation > _LINE_LENGTH for section in sections]
-    if np.greater(is_line, follows_edges).any() and found.looks_sparse:
-        return "scribbles", "some labels are lines that follow no edge"
-    if np.mean(follows_edges) > 0.5 and found.looks_sparse:
-        return "slices", "the labels lie in slices and end at edges"
+    if found.looks_sparse:
+        follows_edges = [section.contrast > _EDGE_CONTRAST for section in sections]
+        is_line = [section.elongation > _LINE_LENGTH for section in sections]
+        if len(sections) == 1:
+            return "slices", "there is one class, so the background has no strokes"
+        if np.greater(is_line, follows_edges).any():
+            return "scribbles", "some labels are lines that follow no edge"
+        if np.mean(follows_edges) > 0.5 and not all(is_line):
+            return "slices", "the labels lie in slices and end at edges"
+        if not any(is_line) and any(map(_is_regular, found.drawn_slices())):
+            return "slices", "the labels are broad areas in evenly spaced slices"
     raise InputError(
         f"It is not clear what was drawn in {labels.name}. Set `label_mode` to slices (all "
         "objects are labelled in some slices) or scribbles (strokes, on the background too)."
     )
+
+
+def _is_regular(drawn: np.ndarray) -> bool:
+    gaps = np.diff(np.flatnonzero(drawn))
+    return len(gaps) + 1 >= _MIN_REGULAR_SLICES and gaps.min() > 1 and not any(gaps % gaps.min())

@@ -65,6 +65,11 @@ class Stack:
         return ndimage.distance_transform_edt(~(self.drawn | self.empty)).astype(np.float32)
 
     @cached_property
+    def trust(self) -> np.ndarray:
+        """Each plane's say against other stacks. It falls steeply, so the nearest slice leads."""
+        return (self.distances + 0.5) ** -4
+
+    @cached_property
     def interpolation(self) -> Interpolation:
         """A cubic through the slices, which fades out between one gap and two from the nearest."""
         sources, weights = catmull_rom(self.places, len(self.drawn))
@@ -119,12 +124,11 @@ class Slices(Drawing):
         return classes
 
     def nearness(self, box: Box) -> np.ndarray:
-        """The interpolated signed distance. Of several axes, that with the nearest slice leads."""
+        """The interpolated signed distance, averaged over the stacks."""
         by_axis = [self._interpolated(stack, box) for stack in self.stacks]
         nearness = by_axis[0]
         if len(by_axis) > 1:
-            distances = [along(s.axis, s.distances[box.slices[s.axis]]) for s in self.stacks]
-            trusts = [1 / (distance + 0.5) for distance in distances]
+            trusts = [along(s.axis, s.trust[box.slices[s.axis]]) for s in self.stacks]
             nearness = reduce(np.add, map(np.multiply, trusts, by_axis)) / sum(trusts)
         return nearness * read_mask(self.covered, box) if self.covered else nearness
 

@@ -50,16 +50,16 @@ class Trial:
     whole: Drawing
     tiles: Sequence[Box]
 
-    def confirmations(self) -> np.ndarray:
-        """By class: the undrawn voxels that both position and the model give it, then position."""
-        return self._total("Comparing position with the model", self._confirmations)
+    def agreement(self) -> np.ndarray:
+        """The undrawn voxels of each class: by both sources, by position, and by the model."""
+        return self._total("Comparing position with the model", self._agreement)
 
     def held_out_voxels(self) -> np.ndarray:
         """How many each class has."""
         return self._total("Counting held-out labels", self._held_out_voxels)
 
     def by_weights(self, candidates: np.ndarray) -> np.ndarray:
-        """The overlap without diffusion for each row of weights, and last of position alone."""
+        """The overlap for each row of weights, and then of the model alone and position alone."""
         return self._total("Weighing position", partial(self._by_weights, candidates))
 
     def by_steps(self, weights: Sequence[float], steps: Sequence[int]) -> np.ndarray:
@@ -69,10 +69,10 @@ class Trial:
     def _total(self, step: str, measure: Callable[[Box], np.ndarray]) -> np.ndarray:
         return np.sum(run_tasks(step, measure, self.tiles), axis=0)
 
-    def _confirmations(self, tile: Box) -> np.ndarray:
+    def _agreement(self, tile: Box) -> np.ndarray:
         is_open = self.filler.drawing.presumed(tile) == UNKNOWN
         modelled, placed = (each.argmax(axis=0)[is_open] for each in self.filler.evidence(tile))
-        return np.array([self._count(placed[placed == modelled]), self._count(placed)])
+        return np.array(list(map(self._count, (placed[placed == modelled], placed, modelled))))
 
     def _held_out_voxels(self, tile: Box) -> np.ndarray:
         return self._count(self._held_out(tile)[1])
@@ -81,7 +81,8 @@ class Trial:
         is_held_out, true = self._held_out(tile)
         probabilities, nearness = (each[:, is_held_out] for each in self.filler.evidence(tile))
         shares = [combine(probabilities, nearness, weights) for weights in candidates]
-        return np.array([self._overlap(each.argmax(axis=0), true) for each in [*shares, nearness]])
+        shares += [probabilities, nearness]
+        return np.array([self._overlap(each.argmax(axis=0), true) for each in shares])
 
     def _by_steps(self, weights: Sequence[float], steps: Sequence[int], tile: Box) -> np.ndarray:
         is_held_out, true = self._held_out(tile)

@@ -14,11 +14,11 @@ from dwsc.segmentation.filling.settings import FillSettings
 from dwsc.segmentation.filling.slices import Slices
 from dwsc.segmentation.filling.trials import Trial, dice_of
 
-#: The weights to which held-out labels may raise a class's, and the Dice that this must gain.
+#: The weights to which held-out labels may raise a class's.
 _FLOORS = np.array([0, 1, 2, 4, 8, 16, 64.0])
-_MIN_GAIN = 0.03
+#: The Dice that raising must gain, in two folds at least. A class has few labels to show it.
+_CLEAR_GAIN = 0.1
 _STEPS = (0, 1, 2, 4, 8, 16)
-_WEIGHT_AT_EVEN_ODDS = 0.5
 _MAX_STARTING_WEIGHT = 16
 
 
@@ -42,27 +42,24 @@ def validate(
         return choice, HeldOutDice(*np.full((3, len(values)), np.nan))
 
     by_fold = [_candidates(fold, settings) for fold in folds]
-    overlaps = np.array(
-        [
-            fold.by_weights(np.vstack([np.zeros(len(values)), its_candidates]))
-            for fold, its_candidates in zip(folds, by_fold, strict=True)
-        ]
-    )
-    model_alone, by_weights, position_alone = overlaps[:, 0], overlaps[:, 1:-1], overlaps[:, -1]
+    by_weights = np.array(list(map(Trial.by_weights, folds, by_fold)))
 
     steps = _STEPS if settings.diffusion is None else (settings.diffusion,)
     by_steps = np.array(
         [
-            fold.by_steps(_best_weights(by_fold[n], np.delete(by_weights, n, 0), is_tested), steps)
+            fold.by_steps(_best_weights(by_fold[n], _others(by_weights, n)), steps)
             for n, fold in enumerate(folds)
         ]
     )
-    filled = [by_steps[n, _best(np.delete(by_steps, n, 0), is_tested)] for n in range(len(folds))]
+    filled = sum(by_steps[n, _best(_others(by_steps, n), is_tested)] for n in range(len(folds)))
 
-    weights = _best_weights(candidates, by_weights, is_tested)
-    dices = dice_of(np.sum([filled, model_alone, position_alone], axis=1))
-    held_out = HeldOutDice(*np.where(is_tested, dices, np.nan))
-    return Choice(weights, steps[_best(by_steps, is_tested)]), held_out
+    choice = Choice(_best_weights(candidates, by_weights), steps[_best(by_steps, is_tested)])
+    dices = dice_of(np.array([filled, *by_weights[:, -2:].sum(axis=0)]))
+    return choice, HeldOutDice(*np.where(is_tested, dices, np.nan))
+
+
+def _others(by_fold: np.ndarray, fold: int) -> np.ndarray:
+    return np.delete(by_fold, fold, axis=0)
 
 
 def _candidates(trial: Trial, settings: FillSettings) -> np.ndarray:
@@ -72,19 +69,32 @@ def _candidates(trial: Trial, settings: FillSettings) -> np.ndarray:
         return np.full((1, len(drawing.values)), float(settings.position_weight))
     start = np.zeros(len(drawing.values))
     if isinstance(drawing, Slices):
-        confirmed, placed = trial.confirmations()
-        odds = confirmed / (placed - confirmed + 1)
-        start = np.minimum(_WEIGHT_AT_EVEN_ODDS * odds, _MAX_STARTING_WEIGHT).round(1)
+        start = _starting_weights(*trial.agreement())
     return np.maximum(start, _FLOORS[:, None])
 
 
-def _best_weights(
-    candidates: np.ndarray, overlaps: np.ndarray, is_tested: np.ndarray
-) -> tuple[float, ...]:
-    """Each class's least weight that is nearly as good as any. `overlaps` are by fold."""
-    dices = dice_of(overlaps.sum(axis=0))
-    is_good = (dices >= dices.max(axis=0) - _MIN_GAIN) | ~is_tested
-    return tuple(np.choose(is_good.argmax(axis=0), candidates).tolist())
+def _starting_weights(both: np.ndarray, placed: np.ndarray, modelled: np.ndarray) -> np.ndarray:
+    """Half the odds that the model confirms a voxel of the interpolation.
+
+    An interpolation that is right but misses most of a class must not cut off the rest. So four
+    times the odds that it confirms a voxel of the model are a bound.
+    """
+    model_confirms = both / (placed - both + 1)
+    position_confirms = both / (modelled - both + 1)
+    weights = np.minimum(model_confirms / 2, 4 * position_confirms)
+    return np.minimum(weights, _MAX_STARTING_WEIGHT).round(1)
+
+
+def _best_weights(candidates: np.ndarray, overlaps: np.ndarray) -> tuple[float, ...]:
+    """Each class's first candidate or, if position beats the model, the best that clearly gains.
+
+    `overlaps` has `Trial.by_weights` of each fold.
+    """
+    *dices, model_alone, position_alone = dice_of(overlaps.sum(axis=0))
+    by_fold = dice_of(overlaps[:, :-2])
+    gains_clearly = np.sum(by_fold > by_fold[:, :1] + _CLEAR_GAIN, axis=0) >= 2
+    best = np.argmax(dices * (gains_clearly & (position_alone > model_alone)), axis=0)
+    return tuple(np.choose(best, candidates).tolist())
 
 
 def _best(overlaps: np.ndarray, is_tested: np.ndarray) -> int:

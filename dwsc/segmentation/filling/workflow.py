@@ -16,7 +16,7 @@ from dwsc.base.summaries import summary_of
 from dwsc.engine.evidence import Evidence
 from dwsc.engine.journal import resuming
 from dwsc.engine.outputs import Output
-from dwsc.engine.recipes import Compute, Recipe
+from dwsc.engine.recipes import Compute, Recipe, Workspace
 from dwsc.engine.tasks import current_engine
 from dwsc.io.volumes.arrays import block_shape_for, lazy_array
 from dwsc.io.volumes.opening import as_volume, open_pair
@@ -128,9 +128,12 @@ def _memory(column_bytes: int, block: Shape) -> float:
 
 
 def _cleaning(
-    clean: Callable[[Volume, Shape], Compute], drawing: Drawing, draft: Volume, slab_shape: Shape
+    clean: Callable[[Volume, Workspace], Compute],
+    drawing: Drawing,
+    draft: Volume,
+    workspace: Workspace,
 ) -> Compute:
-    return partial(_with_drawn_voxels, clean(draft, slab_shape), drawing)
+    return partial(_with_drawn_voxels, clean(draft, workspace), drawing)
 
 
 def _with_drawn_voxels(
