@@ -11,7 +11,7 @@ from dwsc.objects.digits import aligned_digits
 #: How the fields that are no sums combine.
 _COMBINATIONS: dict[str, np.ufunc] = {
     **dict.fromkeys(["key", "low", "least"], np.minimum),
-    **dict.fromkeys(["label", "high", "greatest"], np.maximum),
+    **dict.fromkeys(["label", "high", "greatest", "longest"], np.maximum),
     **dict.fromkeys(["faces", "spans"], np.bitwise_or),
 }
 

@@ -12,6 +12,7 @@ _SIZE_BINS = 43 * _BINS_AN_OCTAVE
 _OF_OBJECTS_ONLY = ("key", "faces", "indices", "products", "rough_products", "low", "high")
 _OWN_FIELDS: list[tuple] = [
     ("objects", np.int64),
+    ("longest", np.float64),  # the longest side of an object's box
     ("spans", np.uint32),  # bit 2k says that an object touches both ends of axis k
     ("sizes", np.int64, (_SIZE_BINS,)),
 ]
@@ -30,6 +31,9 @@ def totals_of(records: np.ndarray) -> np.ndarray:
     counts = np.bincount(classes * _SIZE_BINS + bins, minlength=totals["sizes"].size)
     totals["sizes"] = counts.reshape(-1, _SIZE_BINS)
     totals["objects"] = totals["sizes"].sum(axis=1)
+    for axis in range(3):
+        sides = records["high"][:, axis] - records["low"][:, axis]
+        np.maximum.at(totals["longest"], classes, sides)
     spans = records["faces"] & records["faces"] >> 1 & 0b010101
     np.bitwise_or.at(totals["spans"], classes[spans > 0], spans[spans > 0])
     return totals

@@ -4,6 +4,7 @@ A tile is cut together with a margin that holds each of its objects whole. The t
 whatever the workers and their memory, so even the cuts through larger objects never vary.
 """
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,8 @@ from dwsc.io.volumes.volume import Layout, Volume
 from dwsc.objects.joining import Tiling
 from dwsc.objects.measuring.space import Space
 from dwsc.objects.splitting.watershed import watershed
+
+log = logging.getLogger(__name__)
 
 #: In voxels, by the number of dimensions.
 TILE_SIDES = {2: 2048, 3: 256}
@@ -50,6 +53,18 @@ class Splitting:
                 f"A worker needs {voxels * _BYTES_A_VOXEL / 1e6:,.0f} MB to split objects of "
                 f"{self.size} voxels, but has {allowed / 1e6:,.0f} MB. Lower `split_size` or "
                 "`workers`, or raise `memory_limit`."
+            )
+
+    def warn_if_cut_in_parts(self, longest: float) -> None:
+        """Say so if the `longest` object that came out may not have been seen whole."""
+        step = min(self.space.extent([axis]) for axis in self.space.axes)
+        if longest > self.size * step and self.tiling.levels:
+            log.warning(
+                "%s has objects that are up to %.0f voxels across after splitting. Those over %d "
+                "may be cut where two tiles meet. Raise `split_size` to rule that out.",
+                self.labels.name,
+                longest / step,
+                self.size,
             )
 
     def pieces(self) -> Volume:

@@ -17,7 +17,7 @@ from dwsc.objects.components import root_of
 from dwsc.objects.splitting.distances import distances_of
 
 #: A dip in the distance map of less than so many voxels can come from the grid alone.
-_LEAST_DIP = 0.5
+_LEAST_DIP = 0.75
 
 
 def watershed(
