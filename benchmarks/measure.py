@@ -115,7 +115,9 @@ def race(folder, side, peers, kinds, repeats):
             seconds, count = min(run_peer(peer, store) for _ in range(repeats))
             objects = ours.result["rows"]
             assert count in (objects, None), f"{peer} finds {count} objects, and dwsc {objects}"
-            rows.append([make.__name__, objects, ours.seconds, peer, seconds, seconds / ours.seconds])
+            rows.append(
+                [make.__name__, objects, ours.seconds, peer, seconds, seconds / ours.seconds]
+            )
         shutil.rmtree(store)
     headers = ["labels", "objects", "dwsc (s)", "peer", "peer (s)", "times faster"]
     show(f"A table of objects from a {side}-cube in zarr", headers, rows)

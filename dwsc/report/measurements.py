@@ -17,7 +17,7 @@ from dwsc.plot.sections import is_plane
 from dwsc.plot.sizes import draw_sizes
 from dwsc.report.page import heading, paragraph, picture
 from dwsc.segmentation.measuring.cohorts import Measuring
-from dwsc.segmentation.measuring.scans import Measured
+from dwsc.segmentation.measuring.measured import Measured
 from dwsc.segmentation.measuring.table import Measurements
 
 _MOST_PANELS = 12

@@ -1,4 +1,4 @@
-"""A generated CT-like body, whose organs share one mean grey value and differ only in texture."""
+"""Generated scans: a CT-like body whose organs differ only in texture, and a pack of grains."""
 
 import numpy as np
 from scipy import ndimage
@@ -50,3 +50,28 @@ def make_phantom(seed: int, shape: Shape = (64, 96, 128)) -> tuple[Volume, Volum
     names = {value: name for value, (name, _) in _ORGANS.items()}
     scan = volume_in_memory(np.rint(image).astype(np.int16), grid)
     return scan, volume_in_memory(labels, grid, names)
+
+
+def make_grains(
+    seed: int, shape: Shape = (64, 96, 96), coarseness: float = 0.6
+) -> tuple[Volume, Volume]:
+    """A micro-CT of round grains that touch, and its labels. Grains are above 0, and pores below.
+
+    Their texture is noise that is smoothed over `coarseness` voxels.
+    """
+    rng = np.random.default_rng(seed)
+    labels = np.zeros(shape, np.uint8)
+    placed = np.empty((0, 4))  # the centre and radius of each grain
+    for _ in range(labels.size // 100):
+        centre = rng.uniform(0, shape)
+        radius = 6 * rng.lognormal(sigma=0.25)
+        gaps = np.linalg.norm(placed[:, :3] - centre, axis=1) - placed[:, 3] - radius
+        if (gaps > -1).all():
+            placed = np.vstack([placed, (*centre, radius)])
+            z, y, x = map(np.subtract, np.ogrid[tuple(map(slice, shape))], centre)
+            labels[z**2 + y**2 + x**2 < radius**2] = 1
+    texture = ndimage.gaussian_filter(rng.standard_normal(shape), coarseness)
+    image = np.where(labels, 500, -500) + 80 * texture / texture.std()
+    grid = Grid.bare(shape).with_voxel_size("5um")
+    scan = volume_in_memory(np.rint(image).astype(np.int16), grid)
+    return scan, volume_in_memory(labels, grid, {1: "grain"})

@@ -1,6 +1,7 @@
 """`dwsc measure`: its files, folders of scans, running again, and bad input."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -197,3 +198,11 @@ def test_the_report_shows_sizes_and_objects(cohort, run):
 def test_mistakes_are_refused(cohort, run, arguments, message):
     assert message in run("measure", *arguments.split(), status=2).log
     assert not (cohort / "t.csv").exists()
+
+
+def test_the_example_job_runs(cohort, run):
+    jobs = shutil.copytree(Path(__file__).parents[2] / "jobs", cohort / "jobs")
+    shutil.copytree("labels", "dwsc-demo/results")
+    shutil.copytree("images", "dwsc-demo/inbox")
+    assert run("run", jobs / "measure.toml").result["scans"] == 3
+    assert "mean" in pd.read_csv("dwsc-demo/objects.csv")

@@ -66,3 +66,12 @@ def test_tiles_do_not_show_in_small_objects_of_one_great_clump(shape, tmp_path, 
     tiled, tiled_numbers = split(labels, tmp_path / "tiled.nrrd", split_size=20)
     np.testing.assert_array_equal(tiled_numbers, numbers)
     assert tiled.equals(table)
+
+
+def test_objects_beyond_the_size_lose_no_voxel_and_are_warned_of(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(tiles, "TILE_SIDES", {3: 12})
+    labels = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(30, 36, 40)), 3) > -0.01
+    table, numbers = split(labels, tmp_path / "objects.nrrd", split_size=4)
+    np.testing.assert_array_equal(numbers > 0, labels)
+    np.testing.assert_array_equal(np.bincount(numbers.ravel())[1:], table["voxels"])
+    assert "split_size" in caplog.text

@@ -40,10 +40,6 @@ class Band(NamedTuple):
         records = np.concatenate([page for of_entry in pages for page in of_entry])
         return combined(records, records["key"])
 
-    def numbers_of(self, records: np.ndarray, keys_are_numbers: bool) -> np.ndarray:
-        """Those of the objects that `read` gives."""
-        return records["key"] if keys_are_numbers else self.earlier + 1 + np.arange(len(records))
-
 
 def file_by_page(shelf: Shelf, name: str, records: np.ndarray, page_keys: int) -> Filed:
     """Leave records on the shelf, in pages of so many keys."""

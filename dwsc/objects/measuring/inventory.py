@@ -158,6 +158,9 @@ class Finder:
             records["texture"] = self.texture.sums(block, runs, of_run, len(records))
 
     def _close(self, shelf: Shelf, name: str, records: np.ndarray) -> _Lot:
+        # Tiles that cut a large object differently can each be left with a piece beyond its edge.
+        if not records["voxels"].all():
+            records = records.compress(records["voxels"])
         filed = None
         if self.keeps_records or self.keeps_runs:
             filed = file_by_page(shelf, f"records/{name}", records, self._page_keys)

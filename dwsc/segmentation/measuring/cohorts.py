@@ -19,8 +19,9 @@ from dwsc.engine.tasks import current_engine
 from dwsc.io.volumes.volume import Layout
 from dwsc.objects.measuring.space import Space, unit_for
 from dwsc.segmentation.measuring.cases import Case, Cohort, Opener
+from dwsc.segmentation.measuring.measured import Measured
 from dwsc.segmentation.measuring.outputs import Destinations
-from dwsc.segmentation.measuring.scans import Measured, ScanMeasuring
+from dwsc.segmentation.measuring.scans import ScanMeasuring
 from dwsc.segmentation.measuring.table import Measurements
 
 if TYPE_CHECKING:

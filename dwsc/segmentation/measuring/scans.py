@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -12,15 +12,12 @@ from dwsc.base.boxes import Shape
 from dwsc.base.errors import InputError
 from dwsc.base.fingerprints import fingerprint
 from dwsc.engine.blockwise.planning import BlockShape, plan_as_given, plan_for_workers
-from dwsc.engine.outputs import Output
-from dwsc.engine.receipts import Receipt
 from dwsc.engine.shelves import Shelf
 from dwsc.engine.tasks import current_engine
 from dwsc.io.labels.values import MAX_SEGMENTS, as_mask
 from dwsc.io.volumes.volume import Volume
 from dwsc.objects.components import CORNER
 from dwsc.objects.joining import Tiling
-from dwsc.objects.measuring.bands import Band
 from dwsc.objects.measuring.columns import Columns
 from dwsc.objects.measuring.inventory import (
     Finder,
@@ -34,7 +31,8 @@ from dwsc.objects.measuring.profiles import count_by_slice
 from dwsc.objects.measuring.space import Space
 from dwsc.objects.splitting.tiles import USUAL_SIZES, Splitting
 from dwsc.segmentation.measuring.cases import Opened
-from dwsc.segmentation.measuring.outputs import Destinations, write_objects, write_surfaces
+from dwsc.segmentation.measuring.measured import Measured
+from dwsc.segmentation.measuring.outputs import Destinations, ScanOutputs
 from dwsc.segmentation.measuring.settings import MeasureSettings
 
 if TYPE_CHECKING:
@@ -46,39 +44,8 @@ _CHUNK_SIDE = 128
 #: A block also decodes the chunks beyond its far sides, so large blocks are the fast ones.
 _LARGEST_BLOCK = (256, 512, 512)
 _LARGEST_TEXTURE_BLOCK = (128, 256, 256)
-_RUN_BYTES_A_VOXEL = 6  # for objects that are a few voxels wide
-_MOST_MESHES = 10_000
+_RUN_BYTES_A_VOXEL = 12  # which even the runs and records of noise hardly pass
 _LEAST_LIKELY_INSTANCES = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Measured:
-    """What is known of the scan `name`.
-
-    Attributes
-    ----------
-    names, totals
-        Those of its classes, by label.
-    bands, part, record_type
-        Its objects' records, the part of the shelf that holds them, and their type.
-    are_numbers
-        Whether the key of a record is the object's number. Otherwise its place in order is.
-    profile
-        By label, the voxels in each slice. The label 0 has those of the mask, or all.
-    numbers
-        The volume of its objects, if it is to be drawn.
-    """
-
-    name: str
-    columns: Columns
-    names: dict[int, str]
-    totals: np.ndarray
-    bands: list[Band]
-    part: str
-    record_type: np.dtype
-    are_numbers: bool
-    profile: dict[int, np.ndarray] = field(default_factory=dict)
-    numbers: Volume | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,43 +97,81 @@ class ScanMeasuring:
         voxels = np.minimum(block, labels.grid.shape).prod()
         return float(voxels * (2 * stored + _RUN_BYTES_A_VOXEL + for_texture))
 
-    def _run(self, whole_shelf: Shelf) -> Measured:
-        settings = self.settings
-        objects_output, meshes_receipt = self._claim_outputs()
+    def _run(self, shelf: Shelf) -> Measured:
+        outputs = ScanOutputs(self.name, self.opened, self.settings, self.destinations)
         # A run that resumes with other blocks must not mix its entries with the earlier ones.
-        part = fingerprint(self.name, self.tiling, settings.instances)[:12]
-        shelf = whole_shelf.part(part)
-        by_object = settings.by == "object"
-        classes = self._finder_of_classes()
-        finder = self._splitting_finder() if settings.split else classes
-        # Which voxels are of one object shows in its surface, and only labels know it at once.
-        is_two_passes = by_object and (settings.split or classes.connectivity != CORNER)
-        needs_numbers = self.is_drawn or objects_output or (meshes_receipt and by_object)
-        if is_two_passes:
-            finder = replace(finder, image=None, texture=None)
-        finder = replace(finder, keeps_runs=bool(needs_numbers or is_two_passes))
-
-        step = "Splitting objects" if settings.split else "Measuring"
-        found = finder.take_inventory(step, shelf)
-        numbers = numbered(finder, found, shelf) if finder.keeps_runs else None
-        if numbers and is_two_passes:
-            labels = classes.values
-            finder = replace(classes, values=numbers, are_numbers=True, class_of=classes_in(labels))
-            part += "/numbered"
-            found = finder.take_inventory("Measuring", whole_shelf.part(part))
-        elif settings.split:
-            found = _with_counts(classes.take_inventory("Measuring", shelf.part("unsplit")), found)
-
+        part = fingerprint(self.name, self.tiling, self.settings.instances)[:12]
+        needs_numbers = self.is_drawn or outputs.need_numbers
+        finder, found, numbers = self._find_objects(shelf.part(part), needs_numbers)
         columns, profile = self._columns_and_profile(finder)
-        names = self._names(found.totals)
         measured = Measured(
-            self.name, columns, names, *found, part, finder.record_type, finder.are_numbers, profile
+            self.name,
+            columns,
+            self._names(found.totals),
+            found.totals,
+            found.bands,
+            part,
+            finder.record_type,
+            finder.are_numbers,
+            profile,
+            numbers,
         )
-        if numbers and objects_output:
-            write_objects(objects_output, numbers, self._identity, self.opened.paths)
-        if meshes_receipt:
-            self._write_meshes(meshes_receipt, measured, numbers, whole_shelf)
-        return replace(measured, numbers=numbers) if self.is_drawn else measured
+        outputs.write(measured, shelf)
+        return measured if self.is_drawn else replace(measured, numbers=None)
+
+    def _find_objects(
+        self, shelf: Shelf, needs_numbers: bool
+    ) -> tuple[Finder, Inventory, Volume | None]:
+        """The finder that makes the table, what it has found, and the volume of objects.
+
+        Usually one pass does all. But where two objects of one class can touch, their surfaces
+        show only once each has its number, which takes a pass before.
+        """
+        settings = self.settings
+        classes = self._finder_of_classes()
+        by_object = settings.by == "object"
+        if not settings.split and not (by_object and classes.connectivity != CORNER):
+            finder = replace(classes, keeps_runs=needs_numbers)
+            found = finder.take_inventory("Measuring", shelf)
+            return finder, found, numbered(finder, found, shelf) if needs_numbers else None
+
+        first, numbers = self._tell_apart(classes, shelf.part("first"), needs_numbers or by_object)
+        if numbers and by_object:
+            class_of = classes_in(classes.values)
+            finder = replace(classes, values=numbers, are_numbers=True, class_of=class_of)
+            return finder, finder.take_inventory("Measuring", shelf), numbers
+        # Splitting changes how many objects a class has, but not its surface or what it connects.
+        totals = classes.take_inventory("Measuring", shelf).totals.copy()
+        totals[["objects", "sizes"]] = first.totals[["objects", "sizes"]]
+        return classes, Inventory(totals, []), numbers
+
+    def _tell_apart(
+        self, classes: Finder, shelf: Shelf, needs_numbers: bool
+    ) -> tuple[Inventory, Volume | None]:
+        """The objects, split if that is asked for, without what an image shows of them."""
+        settings = self.settings
+        finder = replace(
+            classes, image=None, texture=None, keeps_records=False, keeps_runs=needs_numbers
+        )
+        if settings.split:
+            labels = classes.values
+            size = settings.split_size or USUAL_SIZES[len(self.space.axes)]
+            splitting = Splitting(
+                labels, self.space, finder.connectivity, settings.split_neck, size
+            )
+            with current_engine() as engine:
+                splitting.check_memory(engine.task_memory)
+            finder = replace(
+                finder,
+                values=splitting.pieces(),
+                tiling=splitting.tiling,
+                class_of=classes_in(labels),
+            )
+            found = finder.take_inventory("Splitting objects", shelf)
+            splitting.warn_if_cut_in_parts(found.totals["longest"].max(initial=0))
+        else:
+            found = finder.take_inventory("Finding objects", shelf)
+        return found, numbered(finder, found, shelf) if needs_numbers else None
 
     def _finder_of_classes(self) -> Finder:
         labels, image, *_ = self.opened
@@ -182,22 +187,6 @@ class ScanMeasuring:
             image=image,
             texture=self.texture.of(image) if self.texture and image else None,
             keeps_records=settings.by == "object",
-        )
-
-    def _splitting_finder(self) -> Finder:
-        settings = self.settings
-        labels = self.opened.labels
-        connectivity = settings.most_differing_axes
-        size = settings.split_size or USUAL_SIZES[len(self.space.axes)]
-        splitting = Splitting(labels, self.space, connectivity, settings.split_neck, size)
-        with current_engine() as engine:
-            splitting.check_memory(engine.task_memory)
-        return Finder(
-            splitting.pieces(),
-            self.space,
-            splitting.tiling,
-            class_of=classes_in(labels),
-            connectivity=connectivity,
         )
 
     def _columns_and_profile(self, finder: Finder) -> tuple[Columns, dict[int, np.ndarray]]:
@@ -221,71 +210,9 @@ class ScanMeasuring:
         if self.settings.instances:
             return {1: "1"}
         opened = self.opened
-        is_each_one_object = (
-            len(totals) >= _LEAST_LIKELY_INSTANCES and totals["objects"].mean() < 1.2
-        )
-        if is_each_one_object and not opened.names:
-            log.info(
-                "If the values of %s number objects, pass `instances=True`.", opened.labels.name
-            )
+        are_many = len(totals) >= _LEAST_LIKELY_INSTANCES
+        if are_many and not opened.names and np.median(totals["objects"]) == 1:
+            name = opened.labels.name
+            log.info("If the values of %s are the numbers of objects, pass `instances=True`.", name)
         labels = sorted({*opened.names, *totals["label"].tolist()})
         return {label: opened.name_of(label) for label in labels}
-
-    @cached_property
-    def _identity(self) -> str:
-        """That of the volume of objects."""
-        settings = self.settings
-        splitting = settings.split, settings.split_neck, settings.split_size
-        kind = settings.instances, settings.connectivity, splitting
-        return fingerprint("objects", self.opened.labels, kind)
-
-    def _claim_outputs(self) -> tuple[Output | None, Receipt | None]:
-        """Those that are asked for and not yet finished. Others' files are refused now."""
-        overwrite = self.destinations.overwrite
-        output = receipt = None
-        if path := self.destinations.objects_of(self.name):
-            output = Output(path, self._identity, self.opened.paths, overwrite)
-        if folder := self.destinations.meshes_of(self.name):
-            if len(self.space.axes) == 2:
-                raise InputError(
-                    f"{self.opened.labels.name} is a 2-D image, which has no surfaces. "
-                    "Leave out `meshes`."
-                )
-            identity = fingerprint(self._identity, self.settings.by, self.opened.names)
-            receipt = Receipt(folder / "meshes", identity, overwrite)
-        return (
-            None if not output or output.finished else output,
-            None if not receipt or receipt.is_current else receipt,
-        )
-
-    def _write_meshes(
-        self, receipt: Receipt, measured: Measured, numbers: Volume | None, shelf: Shelf
-    ) -> None:
-        folder = self.destinations.meshes_of(self.name)
-        assert folder
-        volume = self.opened.labels
-        names = {label: measured.names[label] for label in measured.totals["label"].tolist()}
-        count = measured.totals["objects"].sum()
-        if self.settings.by == "object" and count > _MOST_MESHES:
-            log.warning(
-                "%s has over %d objects, so it gets a mesh for each class.", self.name, _MOST_MESHES
-            )
-        shelf = shelf.part(measured.part)
-        if numbers and self.settings.by == "object" and count <= _MOST_MESHES:
-            volume = numbers
-            names = {}
-            for band in measured.bands:
-                records = band.read(shelf)
-                numbers_of = band.numbers_of(records, measured.are_numbers).tolist()
-                for number, label in zip(numbers_of, records["label"].tolist(), strict=True):
-                    names[number] = f"{measured.names[label]}-{number}"
-        elif self.settings.instances:
-            volume = as_mask(volume)
-        write_surfaces(folder, receipt, volume, names, shelf)
-
-
-def _with_counts(unsplit: Inventory, split: Inventory) -> Inventory:
-    """Splitting changes how many objects a class has, but not its surface or what it connects."""
-    totals = unsplit.totals.copy()
-    totals[["objects", "sizes"]] = split.totals[["objects", "sizes"]]
-    return Inventory(totals, [])

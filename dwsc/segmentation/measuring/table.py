@@ -17,7 +17,7 @@ from dwsc.io.tables.number_rows import text_of_cells, text_of_rows
 from dwsc.objects.measuring.bands import Band
 from dwsc.objects.measuring.columns import Table
 from dwsc.objects.measuring.totals import for_labels
-from dwsc.segmentation.measuring.scans import Measured
+from dwsc.segmentation.measuring.measured import Measured
 from dwsc.segmentation.measuring.settings import MeasureSettings
 
 if TYPE_CHECKING:
@@ -144,13 +144,7 @@ def _converted(
 
 
 def _object_rows(shelf: Shelf, scan: Measured, band: Band | None) -> Rows:
-    """Those of a band. Without one there are no rows, but all the columns."""
-    if band:
-        records = band.read(shelf.part(scan.part))
-        numbers = band.numbers_of(records, scan.are_numbers)
-    else:
-        records = np.zeros(0, scan.record_type)
-        numbers = np.zeros(0, np.int64)
+    numbers, records = scan.objects_in(band, shelf)
     classes = np.searchsorted(list(scan.names), records["label"])
     columns = {"object": numbers, **scan.columns.of_objects(records)}
     return Rows(scan.name, list(scan.names.values()), classes, columns)
