@@ -52,13 +52,8 @@ def make_phantom(seed: int, shape: Shape = (64, 96, 128)) -> tuple[Volume, Volum
     return scan, volume_in_memory(labels, grid, names)
 
 
-def make_grains(
-    seed: int, shape: Shape = (64, 96, 96), coarseness: float = 0.6
-) -> tuple[Volume, Volume]:
-    """A micro-CT of round grains that touch, and its labels. Grains are above 0, and pores below.
-
-    Their texture is noise that is smoothed over `coarseness` voxels.
-    """
+def make_grains(seed: int, shape: Shape = (64, 96, 96)) -> tuple[Volume, Volume]:
+    """A micro-CT of round grains that touch, and its labels. Pores are below 0."""
     rng = np.random.default_rng(seed)
     labels = np.zeros(shape, np.uint8)
     placed = np.empty((0, 4))  # the centre and radius of each grain
@@ -70,8 +65,7 @@ def make_grains(
             placed = np.vstack([placed, (*centre, radius)])
             z, y, x = map(np.subtract, np.ogrid[tuple(map(slice, shape))], centre)
             labels[z**2 + y**2 + x**2 < radius**2] = 1
-    texture = ndimage.gaussian_filter(rng.standard_normal(shape), coarseness)
-    image = np.where(labels, 500, -500) + 80 * texture / texture.std()
+    image = rng.normal(np.where(labels, 500, -500), 100)
     grid = Grid.bare(shape).with_voxel_size("5um")
     scan = volume_in_memory(np.rint(image).astype(np.int16), grid)
     return scan, volume_in_memory(labels, grid, {1: "grain"})
