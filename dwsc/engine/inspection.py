@@ -25,14 +25,17 @@ class Found(NamedTuple):
     edited: bool = False
 
 
-def inspect(path: Path) -> Found | None:
-    """What is at `path`, or None if nothing is."""
+def inspect(path: Path, verify: bool = True) -> Found | None:
+    """What is at `path`, or None if nothing is.
+
+    Without `verify` no voxel is read, so damage and edits go unseen.
+    """
     if not path.exists():
         return None
-    return _inspect_store(path) if suffix_of(path) == ZARR else _inspect_file(path)
+    return _inspect_store(path, verify) if suffix_of(path) == ZARR else _inspect_file(path, verify)
 
 
-def _inspect_store(path: Path) -> Found | None:
+def _inspect_store(path: Path, verify: bool) -> Found | None:
     # A write that zarr has not finished ends in .partial.
     if path.is_dir() and all(
         entry.suffix == ".partial" or is_litter(entry.name) for entry in path.iterdir()
@@ -43,22 +46,25 @@ def _inspect_store(path: Path) -> Found | None:
     if store is None:
         was_cut_short = header and not header["complete"]
         return Found(header["fingerprint"]) if was_cut_short else Found()
-    total = len(store.blocks)
+    total = store.block_count
     if not header["complete"]:
         begun = BlockStore.open(store.draft_path) or store
-        return Found(store.mark, total - len(begun.missing()), total)
-    missing = store.missing()
+        # Whoever continues it checks these blocks.
+        return Found(store.mark, len(begun.recorded()), total)
+    if not verify:
+        return Found(store.mark, total, total, complete=True)
+    missing, edited = store.check()
     has_levels = header["level_bytes"] == store.level_bytes(len(header["level_bytes"]))
     return Found(
         store.mark,
         done=total - len(missing),
         total=total,
         complete=has_levels and not missing,
-        edited=store.was_edited(missing),
+        edited=edited,
     )
 
 
-def _inspect_file(path: Path) -> Found:
+def _inspect_file(path: Path, verify: bool) -> Found:
     try:
         if kind_of(path) == "dicom":
             # Its voxels may not read back as they were, so it has a checksum of its own.
@@ -67,7 +73,7 @@ def _inspect_file(path: Path) -> Found:
         else:
             volume = open_any(path)
             maker, mark, blocks, _ = volume.stamp.split()
-            edited = volume.stamp != stamp_of(mark, volume, int(blocks))
+            edited = verify and volume.stamp != stamp_of(mark, volume, int(blocks))
         total = int(blocks)
     except ValueError:  # it cannot be read, or has no stamp
         return Found()

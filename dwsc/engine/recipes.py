@@ -150,10 +150,10 @@ def fill(
     try:
         written = _write_missing_blocks(recipe, store, evidence)
     except InputError:
-        if len(store.missing()) == len(store.blocks) and not store.draft_path.exists():
+        if not store.recorded() and not store.draft_path.exists():
             remove(path)  # an empty store would only be in the next run's way
         raise
-    if is_remote(path) and store.missing():  # no lock keeps other runs away from there
+    if is_remote(path) and store.check().missing:  # no lock keeps other runs away from there
         raise WorkError(f"Another run is writing to {path}. Run this again when it has ended.")
     levels = add_levels(store) if for_viewers and recipe.layout.names else 1
     store.set_complete(recipe.layout, levels)
@@ -161,7 +161,7 @@ def fill(
 
 
 def _write_missing_blocks(recipe: Recipe, store: BlockStore, evidence: Evidence) -> Written:
-    missing = store.missing()
+    missing = store.check().missing
     written = Written(len(missing), len(store.blocks) - len(missing))
     is_repair = read_header(store.path)["complete"]
     if is_repair:

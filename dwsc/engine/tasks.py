@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
@@ -37,6 +37,8 @@ _DEFAULT_TASK_MEMORY = 750_000_000
 _LIBRARIES_MEMORY = 300_000_000
 _USABLE_WORKER_MEMORY = 0.6  # a Dask worker stops taking tasks well before its limit
 _MOST_RESULTS_HELD = 32
+_MOST_OVERLAPPING = 8
+_THREADS_A_WORKFLOW = 8  # which even a modest scan has blocks for
 _active: ContextVar["Engine"] = ContextVar("engine")
 
 
@@ -203,6 +205,30 @@ class Engine(EngineSettings):
                 yield result
                 self.progress(step, done, len(items))
 
+    def overlap(self, workflow: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Run a workflow that has tasks of its own for each item, and return the results in order.
+
+        On a cluster several run at once, so that the workers have the tasks of one while another
+        waits for its last block or for the driver.
+
+        Parameters
+        ----------
+        workflow : callable
+            It is called here, and not on a worker.
+        items : sequence
+            The argument of each call.
+        """
+        if len(items) < 2 or not self.client:
+            return [workflow(item) for item in items]
+        pool = ThreadPoolExecutor(min(2 + self.threads // _THREADS_A_WORKFLOW, _MOST_OVERLAPPING))
+        try:
+            # Held throughout, since overlapping steps would restore each other's limits.
+            with _thread_pools(len(sys.modules)).limit(limits=1):
+                futures = [pool.submit(copy_context().run, workflow, item) for item in items]
+                return [future.result() for future in futures]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
     def _pass_on(self, warnings: list[str]) -> None:
         """Make a task's warnings those of its caller. A thread has logged them here already."""
         if self.client:
@@ -291,3 +317,10 @@ def run_tasks(step: str, function: Callable[[Item], Result], items: Sequence[Ite
     """`Engine.map` on the current engine. Inside a task, the items run one by one where it does."""
     with current_engine() as engine:
         return engine.map(step, function, items)
+
+
+def in_batches(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
+    """Small items of work in batches of at `most` so many, but enough to keep all workers busy."""
+    with current_engine() as engine:
+        size = min(max(len(items) // (4 * engine.threads), 1), most)
+    return [items[first : first + size] for first in range(0, len(items), size)]

@@ -73,7 +73,8 @@ def test_damage_is_found_and_only_it_is_redone(segment, tmp_path, clean, file, s
     segment(output := tmp_path / "labels.zarr", clean=clean)
     whole = dwsc.open_volume(output).values
     (output / file).write_bytes((output / file).read_bytes()[:size])
-    assert status(output) == {
+    assert status(output)["complete"]
+    assert status(output, verify=True) == {
         "unit": "blocks",
         "done": 17,
         "total": 18,
@@ -239,7 +240,7 @@ def test_scans_that_agree_in_name_size_and_time_are_told_apart(segmenter, phanto
 def test_a_damaged_coarser_level_is_made_again(segment, expected, tmp_path):
     segment(output := tmp_path / "labels.zarr")
     (output / "1/c/0/0/0").write_bytes(b"")
-    assert not status(output)["complete"]
+    assert not status(output, verify=True)["complete"]
     assert segment(output) == (0, 18)
     np.testing.assert_array_equal(zarr.open_group(output)["1"], expected[::2, ::2, ::2])
 

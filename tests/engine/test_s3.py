@@ -7,6 +7,8 @@ from moto.server import ThreadedMotoServer
 from zarr.storage import FsspecStore
 
 import dwsc
+from dwsc.base.locations import locate
+from dwsc.engine.status import status
 from dwsc.io import stores
 
 SECRET = "a-secret-that-must-not-show"
@@ -43,7 +45,7 @@ def test_segmenting_resumes_repairs_and_replaces_on_s3(run, bucket, segmenter, e
     assert run(*segment).result["blocks_computed"] == 4
     assert run(*segment).result["blocks_reused"] == 4
     fsspec.filesystem("s3").pipe(f"{output}/0/c/0/1/0", b"torn")
-    assert run("status", output).result["done"] == 3
+    assert status(locate(output), verify=True)["done"] == 3
     assert run(*segment).result["blocks_computed"] == 1
     np.testing.assert_array_equal(dwsc.open_volume(output), expected)
     run(*segment, "--no-clean", status=2)

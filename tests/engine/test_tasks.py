@@ -93,3 +93,27 @@ def test_python_still_prints_warnings_where_logging_is_not_set_up():
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True).stderr.strip() == b"odd"
     )
+
+
+def test_workflows_overlap_on_a_cluster(cluster):
+    both_running = threading.Barrier(2, timeout=30)
+
+    def workflow(numbers):
+        both_running.wait()
+        return run_tasks("Taking sizes", abs, numbers)
+
+    with dwsc.Engine(scheduler=cluster.address) as engine:
+        assert engine.overlap(workflow, [[-1, 2], [-3]]) == [[1, 2], [3]]
+
+
+def test_a_stream_holds_few_results_at_once():
+    started = []
+
+    def start(number):
+        started.append(number)
+        return number
+
+    with dwsc.Engine(workers=1) as engine:
+        stream = engine.stream("Counting", start, range(50))
+        assert next(stream) == 0 and len(started) < 10
+        assert list(stream) == list(range(1, 50))

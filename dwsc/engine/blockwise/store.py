@@ -7,10 +7,11 @@ a zarr array inside the store, with one file for each block.
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import zarr
@@ -20,6 +21,7 @@ from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError, WorkError
 from dwsc.base.locations import is_remote, list_files, remove
 from dwsc.engine.blockwise.planning import Plan
+from dwsc.engine.tasks import in_batches, run_tasks
 from dwsc.io.stores import attribute_of, store_at
 from dwsc.io.volumes.access.chunks import Chunks
 from dwsc.io.volumes.formats import omezarr
@@ -27,7 +29,18 @@ from dwsc.io.volumes.volume import Layout
 
 _RECORDS = "records/blocks"
 _RECORD_BYTES = 8
+_BLOCKS_A_CHECK = 16
 _RECORD_NAME = re.compile(r"blocks/c/(\d+)/(\d+)/(\d+)")
+
+
+class Check(NamedTuple):
+    """The blocks that are `missing`: without a record, or with chunks that no longer match it.
+
+    The store was `edited` if one of the latter can be read, which a damaged one cannot.
+    """
+
+    missing: list[Box]
+    edited: bool
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -105,6 +118,10 @@ class BlockStore:
         return Box.whole(self.voxels.shape[-3:]).split(self.block_shape)
 
     @property
+    def block_count(self) -> int:
+        return self.records.size
+
+    @property
     def draft_path(self) -> Path:
         """Where the volume that this one is refined from is kept."""
         return self.path / "records" / "draft"
@@ -126,19 +143,26 @@ class BlockStore:
         by_etags = is_remote(self.path) and _etag(files[0]) == _etag_on_s3(files[0])
         self.records[self._place(block)] = _checksum(files, _etag if by_etags else _content)
 
-    def missing(self) -> list[Box]:
-        """The blocks without a record, or whose chunks no longer match it."""
-        records = self._read_records()
-        return [
-            block
-            for block in self.blocks
-            if not self._matches(block, records.get(self._place(block)))
-        ]
+    def recorded(self) -> list[Box]:
+        """The blocks that have a whole record. No chunk is looked at."""
+        places = set()
+        for name, file in list_files(self.path / _RECORDS).items():
+            if (match := _RECORD_NAME.fullmatch(name)) and file.size == _RECORD_BYTES:
+                places.add(tuple(map(int, match.groups())))
+        return [block for block in self.blocks if self._place(block) in places]
 
-    def was_edited(self, missing: list[Box]) -> bool:
-        """Whether one of these blocks has a record and can be read, which a damaged one cannot."""
-        records = self._read_records()
-        return any(self._place(block) in records and self._is_readable(block) for block in missing)
+    def check(self) -> Check:
+        """Compare each block with its record. The workers read the chunks."""
+        recorded = self.recorded()
+        if len(recorded) > 1:
+            # No task may be taken for one of an earlier check.
+            task = partial(self._faults_among, occasion=os.urandom(8).hex())
+            by_batch = run_tasks("Checking blocks", task, in_batches(recorded, _BLOCKS_A_CHECK))
+        else:
+            by_batch = [self._faults_among(recorded)]
+        faults = {block: edited for batch in by_batch for block, edited in batch.items()}
+        whole = set(recorded) - faults.keys()
+        return Check([block for block in self.blocks if block not in whole], any(faults.values()))
 
     def set_complete(self, layout: Layout | None, levels: int = 1) -> None:
         """Make the store an image with this `layout` or, with None, a partial output again."""
@@ -162,21 +186,15 @@ class BlockStore:
         if header["run"] != self.identity:
             raise WorkError(f"Another run has replaced {self.path}.")
 
-    def _read_records(self) -> dict[Shape, int]:
-        """Each whole record, by the place of its block. zarr would stop at one that is torn."""
-        folder = self.path / _RECORDS
-        records = {}
-        for name, file in list_files(folder).items():
-            match = _RECORD_NAME.fullmatch(name)
-            if match and file.size == _RECORD_BYTES:
-                content = folder.joinpath("c", *match.groups()).read_bytes()
-                records[tuple(map(int, match.groups()))] = int.from_bytes(content, "little")
-        return records
+    def _faults_among(self, blocks: Sequence[Box], occasion: str = "") -> dict[Box, bool]:
+        """Those that do not match their records, and whether each can still be read."""
+        self._check_still_there()
+        return {block: self._is_readable(block) for block in blocks if not self._matches(block)}
 
-    def _matches(self, block: Box, record: int | None) -> bool:
+    def _matches(self, block: Box) -> bool:
         """The store may have been copied to or from S3, so the record can be of either kind."""
-        if record is None:
-            return False
+        file = self.path.joinpath(_RECORDS, "c", *map(str, self._place(block)))
+        record = int.from_bytes(file.read_bytes(), "little")
         files = self._files_of(block)
         kinds = (_etag, _content, _etag_on_s3) if is_remote(self.path) else (_content, _etag_on_s3)
         return any(_checksum(files, kind) == record for kind in kinds)

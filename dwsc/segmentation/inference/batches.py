@@ -112,7 +112,7 @@ class Batch:
         return manifest
 
     def _outcomes(self, entries: Sequence[Entry]) -> list[Outcome]:
-        """Small scans take one worker each. Large ones then take all workers in turn."""
+        """Small scans take one worker each. Large ones then share all workers."""
         ready = settled([entry for entry in entries if not entry.fault], self.settle)
         # A worker may have another working folder.
         located = [entry._replace(image=locate_scan(entry.image).absolute()) for entry in ready]
@@ -120,11 +120,14 @@ class Batch:
             most_values = _MOST_VALUES_IN_ONE_TASK if len(ready) >= engine.threads else 0
             task = partial(self._segment_if_small, most_values=most_values, run=time.time_ns())
             small = engine.map("Segmenting scans", task, located, keep_going=True)
+            large = [entry for entry, outcome in zip(located, small, strict=True) if not outcome]
+            whole = partial(self._segment_if_small, most_values=math.inf)
+            of_large = iter(engine.overlap(whole, large))
         outcomes = {entry: _failure(entry.fault) for entry in entries if entry.fault}
-        for entry, at_location, outcome in zip(ready, located, small, strict=True):
+        for entry, outcome in zip(ready, small, strict=True):
             if isinstance(outcome, WorkError):
                 outcome = _failure(f"{entry.image}: {outcome}")
-            outcomes[entry] = outcome or self._segment_if_small(at_location, math.inf)
+            outcomes[entry] = outcome or next(of_large)
         return [outcomes.get(entry, {"outcome": "unsettled"}) for entry in entries]
 
     def _segment_if_small(self, entry: Entry, most_values: float, run: int = 0) -> Outcome:

@@ -93,7 +93,7 @@ class Measuring:
                 yield self._measure(Shelf(), drawn)
 
     def _measure(self, shelf: Shelf, drawn: int) -> Measurements:
-        """Small scans take one worker each. Large ones then take all workers in turn."""
+        """Small scans take one worker each. Large ones then share all workers."""
         headers = self._headers
         cases = [header.case for header in headers]
         grids = [header.layout.grid for header in headers]
@@ -107,10 +107,12 @@ class Measuring:
         )
         with current_engine() as engine:
             is_shared_out = self.cohort.is_batch and len(headers) >= engine.threads
-        small = [header for header in headers if is_shared_out and self._is_small(header)]
-        results = shelf.map("Measuring scans", task, small, keep_going=True)
-        by_name = {header.case.name: result for header, result in zip(small, results, strict=True)}
-        outcomes = [by_name.get(header.case.name) or task(shelf, header) for header in headers]
+            small = [header for header in headers if is_shared_out and self._is_small(header)]
+            results = shelf.map("Measuring scans", task, small, keep_going=True)
+            by_name = dict(zip([header.case.name for header in small], results, strict=True))
+            large = [header for header in headers if header.case.name not in by_name]
+            of_large = iter(engine.overlap(partial(task, shelf), large))
+        outcomes = [by_name.get(case.name) or next(of_large) for case in cases]
         scans = self._successes(cases, outcomes)
         if len({scan.columns.space.size_column for scan in scans}) > 1:
             log.warning("Some scans are 2-D or have no spacing, so they fill columns of their own.")
