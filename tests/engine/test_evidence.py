@@ -87,13 +87,13 @@ def test_a_copied_folder_is_still_done(scan, system, tmp_path_factory):
 
 def test_an_unchanged_input_is_not_read_again(scan, monkeypatch):
     dwsc.write_volume(scan, scan.with_name("copy.zarr"))
-    monkeypatch.delattr(evidence, "_file_checksum")
+    monkeypatch.delattr(evidence, "file_checksum")
     assert dwsc.write_volume(scan, scan.with_name("copy.zarr")).blocks_computed == 0
 
 
 def test_a_large_input_is_judged_without_a_checksum(scan, monkeypatch):
     monkeypatch.setattr(evidence, "MOST_BYTES_CHECKSUMMED", 10)
-    monkeypatch.delattr(evidence, "_file_checksum")
+    monkeypatch.delattr(evidence, "file_checksum")
     write = partial(dwsc.write_volume, scan, scan.with_name("copy.zarr"), overwrite=True)
     write()
     assert write().blocks_computed == 0
