@@ -71,6 +71,6 @@ def message_of(error: Exception) -> str:
     if isinstance(error, Stopped):
         return "Stopped."
     if isinstance(error, InputError | WorkError | OSError):
-        return str(error)
+        return str(error).replace(", or pass `overwrite=True`", "")  # the panel has no such option
     log.error("dwsc failed.", exc_info=error)
     return f"dwsc failed ({type(error).__name__}: {error}). Please report this."

@@ -1,5 +1,6 @@
 """What napari calls to open and to save files."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ from dwsc.engine.copying import write_volume
 from dwsc.io.volumes.channels import without_alpha
 from dwsc.io.volumes.folders import kind_at
 from dwsc.io.volumes.opening import open_any
-from dwsc.io.volumes.volume import Volume
+from dwsc.io.volumes.volume import MAX_CHANNELS, Volume
 from dwsc.segmentation.live.stroke_store import holds_strokes
 from dwsc.segmentation.live.strokes import Strokes
 from dwsc.viewer.arrays import Channel, Patch
@@ -35,6 +36,10 @@ def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
 def read_layers(paths: Paths) -> list[LayerData]:
     """Lazy layers. A volume that names its classes is labels, and a stack of files are channels."""
     volume = open_any(paths)
+    if math.prod(volume.layout.leading) > MAX_CHANNELS:
+        raise InputError(
+            f"{volume.name} has over {MAX_CHANNELS} numbers a voxel, too many to show."
+        )
     is_labels = volume.layout.names or volume.structures or any(map(holds_strokes, volume.paths))
     if is_labels and not volume.layout.stack:
         return [labels_layer(volume)]

@@ -1,6 +1,7 @@
 """All that the panel does, on napari's `ViewerModel` and free of Qt."""
 
 import itertools
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from dwsc.segmentation.live.planes import Plane
 from dwsc.segmentation.live.segmenter import LiveSegmenter, TooFewClasses
 from dwsc.viewer.background import Worker
 from dwsc.viewer.canvas import Canvas
-from dwsc.viewer.whole_scan import WholeScan
+from dwsc.viewer.whole_scan import Order, WholeScan
 
 _BACKGROUND = "background"
 _BACKGROUND_COLOUR = (90, 130, 255)
@@ -59,7 +60,8 @@ class Painting:
         self.job = Worker(self.fail)
         self._previews = Worker(self.fail)
         self._suggestions = Worker(self.fail)
-        self._whole_scan = WholeScan(live, self.job.advance)
+        self._whole_scan = WholeScan(live.settings, self.job.advance)
+        self._unfinished: tuple[Callable, Order] | None = None
         self._seen: _Wanted | None = None  # at the last poll
         self._asked: _Wanted | None = None
         self._shown: tuple[_Wanted, Plane] | None = None
@@ -202,24 +204,33 @@ class Painting:
     # The whole scan
 
     def save_model(self, path: Path, overwrite: bool = False) -> None:
-        work = partial(self._whole_scan.save_model, self.engine, path, overwrite)
-        self.job.start(work, lambda _: self.say(f"Saved the model as {path}."))
-        self.say("Training the full model…")
+        self._begin(self._whole_scan.save_model, Order(*self.live.pair(), path, overwrite))
 
     def segment(self, path: Path, overwrite: bool = False) -> None:
-        work = partial(self._whole_scan.segment, self.engine, path, overwrite)
-        self.job.start(work, partial(self._show_result, path))
-        self.say("Segmenting the whole scan…")
+        self._begin(self._whole_scan.segment, Order(*self.live.pair(), path, overwrite))
 
     def fill(self, path: Path, overwrite: bool = False) -> None:
-        work = partial(self._whole_scan.fill, self.engine, path, overwrite)
-        self.job.start(work, partial(self._show_result, path))
-        self.say("Filling the whole scan…")
+        self._begin(self._whole_scan.fill, Order(*self.live.pair(), path, overwrite))
 
-    def _show_result(self, path: Path, warnings: list[str]) -> None:
-        self.say(" ".join([f"Wrote {path}.", *warnings]))
-        if self.canvas.is_open:
-            self.canvas.show_result(open_labels(path, self.live.scan))
+    @property
+    def can_resume(self) -> bool:
+        return self._unfinished is not None and not self.job.is_busy
+
+    def resume(self) -> None:
+        """Take up work that was stopped or that failed, with the strokes that it began with."""
+        if self._unfinished:
+            self._begin(*self._unfinished)
+
+    def _begin(self, work: Callable, order: Order) -> None:
+        self.job.start(partial(work, order, self.engine), partial(self._finish, work, order))
+        self._unfinished = work, order
+        self.say(f"Working on {order.path.name}…")
+
+    def _finish(self, work: Callable, order: Order, warnings: list[str]) -> None:
+        self._unfinished = None
+        self.say(" ".join([f"Wrote {order.path}.", *warnings]))
+        if work != self._whole_scan.save_model and self.canvas.is_open:
+            self.canvas.show_result(open_labels(order.path, order.scan))
 
     # The rest
 

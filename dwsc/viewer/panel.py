@@ -1,5 +1,6 @@
 """The widgets of a painting. What they do is in `painting`."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -42,6 +43,7 @@ class Panel(QWidget):
         self.scheduler.setPlaceholderText("Dask scheduler, or empty for threads")
         self.progress = QProgressBar()
         self.stop = self._button("Stop", "Stop after the blocks under way.", painting.job.stop)
+        self.resume = self._button("Resume", "Take up the work that has ended early.", self._resume)
         self.message = message_label()
         self._starters = self._whole_scan_buttons()
 
@@ -59,7 +61,7 @@ class Panel(QWidget):
             [QLabel("<b>The whole scan</b>")],
             self._starters,
             [self.scheduler],
-            [self.progress, self.stop],
+            [self.progress, self.stop, self.resume],
             [self.message],
         ]:
             line = QHBoxLayout()
@@ -130,17 +132,28 @@ class Panel(QWidget):
         """Ask for a path, and start the work that writes it."""
         store = self.painting.live.labels.store
         near = store.path if store else Path("scan").absolute()
-        offered = near.with_name(stem_of(near).removesuffix(".strokes") + role + ending)
+        stem = stem_of(near).removesuffix(".strokes") + role
+        names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
+        offered = next(
+            path for name in names if not (path := near.with_name(name + ending)).exists()
+        )
         chosen, _ = QFileDialog.getSaveFileName(self, "Save as", str(offered), kinds)
         if not chosen:
             return
-        scheduler = self.scheduler.text().strip() or None
-        self.painting.engine = replace(self.painting.engine, scheduler=scheduler)
+        self._take_scheduler()
         path = Path(chosen)
         if path.suffix:
             start(path, path.is_file())  # the dialog has asked whether to replace it
         else:
             start(path.with_name(path.name + ending), False)
+
+    def _resume(self) -> None:
+        self._take_scheduler()
+        self.painting.resume()
+
+    def _take_scheduler(self) -> None:
+        scheduler = self.scheduler.text().strip() or None
+        self.painting.engine = replace(self.painting.engine, scheduler=scheduler)
 
     def _poll(self) -> None:
         painting = self.painting
@@ -150,6 +163,7 @@ class Panel(QWidget):
             button.setEnabled(not painting.job.is_busy)
         for widget in (self.progress, self.stop):
             widget.setVisible(painting.job.is_busy)
+        self.resume.setVisible(painting.can_resume)
         step, done, total = painting.job.progress or ("", 0, 0)
         self.progress.setRange(0, total)
         self.progress.setValue(done)

@@ -90,6 +90,27 @@ def test_a_correction_reads_nothing_again_and_is_learned(phantom):
     assert not boxes
 
 
+def test_a_short_correction_shows_among_many_labels():
+    image = np.random.default_rng(0).normal(size=(512, 512))
+    image[100:110, 100:130] += 1
+    live = dwsc.LiveSegmenter(image + 3 * (np.arange(512) >= 256))
+    live.labels[:, :256], live.labels[:, 256:] = 1, 2
+    live.labels[90:120, 90:140] = 0
+    assert (live.predict()[103:107, 103:127] == 2).mean() < 0.2
+    live.labels[103:107, 103:127] = 2
+    live.update()
+    assert (live.predict()[103:107, 103:127] == 2).mean() > 0.8
+
+
+@pytest.mark.parametrize("shape", [(5, 5, 5), (2, 40, 40), (30, 1, 40), (1, 1, 50)])
+def test_tiny_and_flat_scans(shape):
+    is_bright = np.broadcast_to(np.arange(shape[2]) > shape[2] / 2, shape)
+    live = dwsc.LiveSegmenter(is_bright * np.uint8(200))
+    live.labels[0, 0, :] = 1 + is_bright[0, 0]
+    assert (live.predict(z=-1) == 1 + is_bright[-1]).mean() >= 0.8
+    assert not any(live.labels[place] for place in live.suggest(2))
+
+
 def test_only_the_surroundings_of_what_is_looked_at_are_read():
     scan = as_scan(np.zeros((2, 2, 2), np.float32))
     huge = replace(scan.layout, grid=replace(scan.grid, shape=(4000, 4000, 4000)))

@@ -1,5 +1,6 @@
 """Strokes behave as an array, and are never lost."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import zarr
 from ome_zarr_models.v05.image import Image
 
 import dwsc
+from dwsc.io.volumes.collections import list_scans
 from dwsc.io.volumes.geometry import Grid
 from dwsc.io.volumes.opening import as_scan
 from dwsc.segmentation.live.opening import open_saved_strokes, strokes_beside
@@ -135,6 +137,25 @@ def test_other_labels_are_copied_and_never_changed(scan, tmp_path, name):
     assert contents(tmp_path / name) == before
     assert saved.store.path == tmp_path / "labels.strokes.zarr"
     assert (open_saved_strokes(as_scan(scan), scan, tmp_path / name)[4] == 1).all()
+
+
+def test_strokes_are_neither_a_slice_nor_a_scan_of_their_folder(scan, tmp_path):
+    slices = [tmp_path / "slices" / f"{number}.png" for number in range(3)]
+    for path in slices:
+        dwsc.write_volume(np.zeros((8, 9), np.uint8), path)
+    for image in (scan, slices[0]):
+        open_saved_strokes(as_scan(image), image, None)
+    assert dwsc.open_volume(tmp_path / "slices").shape == (3, 8, 9)
+    listing = list_scans(tmp_path)
+    assert listing.scans == [scan, tmp_path / "slices"]
+    assert "strokes" in listing.ignored[tmp_path / "scan.strokes.zarr"]
+
+
+def test_the_structures_of_a_dicom_study_start_a_painting(data, tmp_path):
+    study = shutil.copytree(data / "formats/dicom/ct_rtstruct_sts002", tmp_path / "study")
+    for _ in range(2):
+        strokes = open_saved_strokes(as_scan(study), study, study)
+        assert np.count_nonzero(strokes) == 17_090
 
 
 def test_a_store_must_suit_its_scan(scan, tmp_path):

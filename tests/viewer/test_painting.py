@@ -1,8 +1,6 @@
 """The panel's logic, on napari's model of a viewer, with no display."""
 
-import threading
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -28,8 +26,8 @@ def image(tmp_path):
     return tmp_path / "rod.nii.gz"
 
 
-def open_painting(image, labels=None, scan=None):
-    scan = scan or as_scan(image)
+def open_painting(image, labels=None):
+    scan = as_scan(image)
     live = dwsc.LiveSegmenter(scan, open_saved_strokes(scan, image, labels), preset="quick")
     return Painting(ViewerModel(), live, EngineSettings(workers=1))
 
@@ -149,30 +147,22 @@ def test_the_model_is_saved_and_the_scan_segmented_and_filled(painting, image, t
     np.testing.assert_array_equal(layers["filled"].data[...][drawn > 0], drawn[drawn > 0])
 
 
-def test_work_leaves_the_interface_free_and_can_be_stopped(image, tmp_path):
-    scan, may_read = as_scan(image), threading.Event()
-    may_read.set()
-    HELD[:] = [may_read, scan]
-    painting = with_strokes(open_painting(image, scan=replace(scan, read=read_when_allowed)))
-    may_read.clear()
+def test_work_leaves_the_interface_free_and_can_be_stopped_and_resumed(painting, tmp_path):
+    stroke(painting, painting.add_class("early"), (2, 2), (2, 20))
     painting.segment(tmp_path / "labels.zarr")
-    stroke(painting, 1, (2, 2), (2, 20))
+    painting.job.stop()
     with pytest.raises(dwsc.InputError, match="still running"):
         painting.save_model(tmp_path / "rod.dwsc")
-    painting.job.stop()
-    may_read.set()
+    stroke(painting, painting.add_class("late"), (62, 2), (62, 20))
     settle(painting)
-    assert painting.message == "Stopped."
+    assert painting.message == "Stopped." and painting.can_resume
     assert not (tmp_path / "labels.zarr").exists()
 
-
-HELD = []
-
-
-def read_when_allowed(box):
-    may_read, scan = HELD
-    assert may_read.wait(60)
-    return scan.read(box)
+    painting.resume()
+    settle(painting)
+    names = dwsc.open_volume(tmp_path / "labels.zarr").attrs["names"]
+    assert list(names.values()) == ["background", "class 2", "early"]
+    assert not painting.can_resume
 
 
 def test_errors_are_messages_and_no_input_is_replaced(image, tmp_path):

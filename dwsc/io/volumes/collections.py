@@ -12,7 +12,7 @@ from typing import TypeVar
 from dwsc.base.errors import InputError
 from dwsc.base.locations import is_litter, is_remote, portable_name
 from dwsc.io.joined_paths import JOINER, parts_of
-from dwsc.io.volumes.endings import ending_of, kind_of, module_of, stem_of
+from dwsc.io.volumes.endings import STROKES, ending_of, kind_of, module_of, stem_of
 from dwsc.io.volumes.folders import (
     are_slices,
     dicom_files,
@@ -114,6 +114,8 @@ def _list_folder(folder: Path, planar: bool, skipped: Collection[Path] = ()) -> 
         match _kind_of_entry(entry, planar):
             case "results":
                 listing.ignored[entry] = "It holds results of dwsc."
+            case "volume" if entry.name.endswith(STROKES):
+                listing.ignored[entry] = "It holds the strokes of a painting."
             case "subfolder":
                 listing.subfolders.append(entry)
             case "volume":

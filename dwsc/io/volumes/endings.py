@@ -7,6 +7,8 @@ from types import ModuleType
 from dwsc.base.errors import InputError
 
 ZARR = ".zarr"
+#: That of the stores which `dwsc label` puts beside scans.
+STROKES = ".strokes.zarr"
 JPEG_ENDINGS = (".jpg", ".jpeg")
 #: The module in `formats` for each ending. An ending comes before any that it ends in.
 KINDS = {

@@ -9,7 +9,7 @@ from natsort import natsorted, ns
 
 from dwsc.base.errors import InputError, reading
 from dwsc.base.locations import is_remote
-from dwsc.io.volumes.endings import KINDS, kind_of, module_of, stem_of, suffix_of
+from dwsc.io.volumes.endings import KINDS, STROKES, kind_of, module_of, stem_of, suffix_of
 
 _STORE_MARKS = ("zarr.json", ".zgroup", ".zarray")
 _IMAGE_KINDS = ("tiff", "pictures")
@@ -81,9 +81,10 @@ def _folders_below(top: Path, but: Path | None = None) -> Iterator[Path]:
 def named_files(folder: Path) -> list[Path]:
     """The volumes in a folder that are known by their endings, with slice_9 before slice_10.
 
-    Pictures that lie beside volumes or DICOM files are previews, and are left out.
+    Pictures that lie beside volumes or DICOM files are previews, and are left out. So are strokes.
     """
     named = [path for path in visible_entries(folder) if kind_of(path) not in (None, "dicom")]
+    named = [path for path in named if not path.name.endswith(STROKES)]
     named = natsorted(named, key=stem_of, alg=ns.IGNORECASE)
     others = [path for path in named if kind_of(path) != "pictures"]
     if len(others) == len(named) or is_remote(folder):

@@ -1,7 +1,7 @@
 """A network that follows the strokes: it measures a voxel once, and keeps its weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -20,16 +20,21 @@ from dwsc.voxels.symmetry import representatives, shuffle_orientations, symmetri
 
 @dataclass(frozen=True)
 class LiveRecipe:
-    """The constants of the preview. An update costs the same however many strokes there are."""
+    """The constants of the preview. They bound the cost of an update."""
 
-    #: The features that are kept, and those of them that one update sees.
+    #: Of the labelled voxels' features.
     kept_bytes: float = 40e6
+    #: An update draws so many voxels, and takes so many steps. With more labelled voxels than
+    #: that, both grow, by a factor of at most `max_effort`, and the weights decay more slowly.
     drawn_voxels: int = 3000
+    first_steps: int = 250
+    steps: int = 100
+    max_effort: float = 4.0
+    #: The least share of the draw that comes from the latest strokes, so that a correction shows.
+    latest_share: float = 0.05
     #: A class is drawn in proportion to this power of its voxels.
     class_power: float = 0.5
     units: int = 16
-    first_steps: int = 250
-    steps: int = 100
     #: Few strokes are soon learned by heart. So a voxel's wider surroundings are at times swapped
     #: for another's, and more filters are hidden and weights decay faster than in full training.
     swaps: dict[int, float] = field(default_factory=lambda: {2: 0.1, 4: 0.1})
@@ -61,7 +66,8 @@ class LiveLearner:
         self._orders = symmetries(bank, _equal_axes(pyramids))
         if settings.symmetry == "no":
             self._orders = self._orders[:1]
-        self._binned = Sample(*np.empty((4, 0)))
+        self._binned = Sample(*np.empty((4, 0)))  # the sample when the bins were chosen
+        self._learned = np.empty(0, np.intp)  # the voxels of the last fit
         self._forget_features()
 
     def fit(self, sample: Sample, n_chunks: int, is_stale: Callable[[], bool]) -> bool:
@@ -75,15 +81,28 @@ class LiveLearner:
         start = self.network
         if not start or start.features is not self._features or set(values) != set(self.values):
             start = None
-        recipe = self._recipe
-        steps = recipe.steps if start else recipe.first_steps
-        schedule = Schedule(recipe.units, steps, 0, recipe.swaps, recipe.optimiser)
-        seed = self._settings.seed, self.updates
-        data = self._draw(sample, classes, np.random.default_rng(seed))
-        self.network = fit_network(data, schedule, seed, start)
+        self.network = self._fitted(sample, classes.astype(np.uint8), start)
         self.values = values
         self.updates += 1
+        self._learned = sample.indices
         return True
+
+    def _fitted(self, sample: Sample, classes: np.ndarray, start: Network | None) -> Network:
+        recipe = self._recipe
+        seed = self._settings.seed, self.updates
+        rng = np.random.default_rng(seed)
+        effort = min(max(len(classes) / recipe.drawn_voxels, 1), recipe.max_effort)
+
+        is_latest = ~np.isin(sample.indices, self._learned)
+        chances = _chances(sample.weights, classes, is_latest, recipe)
+        drawn = rng.choice(len(classes), int(effort * recipe.drawn_voxels), p=chances)
+        inputs = self._turned_inputs(sample.indices[drawn], rng)
+        data = TrainingSet(self._features, inputs, classes[drawn], np.ones(classes.max() + 1, bool))
+
+        steps = int(effort * (recipe.steps if start else recipe.first_steps))
+        optimiser = replace(recipe.optimiser, weight_decay=recipe.optimiser.weight_decay / effort)
+        schedule = Schedule(recipe.units, steps, swaps=recipe.swaps, optimiser=optimiser)
+        return fit_network(data, schedule, seed, start)
 
     def _needs_bins(self, sample: Sample, n_chunks: int) -> bool:
         """New bins mean measuring every stroke again, which is quick only while they are few."""
@@ -136,17 +155,13 @@ class LiveLearner:
         self._indices, self._inputs = np.concatenate(known), np.concatenate(inputs)
         return len(self._indices) == len(indices) and not is_stale()
 
-    def _draw(self, sample: Sample, classes: np.ndarray, rng: np.random.Generator) -> TrainingSet:
-        weights = np.sqrt(sample.weights)
-        totals = np.bincount(classes, weights)
-        chances = weights * (totals ** (self._recipe.class_power - 1))[classes]
-        drawn = rng.choice(len(chances), self._recipe.drawn_voxels, p=chances / chances.sum())
+    def _turned_inputs(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The inputs of measured voxels, of which some are mirrored and turned at random."""
         order = np.argsort(self._indices)
-        inputs = self._inputs[order[np.searchsorted(self._indices[order], sample.indices[drawn])]]
+        inputs = self._inputs[order[np.searchsorted(self._indices[order], indices)]]
         share = 1 if self._settings.symmetry == "yes" else self._recipe.turned_share
         shuffle_orientations(inputs[: int(share * len(inputs))], self._orders, rng)
-        is_object = np.ones(len(totals), bool)
-        return TrainingSet(self._features, inputs, classes[drawn].astype(np.uint8), is_object)
+        return inputs
 
     def _points(self, indices: np.ndarray) -> np.ndarray:
         """The standard voxels (n, 3) at flat stored `indices`."""
@@ -155,6 +170,18 @@ class LiveLearner:
         stored = np.column_stack(np.unravel_index(indices, view.scan.grid.shape))
         points = stored[:, orientation.axes]
         return np.where(orientation.flips, np.subtract(orientation.shape, 1) - points, points)
+
+
+def _chances(
+    weights: np.ndarray, classes: np.ndarray, is_latest: np.ndarray, recipe: LiveRecipe
+) -> np.ndarray:
+    """For each voxel of a sample to be drawn. One counts as the root of those it stands for."""
+    chances = np.sqrt(weights)
+    chances *= (np.bincount(classes, chances) ** (recipe.class_power - 1))[classes]
+    chances /= chances.sum()
+    if 0 < (share := chances[is_latest].sum()) < recipe.latest_share:
+        chances[is_latest] *= recipe.latest_share / share
+    return chances / chances.sum()
 
 
 def _inputs_at(features: Histograms, pyramid: Pyramid, points: np.ndarray) -> np.ndarray:

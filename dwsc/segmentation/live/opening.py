@@ -12,7 +12,7 @@ from dwsc.io.joined_paths import parts_of
 from dwsc.io.labels.alignment import aligned_openly
 from dwsc.io.labels.classes import matched
 from dwsc.io.labels.settings import Matching
-from dwsc.io.volumes.endings import ZARR, ending_of, stem_of
+from dwsc.io.volumes.endings import STROKES, ZARR, ending_of, stem_of
 from dwsc.io.volumes.opening import open_labels
 from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.labels import MAX_CLASSES
@@ -20,8 +20,6 @@ from dwsc.segmentation.live.stroke_store import StrokeStore, holds_strokes
 from dwsc.segmentation.live.strokes import Strokes
 
 log = logging.getLogger(__name__)
-
-_ENDING = ".strokes.zarr"
 
 
 def open_strokes(scan: Volume, labels: Any = None) -> Strokes:
@@ -52,14 +50,14 @@ def open_saved_strokes(scan: Volume, image: Path | None, labels: Path | None) ->
 
 def strokes_beside(source: Path) -> Path:
     if is_remote(source):
-        return Path(stem_of(source) + _ENDING)
+        return Path(stem_of(source) + STROKES)
     source = source.resolve() if source.name in ("", "..") else source
     # A data set in an HDF5 file, or a level of a store, has no folder of its own to write in.
     outer = [each for each in source.parents if ending_of(each)]
     if outer:
         inner = "-".join(source.relative_to(outer[-1]).parts)
-        return outer[-1].with_name(f"{stem_of(outer[-1])}-{inner}{_ENDING}")
-    return source.with_name(stem_of(source) + _ENDING)
+        return outer[-1].with_name(f"{stem_of(outer[-1])}-{inner}{STROKES}")
+    return source.with_name(stem_of(source) + STROKES)
 
 
 def _is_for_strokes(path: Path) -> bool:
