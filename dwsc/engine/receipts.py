@@ -22,11 +22,7 @@ class Receipt:
         self.evidence = Evidence(identity, strict=overwrite)
         self._path = beside(path, "receipt")
         self._overwrite = overwrite
-        stored = read_json(self._path)
-        self._mark = str(stored.get("mark", ""))
-        self._checksums: dict[str, int | None] = stored.get("files", {})
-        #: What the run that wrote the files had to say of them.
-        self.notes: dict[str, Any] = stored.get("notes", {})
+        self._read()
 
     @property
     def is_current(self) -> bool:
@@ -50,6 +46,7 @@ class Receipt:
     @contextmanager
     def writing(self, files: Sequence[Path], is_final: bool = True) -> Iterator[dict[str, Any]]:
         """Let the block write these files in place of the earlier ones, and add to their notes."""
+        self._read()  # another run may have had its turn since
         names = [file.name for file in files]
         earlier = [file for file in self._earlier_files() if file.name not in names]
         self.claim([*files, *earlier])
@@ -61,6 +58,13 @@ class Receipt:
         yield notes
         checksums = {file.name: file_checksum(file) for file in files}
         write_json(self._path, {"mark": mark, "files": checksums, "notes": notes})
+
+    def _read(self) -> None:
+        stored = read_json(self._path)
+        self._mark = str(stored.get("mark", ""))
+        self._checksums: dict[str, int | None] = stored.get("files", {})
+        #: What the run that wrote the files had to say of them.
+        self.notes: dict[str, Any] = stored.get("notes", {})
 
     def _earlier_files(self) -> list[Path]:
         """Those that it lists and that are still as they were written."""

@@ -9,6 +9,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 from dwsc.plot.drawing import class_colour, literal
 
 _MOST_IN_LEGEND = 8
+_LEAST_RANGE = 4  # the ratio of the ends of the axis
 
 
 def draw_sizes(
@@ -26,6 +27,9 @@ def draw_sizes(
             label=literal(scan),
         )
     axes.set(title=literal(title), xscale="log", xlabel=f"diameter ({unit})", ylabel="objects")
+    low, high = axes.get_xlim()
+    widening = max(_LEAST_RANGE * low / high, 1) ** 0.5  # or a lone object would fill the panel
+    axes.set_xlim(low / widening, high * widening)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))

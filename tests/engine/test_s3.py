@@ -124,3 +124,13 @@ def test_etags_prove_that_an_input_is_unchanged(bucket, tmp_path):
     scan = f"{bucket}/inbox/scan.zarr"
     dwsc.write_volume(scan, tmp_path / "scan.nii")
     assert dwsc.write_volume(scan, tmp_path / "scan.nii", overwrite=True).blocks_computed == 0
+
+
+def test_measurements_go_from_a_bucket_to_a_bucket(run, bucket, expected):
+    dwsc.write_volume(expected, f"{bucket}/measured.zarr")
+    arguments = "--by", "object", "--block-shape", 48, "--objects", f"{bucket}/objects.zarr"
+    measure = "measure", f"{bucket}/measured.zarr", *arguments, "-o", f"{bucket}/table.csv"
+    rows = run(*measure).result["rows"]
+    assert dwsc.open_volume(f"{bucket}/objects.zarr").values.max() == rows
+    assert fsspec.filesystem("s3").cat(f"{bucket}/table.csv").count(b"\n") == rows + 1
+    assert run(*measure).result["reused"]

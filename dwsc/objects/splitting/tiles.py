@@ -42,7 +42,12 @@ class Splitting:
 
     @property
     def tiling(self) -> Tiling:
-        return Tiling(self.labels.grid.shape, (TILE_SIDES[len(self.space.axes)],) * 3)
+        shape = self.labels.grid.shape
+        dimensions = len(self.space.axes)
+        side = TILE_SIDES[dimensions]
+        # A volume that is no larger than a tile with its usual margins is cut whole.
+        is_small = self.labels.box.size <= 3 * side**dimensions
+        return Tiling(shape, shape if is_small else (side, side, side))
 
     def check_memory(self, allowed: int) -> None:
         """Refuse tiles that a task with so many bytes cannot cut."""

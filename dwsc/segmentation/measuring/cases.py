@@ -29,7 +29,7 @@ from dwsc.io.volumes.collections import (
     name_in,
 )
 from dwsc.io.volumes.folders import kind_of_folder
-from dwsc.io.volumes.opening import Source, VoxelSize, as_volume, open_labels, open_pair
+from dwsc.io.volumes.opening import Source, VoxelSize, as_volume, open_any, open_labels, open_pair
 from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.inference.entries import list_entries
 from dwsc.segmentation.measuring.settings import MeasureSettings
@@ -61,7 +61,7 @@ def list_cases(
 ) -> Cohort:
     """The parameters are those of `measure`. The `excluded` paths are no scans."""
     if isinstance(labels, Mapping):
-        cases = [Case(str(name), _absolute(source)) for name, source in labels.items()]
+        cases = [Case(str(name), _portable(source)) for name, source in labels.items()]
         cohort = Cohort(cases, {}, is_batch=True)
     else:
         sources = list(labels) if isinstance(labels, list | tuple) else [labels]
@@ -80,7 +80,7 @@ def list_cases(
 def _list_labels(sources: list[Any], stack: bool, excluded: Collection[Path]) -> Cohort:
     if not all(map(is_location, sources)):
         names = [_ARRAY_NAME] if len(sources) == 1 else map(str, range(len(sources)))
-        return Cohort(list(map(Case, names, map(_absolute, sources))), {}, len(sources) > 1)
+        return Cohort(list(map(Case, names, map(_portable, sources))), {}, len(sources) > 1)
     paths = [locate(source).absolute() for source in sources]
     # A batch writes no stacks of slices, so each 2-D image among its results is one of its own.
     planar = not stack or any((path / RECORDS).exists() for path in paths if is_plain_folder(path))
@@ -102,15 +102,17 @@ def _is_of_a_batch(path: Path) -> bool:
     return is_known and (path.parent / RECORDS).exists()
 
 
-def _absolute(source: Any) -> Any:
-    """A worker may have another working folder."""
+def _portable(source: Any) -> Any:
+    """A source as tasks get it: a worker has another working folder, and an array is read once."""
     if isinstance(source, list | tuple):
-        return [_absolute(part) for part in source]
-    return locate_scan(locate(source)).absolute() if is_location(source) else source
+        return [_portable(part) for part in source]
+    if is_location(source):
+        return locate_scan(locate(source)).absolute()
+    return None if source is None else open_any(source)
 
 
 def _files_among(*sources: Any) -> list[Path]:
-    paths = [_absolute(source) for source in sources if is_location(source)]
+    paths = [_portable(source) for source in sources if is_location(source)]
     return [path for path in paths if not is_plain_folder(path)]
 
 
@@ -119,8 +121,8 @@ def _companions(cohort: Cohort, given: Any, excluded: Collection[Path]) -> list[
     cases = cohort.cases
     if isinstance(given, Mapping):
         by_name = {str(name): source for name, source in given.items()}
-        return [_absolute(by_name.get(case.name)) for case in cases]
-    given = _absolute(given)
+        return [_portable(by_name.get(case.name)) for case in cases]
+    given = _portable(given)
     if isinstance(given, list) and cohort.is_batch and len(given) == len(cases):
         return given
     if not cohort.is_batch or not is_location(given) or not is_plain_folder(given):

@@ -177,7 +177,7 @@ def _attempt(is_batch: bool, work: Callable[[Case], Any], case: Case) -> Any:
     """The result of the work or, in a batch, the reason that the scan is bad."""
     try:
         return work(case)
-    except InputError as error:
+    except (InputError, WorkError) as error:
         if not is_batch:
             raise
         return str(error)
