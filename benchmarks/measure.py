@@ -4,9 +4,11 @@ Usage: python benchmarks/measure.py [speed] [slow-peers] [memory] [split] [--sid
 
 speed       the whole command by object, beside cc3d's counts and boxes (pip install
             connected-components-3d). Each is a process of its own, which reads the same store
-slow-peers  the same beside scikit-image and dask-image, on a cube of half the side
+slow-peers  the same beside scikit-image, which needs 10 GB, and dask-image on half the side
 memory      5 billion voxels, with 5 million objects and with one that spans every block
 split       the F1 of the objects of `nuclei`, labelled by a model of its strokes
+
+The peers give only counts, boxes and centres. One that takes over five minutes shows as inf.
 """
 
 import argparse
@@ -128,7 +130,8 @@ def speed(folder, side):
 
 
 def slow_peers(folder, side):
-    race(folder, side // 2, ["scikit-image", "dask-image"], [(grains, 256)], repeats=1)
+    race(folder, side, ["scikit-image"], [(grains, 256)], repeats=1)
+    race(folder, side // 2, ["dask-image"], [(grains, 256)], repeats=1)
 
 
 def memory(folder, side):

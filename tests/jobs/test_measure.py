@@ -80,7 +80,7 @@ def test_scans_in_a_folder_each_find_their_images(cohort):
         shutil.copy(f"images/{name}.nii.gz", f"cases/{name}/ct.nii.gz")
         shutil.copy(f"labels/{name}.nrrd", f"cases/{name}/organs.nrrd")
     table = dwsc.measure(sorted(cohort.glob("cases/*/organs.nrrd")), "cases")
-    assert table["scan"].unique().tolist() == ["a/organs", "b/organs"]
+    assert table["scan"].unique().tolist() == ["a", "b"]
     np.testing.assert_array_equal(table["mean"], dwsc.measure("labels", "images")["mean"][:4])
 
 

@@ -63,6 +63,17 @@ def list_entries(
     return _with_clashes_marked(entries), ignored
 
 
+def names_in_a_table(names: Sequence[str]) -> list[str]:
+    """What a table calls scans. If each has a folder and all have one file name, that is left out.
+
+    >>> names_in_a_table(["ann/ct", "bob/ct"]), names_in_a_table(["ann/ct", "ann/mr"])
+    (['ann', 'bob'], ['ann/ct', 'ann/mr'])
+    """
+    folders = [name.rpartition("/")[0] for name in names]
+    files = {name.rpartition("/")[2] for name in names}
+    return folders if all(folders) and len(files) == 1 else list(names)
+
+
 def _is_same_folder(one: Path, other: Path) -> bool:
     if is_remote(one) or is_remote(other):
         return str(one).rstrip("/") == str(other).rstrip("/")

@@ -18,7 +18,7 @@ from dwsc.io.volumes.volume import Volume
 from dwsc.objects.measuring.profiles import count_by_slice
 from dwsc.objects.measuring.space import Space, unit_for
 from dwsc.segmentation.inference.applying import Application
-from dwsc.segmentation.inference.entries import Entry
+from dwsc.segmentation.inference.entries import Entry, names_in_a_table
 
 log = logging.getLogger(__name__)
 _COUNTING_BLOCK = (128, 512, 512)
@@ -58,13 +58,14 @@ def write_volumes(
         header.append(f"{quantity}_{unit}{power}")
         scales[key] = millimetres / UNITS[unit].millimetres ** power
     lines = [header]
-    for entry, scan in zip(entries, scans, strict=True):
+    titles = names_in_a_table([entry.name for entry in entries])
+    for title, scan in zip(titles, scans, strict=True):
         for name, count in scan.get("voxels", {}).items():
             sizes = [
                 f"{scan[key][name] * scale:.9g}" if scan.get(key) else ""
                 for key, scale in scales.items()
             ]
-            lines.append([entry.name, name, str(count), *sizes])
+            lines.append([title, name, str(count), *sizes])
     try:
         with Receipt(path, "", overwrite).writing([path], is_final=False):
             write_bytes(path, b"".join(text_of_cells(line) + b"\n" for line in lines), True)

@@ -31,7 +31,7 @@ from dwsc.io.volumes.collections import (
 from dwsc.io.volumes.folders import kind_of_folder
 from dwsc.io.volumes.opening import Source, VoxelSize, as_volume, open_any, open_labels, open_pair
 from dwsc.io.volumes.volume import Volume
-from dwsc.segmentation.inference.entries import list_entries
+from dwsc.segmentation.inference.entries import list_entries, names_in_a_table
 from dwsc.segmentation.measuring.settings import MeasureSettings
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,9 @@ def list_cases(
         if given is not None:
             companions = _companions(cohort, given, [*excluded, *taken])
             cases = list(map(partial(_with_companion, role, given), cases, companions))
+    if not isinstance(labels, Mapping):
+        names = names_in_a_table([case.name for case in cases])
+        cases = [case._replace(name=name) for case, name in zip(cases, names, strict=True)]
     return cohort._replace(cases=cases)
 
 
