@@ -1,5 +1,6 @@
 """What slices and strokes have in common: known voxels, and a hint at the voxels near them."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -7,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dwsc.base.boxes import Box
+from dwsc.base.compiled import kernel
 from dwsc.base.fingerprints import fingerprint
 from dwsc.io.labels.values import read_labels
 from dwsc.io.volumes.volume import Layout, Volume
@@ -77,10 +79,24 @@ class Interpolation(NamedTuple):
         """Interpolate `samples` (classes, z, y, x), which begin with the sample `first`."""
         shape = list(samples.shape)
         shape[axis + 1] = len(self.sources)
+        lines = math.prod(shape[: axis + 1]), -1, math.prod(shape[axis + 2 :])
         result = np.zeros(shape, np.float32)
-        for sources, weights in zip(self.sources.T, self.weights.T, strict=True):
-            result += samples.take(sources - first, axis + 1) * along(axis, weights)
+        samples = np.ascontiguousarray(samples).reshape(lines)
+        _add_samples(samples, self.sources - first, self.weights, result.reshape(lines))
         return result
+
+
+@kernel
+def _add_samples(
+    samples: np.ndarray, sources: np.ndarray, weights: np.ndarray, result: np.ndarray
+) -> None:
+    """Interpolate along the middle one of three axes."""
+    for outer in range(len(result)):
+        for i in range(len(sources)):
+            for tap in range(sources.shape[1]):
+                source, weight = sources[i, tap], weights[i, tap]
+                for inner in range(result.shape[2]):
+                    result[outer, i, inner] += weight * samples[outer, source, inner]
 
 
 def along(axis: int, values: np.ndarray) -> np.ndarray:

@@ -71,6 +71,9 @@ class Filler:
     def evidence(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
         """The model's probability and the nearness of each class: (classes, z, y, x)."""
         learned = np.isin(self.drawing.values, self.probabilities.layout.stack["class"])
-        probabilities = np.zeros((len(learned), *box.shape), np.float32)
-        probabilities[learned] = self.probabilities.read(box)
+        probabilities = self.probabilities.read(box)
+        if not learned.all():
+            padded = np.zeros((len(learned), *box.shape), np.float32)
+            padded[learned] = probabilities
+            probabilities = padded
         return probabilities, self.drawing.nearness(box)

@@ -5,6 +5,8 @@ q diffuses between neighbours that look alike while the drawn voxels are held fi
 steps of a random walker (Grady 2006).
 """
 
+from functools import partial
+
 import numpy as np
 
 from dwsc.base.compiled import kernel
@@ -17,6 +19,8 @@ _NEGLIGIBLE = np.float32(1e-3)
 #: A step between neighbours of this many times the usual one conducts a quarter.
 _EDGE = 2
 _LEAST_CONDUCTANCE = 0.01
+
+inlined = partial(kernel, inline="always")
 
 
 def combine(probabilities: np.ndarray, nearness: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -46,15 +50,8 @@ def conductances(scan: np.ndarray, noise: np.ndarray, spacing: np.ndarray) -> np
 
 def diffuse(shares: np.ndarray, conductances: np.ndarray, known: np.ndarray, steps: int) -> None:
     """Let `shares` (classes, z, y, x) flow in place. Each step reaches one voxel further."""
-    drawn = np.flatnonzero(known != UNKNOWN)
-    classes = known.ravel()[drawn]
-    flows = conductances.reshape(3, -1)
-    for index, share in enumerate(shares.reshape(len(shares), -1)):
-        held = (classes == index).astype(np.float32)
-        share[drawn] = held
-        for _ in range(steps if share.any() else 0):
-            _step(share, flows, known.shape[1] * known.shape[2], known.shape[2])
-            share[drawn] = held
+    for index, share in enumerate(shares):
+        _diffuse(share, conductances, known, index, steps)
 
 
 @kernel
@@ -69,19 +66,75 @@ def _combine(probabilities: np.ndarray, scores: np.ndarray) -> None:
         for k in range(n_classes):
             scores[k, i] = (probabilities[k, i] + _DOUBT) * np.exp(scores[k, i] - top)
             total += scores[k, i]
+        kept = np.float32(0)
         for k in range(n_classes):
-            scores[k, i] = scores[k, i] / total if scores[k, i] > _NEGLIGIBLE * total else 0
+            scores[k, i] *= scores[k, i] > _NEGLIGIBLE * total
+            kept += scores[k, i]
+        for k in range(n_classes):
+            scores[k, i] /= kept
 
 
 @kernel
-def _step(share: np.ndarray, conductances: np.ndarray, plane: int, row: int) -> None:
-    """One step on flat arrays. Nothing wraps around, as the last voxel of a line conducts 0."""
-    before = share.copy()
-    for axis, stride in enumerate((plane, row, 1)):
-        count = len(share) - stride
-        low, high, conductance = before[:count], before[stride:], conductances[axis, :count]
-        lower, upper = share[:count], share[stride:]
-        for i in range(count):
-            lower[i] += conductance[i] * (high[i] - low[i])
-        for i in range(count):
-            upper[i] -= conductance[i] * (high[i] - low[i])
+def _diffuse(
+    share: np.ndarray, flows: np.ndarray, known: np.ndarray, index: int, steps: int
+) -> None:
+    """The `share` of the class `index`. Most rows are level with their neighbours, and stay."""
+    depth, height, _ = share.shape
+    levels = np.empty((depth, height), np.float32)
+    for z in range(depth):
+        for y in range(height):
+            levels[z, y] = _hold(share[z, y], known[z, y], index)
+    before, after = share, share.copy()
+    next_levels = levels.copy()
+    # Both arrays have the same values in a row that the last step left alone.
+    has_changed = np.zeros((depth, height), np.bool_)
+    for _ in range(steps):
+        for z in range(depth):
+            below, above = max(z - 1, 0), min(z + 1, depth - 1)
+            for y in range(height):
+                front, back = max(y - 1, 0), min(y + 1, height - 1)
+                level = levels[z, y]
+                is_level = levels[below, y] == level == levels[above, y]
+                is_level &= levels[z, front] == level == levels[z, back]
+                if is_level and not has_changed[z, y]:
+                    continue
+                row, result = before[z, y], after[z, y]
+                _flow_along(result, row, flows[2, z, y])
+                _flow_in(result, row, before[below, y], flows[0, below, y])
+                _flow_in(result, row, before[above, y], flows[0, z, y])
+                _flow_in(result, row, before[z, front], flows[1, z, front])
+                _flow_in(result, row, before[z, back], flows[1, z, y])
+                next_levels[z, y] = _hold(result, known[z, y], index)
+                has_changed[z, y] = not is_level
+        before, after = after, before
+        levels[:] = next_levels
+    if steps % 2:
+        share[:] = before
+
+
+@inlined
+def _flow_along(result: np.ndarray, row: np.ndarray, flows: np.ndarray) -> None:
+    last = len(row) - 1
+    result[last] = row[last]
+    for x in range(last):
+        result[x] = row[x] + flows[x] * (row[x + 1] - row[x])
+    for x in range(last):
+        result[x + 1] -= flows[x] * (row[x + 1] - row[x])
+
+
+@inlined
+def _flow_in(result: np.ndarray, row: np.ndarray, other: np.ndarray, flows: np.ndarray) -> None:
+    for x in range(len(row)):
+        result[x] += flows[x] * (other[x] - row[x])
+
+
+@inlined
+def _hold(row: np.ndarray, known: np.ndarray, index: int) -> np.float32:
+    """Reset the drawn voxels of a row. Return its level: the value of all its voxels, or NaN."""
+    for x in range(len(row)):
+        row[x] = row[x] if known[x] == UNKNOWN else np.float32(known[x] == index)
+    first = row[0]
+    differs = False
+    for x in range(len(row)):
+        differs |= row[x] != first
+    return np.float32(np.nan) if differs else first

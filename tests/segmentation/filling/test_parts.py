@@ -83,12 +83,15 @@ def test_combining_is_a_softmax():
     np.testing.assert_allclose(combine(probabilities, nearness, weights), expected, atol=2e-3)
 
 
-def test_diffusion_applies_a_graph_laplacian_and_holds_the_drawn_voxels():
+@pytest.mark.parametrize("steps", [0, 3, 4])
+def test_diffusion_applies_a_graph_laplacian_and_holds_the_drawn_voxels(steps):
     rng = np.random.default_rng(0)
-    shape = (4, 5, 6)
+    shape = (9, 8, 6)
     flows = conductances(rng.normal(size=(2, *shape)), np.ones(2), np.array([2.0, 1, 1]))
     known = rng.choice([0, 1, UNKNOWN], shape, p=[0.05, 0.05, 0.9]).astype(np.uint8)
     shares = rng.random((2, *shape), np.float32)
+    shares[:, 2:] = 0.25  # level rows, which the kernel skips until the flow reaches them
+    known[3:] = UNKNOWN
     edges = np.zeros((known.size, known.size))
     for axis, *voxel in np.argwhere(flows):
         pair = np.transpose([voxel, np.add(voxel, np.eye(3, dtype=int)[axis])])
@@ -99,9 +102,9 @@ def test_diffusion_applies_a_graph_laplacian_and_holds_the_drawn_voxels():
         return np.where(known.ravel() == UNKNOWN, values, known.ravel() == [[0], [1]])
 
     expected = held(shares.reshape(2, -1))
-    for _ in range(3):
+    for _ in range(steps):
         expected = held(expected - expected @ laplacian)
-    diffuse(shares, flows, known, 3)
+    diffuse(shares, flows, known, steps)
     np.testing.assert_allclose(shares.reshape(2, -1), expected, atol=1e-6)
 
 
