@@ -89,15 +89,26 @@ def _choices(report: dict[str, Any]) -> dict[str, str]:
     """What was chosen for the kind of task, and why."""
     if not report["recipe"]:
         return {}
-    passes = report["recipe"]["candidates"][0]["smoothing"]
+    chosen = report["recipe"]["candidates"][0]
+    passes, radius = chosen["smoothing"], chosen.get("max_radius")
     facts = {
         "symmetry": "yes" if report["recipe"]["symmetric"] else "no",
+        "context": f"{chosen.get('context', 0):.0%} of the say",
+        "reach": f"filters within {radius} voxels" if radius else "filters on all levels",
         "smoothing": f"{passes} pass{'es' * (passes > 1)}" if passes else "none",
     }
-    for name in facts:
-        if dices := report.get(f"{name}_dice"):
-            facts[name] += " (Dice {:.3f} without it and {:.3f} with it)".format(*dices)
+    if dices := report.get("symmetry_dice"):
+        facts["symmetry"] += " (Dice {:.3f} without it and {:.3f} with it)".format(*dices)
+    for name, key in [("context", "context"), ("reach", "max_radius")]:
+        facts[name] += _against_the_others(report.get("candidates", []), chosen, key)
     return facts
+
+
+def _against_the_others(tried: list[dict], chosen: dict, key: str) -> str:
+    """The Dice of the chosen candidate, and the best of those that differ from it in `key`."""
+    own = [each["dice"] for each in tried if each.items() >= chosen.items()]
+    others = [each["dice"] for each in tried if each[key] != chosen[key]]
+    return f" (Dice {own[0]:.3f}, and {max(others):.3f} otherwise)" if own and others else ""
 
 
 def _grey_values(scale: GreyScale) -> str:

@@ -79,6 +79,13 @@ class TrainingSettings(Matching, FeatureSettings):
         between=(0, 4),
         added=True,
     )
+    context: float | None = option(
+        None,
+        "The share of the say that shapes and surroundings have, against local texture. Lower it "
+        "for structures one or two voxels wide.  [default: tried on held-out labels]",
+        between=(0, 1),
+        added=True,
+    )
     instances: bool = option(
         False,
         "The labels number the objects of one class: learn them all as the label 1.",

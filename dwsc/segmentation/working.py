@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from dwsc.base.errors import InputError
 from dwsc.io.volumes.geometry import Orientation
 from dwsc.io.volumes.volume import Volume
 from dwsc.segmentation.grey_scales import GreyMap
-from dwsc.voxels.features.bank import FilterBank, joint_margins
-from dwsc.voxels.features.pyramid import Pyramid, build_pyramid
+from dwsc.voxels.features.bank import joint_margins
+from dwsc.voxels.features.pyramid import Pyramid
 from dwsc.voxels.features.resampling import (
     Taps,
     antialiased_taps,
@@ -57,6 +57,16 @@ def plane_axis_of(scan: Volume) -> int | None:
     return shape.index(1) if 1 in shape else None
 
 
+class Reads(Protocol):
+    """A scorer, a filter bank or a context network."""
+
+    @property
+    def channels(self) -> list[int]: ...
+
+    @property
+    def margins(self) -> list[Shape]: ...
+
+
 class Needs(NamedTuple):
     """What is read of a pyramid: these `channels`, with these `margins` on each level."""
 
@@ -64,7 +74,7 @@ class Needs(NamedTuple):
     margins: list[Shape]
 
     @classmethod
-    def of(cls, *readers: Scorer | FilterBank) -> "Needs":
+    def of(cls, *readers: Reads) -> "Needs":
         channels = sorted({channel for reader in readers for channel in reader.channels})
         return cls(channels, joint_margins(*(reader.margins for reader in readers)))
 
@@ -196,7 +206,7 @@ class WorkingView:
         if remember:
             memory = self.shape[axis]
         read_level_0 = self._resampled if self.is_resampled else self._standard
-        return build_pyramid(
+        return Pyramid(
             read_level_0(working, needs.channels, memory),
             self.shape,
             needs.channels,

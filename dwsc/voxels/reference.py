@@ -1,4 +1,4 @@
-"""A network's mathematics on one page, in plain NumPy and SciPy. The kernels are tested against it.
+"""The networks' mathematics on a page, in plain NumPy and SciPy. Kernels are tested against it.
 
 It forms every feature of every voxel, so it suits small arrays alone.
 """
@@ -6,6 +6,8 @@ It forms every feature of every voxel, so it suits small arrays alone.
 import numpy as np
 from scipy import ndimage
 
+from dwsc.voxels.context.layers import DOUBLE, HALVE, Layer
+from dwsc.voxels.context.network import INPUT_LEVEL, SATURATION, ContextNetwork
 from dwsc.voxels.features.filters import Filter, GreyValue, SecondDerivative, WaveletBand
 from dwsc.voxels.features.histograms import Histograms
 from dwsc.voxels.features.pyramid import BLUR_TAPS
@@ -75,3 +77,34 @@ def hessian(samples: np.ndarray, i: int, j: int) -> np.ndarray:
     if i == j:
         return ndimage.correlate1d(samples, [1, -2, 1], i)
     return np.gradient(np.gradient(samples, axis=i), axis=j)
+
+
+def context_scores(network: ContextNetwork, block: np.ndarray) -> np.ndarray:
+    """The class scores (z, y, x, classes) at the samples of level 2."""
+    inputs = network.inputs
+    greys = [pyramid_level(block[c], network.scales, INPUT_LEVEL) for c in inputs.channels]
+    values = (np.stack(greys, axis=-1) - inputs.centres) / inputs.spreads
+    values = values / (1 + np.abs(values) / SATURATION)
+    skipped = []
+    for layer in network.layers:
+        if HALVE in layer.steps:
+            skipped.append(values)
+        values = convolution(layer, values)
+        if DOUBLE in layer.steps:
+            depth, height, width, _ = skipped[-1].shape
+            values = values[:depth, :height, :width] + skipped.pop()
+    return values[..., : network.n_classes]
+
+
+def convolution(layer: Layer, values: np.ndarray) -> np.ndarray:
+    """One layer on `values` (z, y, x, inputs), whose edges repeat."""
+    padding = [((taps - 1) // 2, taps // 2) for taps in layer.taps]
+    padded = np.pad(values, [*padding, (0, 0)], mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, layer.taps, axis=(0, 1, 2))
+    sums = np.tensordot(windows, layer.weights, axes=([6, 4, 5, 3], [0, 1, 2, 3])) + layer.bias
+    for axis, step in enumerate(layer.steps):
+        if step == HALVE:
+            sums = sums.take(range(0, sums.shape[axis], 2), axis)
+        elif step == DOUBLE:
+            sums = sums.repeat(2, axis)
+    return np.where(sums > 0, sums, layer.slope * sums)

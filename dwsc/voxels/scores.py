@@ -24,6 +24,11 @@ class Cells(NamedTuple):
     shifts: Shape
     scores: np.ndarray
 
+    def places(self, points: np.ndarray) -> np.ndarray:
+        """The rows of the cells that hold the voxels `points` (n, 3)."""
+        cells = (points >> self.shifts) - self.box.start
+        return np.ravel_multi_index(tuple(cells.T), self.box.shape)
+
     def spread(self, values: np.ndarray, voxels: np.ndarray, box: Box) -> None:
         """Fill the `voxels` of `box` with the value of their cell."""
         by_cell = values.reshape(self.box.shape)

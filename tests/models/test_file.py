@@ -63,7 +63,7 @@ def test_saving_replaces_another_file_only_on_request(segmenter, tmp_path):
         ),
         ("model.json", lambda old: old.replace(b'"channel": 0', b'"channel": 1'), "channels"),
         ("model.json", lambda old: old.replace(b'"head_bias"', b'"__class__"'), "unknown parts"),
-        ("1.npy", lambda old: as_bytes(np.zeros((2, 2), np.float32)), "shapes"),
+        ("1.npy", lambda old: as_bytes(np.zeros((2, 2), np.float32)), "shapes|known range"),
     ],
 )
 def test_a_changed_file_is_refused(model_file, tmp_path, member, change, message):

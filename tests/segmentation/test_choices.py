@@ -49,22 +49,44 @@ def test_left_and_right_are_not_mirrored():
 def test_strokes_on_one_orientation_teach_the_others():
     scan, inside = stripes(0)
     pairs = [(scan, strokes_of(inside, np.s_[:, 4::8]))]
-    model = quick(pairs, label_mode="scribbles")
-    upright = quick(pairs, label_mode="scribbles", symmetry="no")
+    # The context network would tell any stripes from noise.
+    model = quick(pairs, label_mode="scribbles", levels=2)
+    upright = quick(pairs, label_mode="scribbles", levels=2, symmetry="no")
     assert dice(model, *stripes(1), value=2) > 0.9 > dice(upright, *stripes(1), value=2)
     assert dice(model.refit(pairs), *stripes(1), value=2) > 0.9
 
 
-def test_smoothing_stays_unless_it_erases_thin_lines():
+def test_neither_thin_lines_nor_noisy_blobs_are_lost():
     rng = np.random.default_rng(0)
     lines = np.zeros((96, 96), bool)
     lines[:, np.cumsum(rng.integers(5, 10, 9))] = True
     blobs = ndimage.gaussian_filter(rng.normal(size=lines.shape), 6) > 0
-    for truth, smoothing in [(lines, "none"), (blobs, "2 passes")]:
-        scan = rng.normal(4 * truth)
+    for truth, contrast in [(lines, 4), (blobs, 1.5)]:
+        scan = rng.normal(contrast * truth)
         model = quick([(scan, strokes_of(truth, np.s_[2::6]))], label_mode="scribbles")
-        assert model.describe()["smoothing"].startswith(smoothing)
         assert dice(model, scan, truth, value=2) > 0.9
+
+
+def test_the_gate_keeps_specks_far_smaller_than_its_cells():
+    def specks(seed):
+        rng = np.random.default_rng(seed)
+        truth = rng.random((24, 48, 48)) < 0.002
+        return rng.normal(8 * truth), truth
+
+    scan, truth = specks(1)
+    model = quick([specks(0)], label_mode="dense", context=0)
+    assert model.predict(scan).values[truth].mean() > 0.95
+
+
+def test_a_class_that_is_one_object_loses_its_strays_and_one_of_many_keeps_them():
+    y, x = np.indices((96, 160))
+    large = np.hypot(y - 48, x - 40) < 25
+    small = (np.hypot(y - 30, x - 120) < 7) | (np.hypot(y - 70, x - 120) < 7)
+    scan = np.random.default_rng(0).normal(5 * (large | small))
+    strokes = strokes_of(large | small, np.s_[6::8])
+    for drawn, kept in [(strokes * ~small, large), (strokes, large | small)]:
+        model = quick([(scan, drawn)], label_mode="scribbles")
+        assert dice(model, scan, kept, value=2) > 0.96
 
 
 def test_the_shares_of_the_classes_come_from_the_scan_and_not_from_the_strokes():

@@ -13,8 +13,8 @@ SMALL = {"levels": 2, "bins": 3, "bank": "haar"}
 
 @pytest.fixture(autouse=True)
 def few_voxels(monkeypatch):
-    def small_recipe(settings):
-        return replace(recipe_for(settings), methods=Methods(voxels_a_class=60))
+    def small_recipe(settings, n_scans):
+        return replace(recipe_for(settings, n_scans), methods=Methods(voxels_a_class=60))
 
     monkeypatch.setattr(gathering, "recipe_for", small_recipe)
 

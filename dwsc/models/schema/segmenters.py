@@ -8,7 +8,7 @@ SEGMENTERS = {
     "Segmenter": Kind(
         "dwsc:Segmenter",
         "bank levels bins window seed alias overlaps label_mode classes spacing method preset "
-        "normalise instances symmetry smoothing",
+        "normalise instances symmetry smoothing context",
         "model_ report_",
     ),
     "VoxelModel": Kind(
@@ -21,7 +21,13 @@ SEGMENTERS = {
     ),
     "TrainingGrid": Kind("dwsc.segmentation.compatibility:TrainingGrid", "spacing shape"),
     "Rule": Kind("dwsc.objects.rules:Rule", "value min_size largest becomes"),
-    "Cascade": Kind("dwsc.voxels.networks.gate:Cascade", "gate fine"),
+    "Cascade": Kind("dwsc.voxels.cascade:Cascade", "gate fine weight temperature"),
+    "ContextGate": Kind("dwsc.voxels.context.gate:ContextGate", "network min_odds"),
+    "ContextNetwork": Kind(
+        "dwsc.voxels.context.network:ContextNetwork", "inputs stem trunk n_classes scales"
+    ),
+    "Inputs": Kind("dwsc.voxels.context.network:Inputs", "channels centres spreads"),
+    "Layer": Kind("dwsc.voxels.context.layers:Layer", "weights bias steps slope"),
     "Gate": Kind("dwsc.voxels.networks.gate:Gate", "network level min_odds"),
     "Network": Kind("dwsc.voxels.networks.network:Network", "features weights bias head head_bias"),
     "NonlinearScorer": Kind(

@@ -83,7 +83,7 @@ class Pyramids:
             levels.append(SlabCache(partial(_given, samples), region, axis=0, cuts=()))
             size += sum(each.nbytes for each in samples.values())
             box = scales.coarser(level, box)
-        return levels, size
+        return lazy.holding(levels), size
 
 
 def _given(samples: Mapping[int, np.ndarray], box: Box) -> Mapping[int, np.ndarray]:

@@ -8,21 +8,22 @@ from typing import Self
 import numpy as np
 
 from dwsc.engine.tasks import run_tasks
-from dwsc.segmentation.labels import blocks_of
-from dwsc.segmentation.training.class_shares import with_scans_shares
+from dwsc.segmentation.training.context import ContextLearner
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.filter_selection import select_filters
 from dwsc.segmentation.training.folds import slab_folds
 from dwsc.segmentation.training.learner import Learner, assemble
 from dwsc.segmentation.training.recipe import Candidate, Role, Swaps
 from dwsc.segmentation.training.sampling import Draw, sample
-from dwsc.segmentation.training.sites import Site
 from dwsc.segmentation.training.trials import Trial, run_trial
+from dwsc.segmentation.training.unlabelled import learn_from_unlabelled
+from dwsc.voxels.cascade import Cascade
+from dwsc.voxels.context.gate import ContextGate
+from dwsc.voxels.context.network import OUTPUT_LEVEL, ContextNetwork
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.catalogue import network_filters
 from dwsc.voxels.features.histograms import Histograms
 from dwsc.voxels.features.pyramid import Pyramid
-from dwsc.voxels.networks.gate import Gate
 from dwsc.voxels.networks.network import Network
 from dwsc.voxels.networks.training import Schedule, TrainingSet, cumulative, fit_network
 from dwsc.voxels.scorer import Scorer
@@ -30,9 +31,13 @@ from dwsc.voxels.scorer import Scorer
 
 @dataclass(frozen=True)
 class CascadeLearner(Learner):
-    """With `kept`, the fine network has those filters, and none are selected."""
+    """With `kept`, the fine network has those filters, and none are selected.
+
+    With `earlier`, the context network continues from that one.
+    """
 
     kept: FilterBank | None = None
+    earlier: ContextNetwork | None = None
 
     def fit(self, examples: Examples) -> Scorer:
         return self.fit_candidates(examples)[-1]
@@ -43,9 +48,13 @@ class CascadeLearner(Learner):
 
     def like(self, scorer: Scorer) -> Self:
         effort = min(self.recipe.effort, self.recipe.refit_effort)
-        unselected = Candidate(smoothing=self.recipe.candidates[-1].smoothing)
+        unselected = replace(
+            self.recipe.candidates[-1], share=1.0, finest_windows=True, max_radius=None
+        )
         quick = self.with_recipe(effort=effort, candidates=(unselected,))
-        return replace(quick, kept=scorer.features.bank)
+        coarse = scorer.gate.network if isinstance(scorer, Cascade) else None
+        earlier = coarse if isinstance(coarse, ContextNetwork) else None
+        return replace(quick, kept=scorer.features.bank, earlier=earlier)
 
     def try_symmetry(self, seen: Examples, held_out: Examples) -> Trial | None:
         role = self.recipe.trials.of_symmetry
@@ -62,24 +71,48 @@ class CascadeLearner(Learner):
         return run_trial(networks, held_out, role.mix, size, self.settings.seed)
 
     def fit_candidates(self, examples: Examples) -> list[Scorer]:
+        seed = self.settings.seed
         features = self.fit_bins(examples, self._offered(examples))
         swaps = self._choose_swaps(examples, features)
-        gate = self._fit_gate(examples, features, swaps)
-        # Candidates that differ in smoothing alone share a network.
-        unsmoothed = [Candidate(each.share, each.finest_windows) for each in self.recipe.candidates]
-        distinct = list(dict.fromkeys(unsmoothed))
+        # Strokes alone teach the context network little, so there the fine network comes first.
+        has_scribbles = examples.mode == "scribbles"
+        gate = None if has_scribbles else self._fit_gate(examples, swaps)
+        # Candidates with the same filters share a network.
+        shares = [each.filters_alone for each in self.recipe.candidates]
+        distinct = list(dict.fromkeys(shares))
         networks = self._fit_fine(examples, features, swaps, gate, distinct)
-        scorers = []
-        for candidate, plain in zip(self.recipe.candidates, unsmoothed, strict=True):
-            network = networks[distinct.index(plain)]
-            final_gate = gate and self._gate_for(network, examples, features, swaps)
-            scorers.append(assemble(final_gate or gate, network, candidate.smoothing))
-        return scorers
+        largest = networks[-1]
+        if has_scribbles:
+            networks, guessed = learn_from_unlabelled(networks, examples, self.recipe, seed)
+            gate = self._fit_gate(guessed, swaps, largest.channels)
+        elif gate and gate.network.channels != largest.channels and not examples.hidden:
+            gate = self._fit_gate(examples, swaps, largest.channels)
+        return [
+            assemble(gate, networks[distinct.index(share)], candidate)
+            for candidate, share in zip(self.recipe.candidates, shares, strict=True)
+        ]
 
-    def fit_gate(self, examples: Examples) -> Gate | None:
+    def fit_gate(self, examples: Examples) -> ContextGate | None:
         """A gate alone, for another kind of fine scorer."""
         features = self.fit_bins(examples, self._offered(examples))
-        return self._fit_gate(examples, features, self._choose_swaps(examples, features))
+        return self._fit_gate(examples, self._choose_swaps(examples, features))
+
+    def _fit_gate(
+        self, examples: Examples, swaps: Swaps, channels: Sequence[int] = ()
+    ) -> ContextGate | None:
+        """The context network, on all channels or on some. A shallow pyramid has none."""
+        if self.settings.levels <= OUTPUT_LEVEL:
+            return None
+        context = self.recipe.context
+        channels = self.earlier.channels if self.earlier else channels
+        learner = ContextLearner(
+            context,
+            list(channels or range(len(examples.channels))),
+            steps=max(int(self.recipe.effort * context.steps), context.min_steps),
+            symmetric=self.recipe.symmetric or swaps.turned,
+            seed=self.settings.seed,
+        )
+        return learner.fit(examples, self.earlier)
 
     def _offered(self, examples: Examples) -> FilterBank:
         """The filters of every channel, in order of radius."""
@@ -109,36 +142,12 @@ class CascadeLearner(Learner):
         [dice] = trial.mean_dice(classes=seen.counts.sum(axis=0) > 0)
         return dice
 
-    def _fit_gate(self, examples: Examples, features: Histograms, swaps: Swaps) -> Gate | None:
-        role = self.recipe.networks.gate
-        if self.settings.levels <= role.level:
-            return None
-        data = self._draw(examples, features, role)
-        if data is None:
-            return None
-        [network] = self._fit(data, role, swaps.gate)
-        return Gate(network, role.level, self.recipe.networks.gate_odds)
-
-    def _gate_for(
-        self, network: Network, examples: Examples, features: Histograms, swaps: Swaps
-    ) -> Gate | None:
-        """A gate that suits the final `network` better than the one that it was trained behind."""
-        if examples.hidden:
-            return None
-        is_used = [each.channel in network.channels for each in features.bank.filters]
-        if examples.mode == "scribbles":
-            # Scribbles seldom show where objects end, so the gate learns that from the network.
-            examples = self._labelled_by(network, examples)
-        elif all(is_used):
-            return None
-        return self._fit_gate(examples, features.subset(np.flatnonzero(is_used)), swaps)
-
     def _fit_fine(
         self,
         examples: Examples,
         features: Histograms,
         swaps: Swaps,
-        gate: Gate | None,
+        gate: ContextGate | None,
         candidates: list[Candidate],
     ) -> list[Network]:
         """A fine network for each of the `candidates`."""
@@ -154,21 +163,14 @@ class CascadeLearner(Learner):
         select = partial(select_filters, data, self.settings.method, self.recipe.selection)
         [subsets] = run_tasks("Selecting features", select, [candidates])
         width = 2 if len(examples.values) >= networks.several_classes else 1
-        fitted = self._fit(data, role, swaps.fine, subsets, width)
-        if examples.mode != "scribbles" or role is not networks.fine_on_few or examples.hidden:
-            return fitted
-        sites, seed = self._some_blocks(examples), self.settings.seed
-        return [with_scans_shares(each, data.classes, examples, sites, seed) for each in fitted]
+        return self._fit(data, role, swaps.chances, subsets, width)
 
     def _draw(
-        self, examples: Examples, features: Histograms, role: Role, gate: Gate | None = None
+        self, examples: Examples, features: Histograms, role: Role, gate: ContextGate | None = None
     ) -> TrainingSet | None:
         """The training voxels of a role, or None if its mix finds none."""
         networks, augmentation = self.recipe.networks, self.recipe.augmentation
-        offered = [
-            each.level >= role.level and each.radius <= (role.max_radius or np.inf)
-            for each in features.bank.filters
-        ]
+        offered = [each.radius <= (role.max_radius or np.inf) for each in features.bank.filters]
         features = features.subset(np.flatnonzero(offered))
         effort = self.recipe.effort * role.effort
         copies = min(augmentation.copied_voxels / examples.working_voxels, augmentation.max_copies)
@@ -178,7 +180,7 @@ class CascadeLearner(Learner):
             copies * examples.counts.sum(),
             networks.max_sample_bytes / features.edges.size,
         )
-        measure = partial(_inputs_at, features, role.level)
+        measure = partial(_inputs_at, features)
         step = f"Sampling for {role.name}"
         seed = self._seed(role)
         draw = Draw(step, role.mix, int(size), features.bank, measure, seed, copies, gate)
@@ -214,39 +216,12 @@ class CascadeLearner(Learner):
     def _seed(self, role: Role) -> tuple[int, ...]:
         return self.settings.seed, *role.name.encode()
 
-    def _labelled_by(self, network: Network, examples: Examples) -> Examples:
-        relabel = partial(_relabelled, examples, network)
-        sites = run_tasks("Labelling for the gate", relabel, self._some_blocks(examples))
-        return replace(examples, sites=sites)
 
-    def _some_blocks(self, examples: Examples) -> list[Site]:
-        """Some blocks of the scans, most of them scribbled ones."""
-        count = max(round(self.recipe.networks.imitated_sites * self.recipe.effort), 2)
-        every = [
-            Site(scan, box)
-            for scan, example in enumerate(examples.scans)
-            for box in blocks_of(example.labels)
-        ]
-        order = np.random.default_rng(self.settings.seed).permutation(len(every))
-        shuffled = [every[place] for place in order]
-        known = {(site.scan, site.box) for site in examples.sites}
-        scribbled = [site for site in shuffled if (site.scan, site.box) in known]
-        return sorted(list(dict.fromkeys(scribbled[: count * 2 // 3] + shuffled))[:count])
-
-
-def _inputs_at(
-    features: Histograms, level: int, pyramid: Pyramid, points: np.ndarray
-) -> np.ndarray:
-    """A network's inputs at the sample of `level` whose cell holds each point."""
-    shifts = features.bank.scales.shifts(level)
-    return cumulative(features.at(pyramid, points >> shifts << shifts))
+def _inputs_at(features: Histograms, pyramid: Pyramid, points: np.ndarray) -> np.ndarray:
+    return cumulative(features.at(pyramid, points))
 
 
 def _fit_subset(
     data: TrainingSet, schedule: Schedule, seed: Sequence[int], filters: np.ndarray
 ) -> Network:
     return fit_network(data.subset(filters), schedule, seed)
-
-
-def _relabelled(examples: Examples, scorer: Scorer, site: Site) -> Site:
-    return site.holding(examples.predict(scorer, site))

@@ -32,10 +32,12 @@ def select_filters(
         by_channel = np.bincount(channels, heavier.sum(axis=0))
         is_useful = (by_channel >= selection.min_channel_weight * by_channel.mean())[channels]
     is_cheap = np.array([each.level > 0 or each.window == 1 for each in filters])
+    radii = np.array([each.radius for each in filters])
     subsets = []
     for candidate in candidates:
         allowed = (is_useful | (candidate.share == 1)) & (is_cheap | candidate.finest_windows)
-        count = max(round(candidate.share * len(filters)), 1)
+        allowed &= radii <= (candidate.max_radius or np.inf)
+        count = max(round(candidate.share * allowed.sum()), 1)
         subsets.append(np.sort(order[allowed[order]][:count]))
     return subsets
 

@@ -88,7 +88,7 @@ def gather_examples(
         covered = covered_part(pair.scan, pair.as_given, pair.labels, found, its_mode)
         drawn = drawn_planes(found, its_mode)
         examples.append(Example(view, pair.labels, found, drawn, covered, group))
-    recipe = recipe_for(settings)
+    recipe = recipe_for(settings, n_scans=len({example.group for example in examples}))
     return Examples(
         scans=examples,
         sites=choose_sites(examples, values, recipe.sampling, settings.seed),

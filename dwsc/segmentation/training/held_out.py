@@ -13,7 +13,8 @@ from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.recipe import Mix, Validation
 from dwsc.segmentation.training.sampling import Draw, sample
-from dwsc.voxels.networks.gate import Cascade
+from dwsc.voxels.cascade import Cascade
+from dwsc.voxels.context.gate import ContextGate
 from dwsc.voxels.scorer import Scorer
 from dwsc.voxels.scores import softmax
 
@@ -83,7 +84,7 @@ class HeldOut:
         """The mildest clean-up that the labelled objects allow, and that gains as much as any."""
         validation = examples.recipe.validation
         is_dense = examples.mode == "dense"
-        background = self._background(examples)
+        background = self.background(examples)
         sizes = [_without_slips(site[index], is_dense, validation) for site in self.object_sizes]
         if background in (None, index) or not any(map(len, sizes)):
             return None
@@ -100,7 +101,7 @@ class HeldOut:
         dices = [self.overlap(index, rule).dice for rule in rules]
         return rules[first_good(dices, validation.clean_up_gain)]
 
-    def _background(self, examples: Examples) -> int | None:
+    def background(self, examples: Examples) -> int | None:
         """The class that strays become. Among scribbles, it is one that fills most of the scan."""
         if examples.has_background:
             return 0
@@ -135,8 +136,8 @@ def _log_losses(scorer: Scorer, held_out: Examples, seed: int) -> np.ndarray:
     """The loss at each temperature, on the voxels whose scores a temperature would change."""
     size = held_out.recipe.validation.calibration_samples
     gate, mix = None, Mix(uniform=1)
-    if isinstance(scorer, Cascade):
-        gate, mix, scorer = scorer.gate, Mix(unsure=1), scorer.fine
+    if isinstance(scorer, Cascade) and isinstance(scorer.gate, ContextGate):
+        gate, mix = scorer.gate, Mix(unsure=1)
     draw = Draw("Calibrating", mix, size, scorer, scorer.score_points, (seed, 5), gate=gate)
     scores, classes = sample(held_out, draw)
     if not len(classes):
@@ -145,7 +146,7 @@ def _log_losses(scorer: Scorer, held_out: Examples, seed: int) -> np.ndarray:
     return np.array([-np.log(softmax(scores / t)[of_truth] + 1e-7).sum() for t in _TEMPERATURES])
 
 
-class _SiteComponents:
+class SiteComponents:
     """The components of all the objects in the `classes` of one site."""
 
     def __init__(self, classes: np.ndarray, examples: Examples, number: int) -> None:
@@ -187,11 +188,11 @@ def _evaluate_site(scorers: Sequence[Scorer], held_out: Examples, number: int) -
     truth = held_out.classes(number)
     labelled = None
     if held_out.mode == "dense":
-        labelled = _SiteComponents(site.classes(), held_out, number).object_sizes()
+        labelled = SiteComponents(site.classes(), held_out, number).object_sizes()
     results = []
     for scorer in scorers:
         predicted = held_out.predict(scorer, site)
-        components = _SiteComponents(predicted, held_out, number)
+        components = SiteComponents(predicted, held_out, number)
         table = components.table(truth == predicted, truth != UNKNOWN, site.weight)
         # Slices and scribbles do not show whole objects, so predictions that they confirm stand in.
         sizes = labelled or components.object_sizes(table["right"] > table["wrong"])

@@ -10,12 +10,13 @@ import numpy as np
 from dwsc.base.binning import quantile_edges
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.training.examples import Examples
-from dwsc.segmentation.training.recipe import Mix, TrainingRecipe
+from dwsc.segmentation.training.recipe import Candidate, Mix, TrainingRecipe
 from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.segmentation.training.trials import Trial
+from dwsc.voxels.cascade import Cascade
+from dwsc.voxels.context.gate import ContextGate
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.histograms import Histograms, responses_at
-from dwsc.voxels.networks.gate import Cascade, Gate
 from dwsc.voxels.scorer import Scorer
 from dwsc.voxels.smoothing import Smoothed
 from dwsc.voxels.symmetry import representatives, shuffle_orientations, symmetries
@@ -74,8 +75,8 @@ class Learner(ABC):
             shuffle_orientations(rows, symmetries(bank, examples.equal_axes), rng)
 
 
-def assemble(gate: Gate | None, fine: Scorer, smoothing: int) -> Scorer:
-    """The `fine` scorer with so many passes of `smoothing`, behind any `gate`."""
-    if smoothing:
-        fine = Smoothed(fine, smoothing)
-    return Cascade(gate, fine) if gate else fine
+def assemble(gate: ContextGate | None, fine: Scorer, candidate: Candidate) -> Scorer:
+    """The `fine` scorer behind any `gate`, with the smoothing and the weight of a `candidate`."""
+    if candidate.smoothing:
+        fine = Smoothed(fine, candidate.smoothing)
+    return Cascade(gate, fine, candidate.context) if gate else fine

@@ -16,10 +16,10 @@ from dwsc.segmentation.training.recipe import Mix
 from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.validation.methods import estimator_of
 from dwsc.validation.search import Tuned, support_of, tune
+from dwsc.voxels.context.gate import ContextGate
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.catalogue import texture_filters
 from dwsc.voxels.features.histograms import Histograms
-from dwsc.voxels.networks.gate import Gate
 from dwsc.voxels.networks.network import Network
 from dwsc.voxels.nonlinear import NEVER_WINS, NonlinearScorer
 from dwsc.voxels.scorer import Scorer
@@ -58,10 +58,10 @@ class MethodLearner(Learner):
             fine = _nonlinear_scorer(tuned, features, columns, present)
         else:
             fine = _linear_scorer(tuned, features, present)
-        return assemble(gate, fine, self.recipe.candidates[-1].smoothing)
+        return assemble(gate, fine, self.recipe.candidates[-1])
 
     def draw(
-        self, examples: Examples, features: Histograms, gate: Gate | None = None
+        self, examples: Examples, features: Histograms, gate: ContextGate | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features of the training voxels, (n, filters * bins), and their classes."""
         methods = self.recipe.methods
@@ -90,7 +90,7 @@ class MethodLearner(Learner):
                 "and preset."
             )
 
-    def _fit_gate(self, examples: Examples) -> Gate | None:
+    def _fit_gate(self, examples: Examples) -> ContextGate | None:
         if not examples.has_background or self.settings.preset == "thesis":
             return None
         learner = CascadeLearner(self.settings, self.recipe)

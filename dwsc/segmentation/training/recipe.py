@@ -1,8 +1,10 @@
 """Every constant that shapes training, in one place. A model records the recipe that made it."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from dwsc.segmentation.settings import TrainingSettings
+from dwsc.voxels.context.training import Design
 from dwsc.voxels.networks.training import Optimiser
 
 #: The methods that select the filters of a network. The others classify voxels themselves.
@@ -59,12 +61,11 @@ class Augmentation:
 class Role:
     """How one of the networks is trained.
 
-    It is offered the filters from `level` on that look at most any `max_radius` voxels away.
+    It is offered the filters that look at most any `max_radius` voxels away.
     """
 
     name: str
     mix: Mix
-    level: int = 0
     max_radius: int | None = None
     effort: float = 1.0
     dice_weight: float = 2.0
@@ -75,28 +76,41 @@ class Swaps:
     """How often a sample's wider surroundings are swapped for another's: a chance for each radius.
 
     From few scans a network can learn where things happen to lie, and then fail on another layout.
-    So the better that nearby texture alone tells the classes apart, the more is swapped. This row
-    holds from a Dice of `min_local_dice` in that test.
+    So the better that nearby texture alone tells the classes apart, the more is swapped. The
+    context network is kept from it by patches that are `turned` all the way. This row holds from a
+    Dice of `min_local_dice` in that test.
     """
 
     min_local_dice: float
-    gate: dict[int, float] = field(default_factory=dict)
-    fine: dict[int, float] = field(default_factory=dict)
+    chances: dict[int, float] = field(default_factory=dict)
+    turned: bool = False
 
 
 @dataclass(frozen=True)
 class Candidate:
     """One of the models among which validation chooses.
 
-    It keeps a `share` of the offered filters, with or without the windowed ones of level 0, which
-    cost the most by far. Its probabilities get so many passes of `smoothing`. Its `handicap` is
-    taken from its mean Dice before it is compared with the others.
+    It may use the filters that look at most any `max_radius` voxels away, with or without the
+    windowed ones of level 0, which cost the most by far. Of those it keeps a `share`. The `context`
+    network has this share of the say. Its `handicap` is taken from its mean Dice before it is
+    compared with the others.
     """
 
     share: float = 1.0
     finest_windows: bool = True
+    max_radius: int | None = None
+    context: float = 0.0
     smoothing: int = 0
     handicap: float = 0.0
+
+    @property
+    def filters_alone(self) -> "Candidate":
+        """What it has in common with the candidates that can share its fine network."""
+        return Candidate(self.share, self.finest_windows, self.max_radius)
+
+
+#: It leaves all that lies further away to the context network.
+_LOCAL = Candidate(share=0.7, finest_windows=False, max_radius=4, context=0.55)
 
 
 @dataclass(frozen=True)
@@ -115,22 +129,59 @@ _WHOLE_SCANS = Mix(objects=0.2, border=0.1, surroundings=0.25, uniform=0.45)
 
 
 @dataclass(frozen=True)
-class Networks:
-    """The gate and the fine network of the default model."""
+class Changes:
+    """The random changes to a patch, as standard deviations. Grey values count in spreads."""
 
-    gate: Role = Role("the gate", _WHOLE_SCANS, level=2, effort=0.6, dice_weight=0)
-    gate_odds: float = 0.97 / 0.03  # by which it settles a cell
+    log_zoom: float = 0.1
+    angle: float = 0.1  # in radians
+    log_gain: float = 0.12
+    shift: float = 0.12
+    wave: float = 0.05  # which bends the grey scale
+
+
+@dataclass(frozen=True)
+class Context:
+    """The context network, which is also the gate."""
+
+    in_space: Design = Design(widths=(16, 32), side=16)
+    in_planes: Design = Design(widths=(16, 32, 32), side=48)
+    steps: int = 1500  # times the effort
+    min_steps: int = 150
+    changes: Changes = Changes()
+    #: Where the grey values are measured, and where patches lie, give or take a share of a side.
+    greys: Mix = Mix(objects=0.4, border=0.1, surroundings=0.5)
+    centres: Mix = Mix(objects=0.35, surroundings=0.15, uniform=0.5)
+    off_centre: float = 0.15
+    #: The loss is taken at up to so many known `points` of a patch, which are sought in `tries`.
+    points: int = 512
+    tries: int = 16_000
+    max_values: float = 100e6  # of all patches; beyond that, they are used again
+    #: The gate's odds lie in this range, as low as they can without losing this share of a class.
+    odds: tuple[float, float] = (8, 3000)
+    max_lost: float = 0.01
+    #: Strokes seldom show where objects end. So the fine network labels this share of the other
+    #: voxels in some blocks, and those where it reaches a probability are learned too.
+    guessed_share: float = 0.01
+    guessed_blocks: int = 6
+    max_guesses: int = 100_000
+    min_probability: float = 0.9
+
+
+@dataclass(frozen=True)
+class Networks:
+    """The fine network of the default model."""
+
     fine: Role = Role("the network", Mix(objects=0.25, border=0.15, uniform=0.07, unsure=0.53))
     ungated: Role = Role("the network", _WHOLE_SCANS)
     #: So few labelled voxels are used as they were drawn: seeking hard ones only overfits.
     few_voxels: int = 30_000
     fine_on_few: Role = Role("the network", Mix(objects=0.05, uniform=0.95), dice_weight=0)
     swaps: tuple[Swaps, ...] = (
-        Swaps(0.94, gate={4: 0.7}, fine={8: 0.3, 16: 0.1}),
-        Swaps(0.75, gate={16: 0.1}, fine={8: 0.1, 16: 0.1}),
+        Swaps(0.94, {8: 0.3, 16: 0.1}, turned=True),
+        Swaps(0.75, {8: 0.1, 16: 0.1}),
         Swaps(0.0),
     )
-    samples: int = 200_000
+    samples: int = 120_000
     max_sample_bytes: float = 600e6
     #: The fine network has twice the units from `several_classes` on. From `many_classes` on, all
     #: networks have twice the units and samples.
@@ -140,12 +191,9 @@ class Networks:
     samples_a_step: int = 50
     steps: int = 1000  # at least, times the effort
     min_steps: int = 300
-    #: Where few voxels are scribbled, so many others estimate the classes' shares. Run to its end,
-    #: the estimate would lose rare classes.
-    share_samples: int = 20_000
+    #: Where few voxels are scribbled, the others estimate the classes' shares. Run to its end, the
+    #: estimate would lose rare classes.
     share_iterations: int = 3
-    #: Blocks that the fine network labels for the gate to learn from, where labels are scribbles.
-    imitated_sites: int = 6
     #: A scan with more channels is offered fewer filters for each.
     max_full_channels: int = 4
     optimiser: Optimiser = Optimiser()
@@ -183,11 +231,11 @@ class Validation:
     """How labels are held out, and what is chosen from the results."""
 
     folds: int = 4
-    effort: float = 0.5  # of a fold's model
+    effort: float = 0.3  # of a fold's model
     slabs: int = 12  # that hold labels, where one scan is divided
     max_slab_depth: int = 16
     #: The mean Dice that a cheaper model may lose, and that clean-up must gain.
-    price_of_sparsity: float = 0.002
+    price_of_sparsity: float = 0.004
     clean_up_gain: float = 0.0002
     #: The least sizes that clean-up tries, as shares of the smallest labelled object.
     min_size_shares: tuple[float, ...] = (0.05, 0.25)
@@ -197,6 +245,10 @@ class Validation:
     specks_a_site: int = 3
     splinter_share: float = 0.05
     min_scans_for_largest: int = 3
+    #: If a class's strokes all lie in one object, which holds at least the first share of the
+    #: class, others under the second share of that object's size go.
+    min_solitary_share: float = 1 / 3
+    solitary_share: float = 0.5
     #: Among scribbles, strays join a class that fills this share of the scan.
     min_background_share: float = 0.6
     calibration_samples: int = 20_000
@@ -213,14 +265,15 @@ class TrainingRecipe:
     refit_effort: float = 0.35
     symmetric: bool = False
     candidates: tuple[Candidate, ...] = (
-        Candidate(share=0.35, finest_windows=False),
-        Candidate(share=0.7, finest_windows=False),
-        Candidate(),
-        Candidate(smoothing=1, handicap=0.003),  # which takes about twice as long to apply
+        _LOCAL,
+        Candidate(share=0.4, finest_windows=False, context=0.5),
+        Candidate(share=0.8, context=0.5),
+        Candidate(share=0.8, context=0.25),
     )
     trials: Trials = Trials()
     sampling: Sampling = Sampling()
     augmentation: Augmentation = Augmentation()
+    context: Context = Context()
     networks: Networks = Networks()
     selection: Selection = Selection()
     methods: Methods = Methods()
@@ -228,32 +281,51 @@ class TrainingRecipe:
 
 
 #: Strokes are few and lie inside their objects, so held-out ones show neither speckle nor a model
-#: that has learned the strokes by heart. Smoothing and symmetry therefore stay unless they clearly
-#: lose, as they do on thin lines, and where left and right are classes.
+#: that has learned the strokes by heart. The context network's say and symmetry therefore stay
+#: unless they clearly lose, as they do on thin lines, and where left and right are classes.
 _FOR_SCRIBBLES = TrainingRecipe(
-    candidates=(Candidate(share=0.7, handicap=0.05), Candidate(share=0.7, smoothing=2)),
+    candidates=(
+        Candidate(share=0.7, context=0.5),
+        Candidate(share=0.7, context=0.2, handicap=0.08),
+    ),
     trials=Trials(symmetry_gain=-0.1),
+    context=Context(steps=800),
+    validation=Validation(folds=3, effort=0.2),
 )
 #: A few slices show few orientations, so there symmetry wins a tie.
 _FOR_SLICES = TrainingRecipe(trials=Trials(symmetry_gain=-0.02))
+#: A model of one fully labelled scan is meant for others, and nothing that is held out shows how
+#: they differ. So patches change more. Filters that look far learn that scan's layout by heart, so
+#: they stay out unless they clearly win.
+_FOR_ONE_WHOLE_SCAN = TrainingRecipe(
+    candidates=(
+        _LOCAL,
+        Candidate(max_radius=4, context=0.55, handicap=0.015),
+        Candidate(share=0.7, finest_windows=False, context=0.5, handicap=0.04),
+        Candidate(share=0.8, context=0.25, handicap=0.06),
+    ),
+    context=Context(changes=Changes(log_zoom=0.2, angle=0.2, log_gain=0.25, shift=0.4, wave=0.2)),
+)
 
 
 def uses_networks(settings: TrainingSettings) -> bool:
     return settings.preset != "thesis" and settings.method in NETWORK_METHODS
 
 
-def recipe_for(settings: TrainingSettings) -> TrainingRecipe:
-    """The recipe of a label mode, a preset and a method."""
-    has_scribbles = settings.label_mode == "scribbles"
+def recipe_for(settings: TrainingSettings, n_scans: int = 1) -> TrainingRecipe:
+    """The recipe of a label mode, a preset and a method, for so many different scans."""
     by_mode = {"scribbles": _FOR_SCRIBBLES, "slices": _FOR_SLICES}
-    recipe = by_mode.get(str(settings.label_mode), TrainingRecipe())
-    two_folds = Validation(folds=2)
+    dense = _FOR_ONE_WHOLE_SCAN if n_scans == 1 else TrainingRecipe()
+    recipe = by_mode.get(str(settings.label_mode), dense)
+    two_folds = replace(recipe.validation, folds=2)
     if not uses_networks(settings):
         recipe = replace(recipe, validation=two_folds, candidates=(Candidate(),))
     elif settings.preset == "quick":
-        few = recipe.candidates if has_scribbles else (Candidate(share=0.7),)
+        few = Candidate(share=0.7, context=0.35), Candidate(share=0.7, context=0.1, handicap=0.01)
         recipe = replace(recipe, effort=0.25, validation=two_folds, candidates=few)
-    if settings.smoothing is not None:
-        alike = [replace(c, smoothing=settings.smoothing, handicap=0) for c in recipe.candidates]
-        recipe = replace(recipe, candidates=tuple(dict.fromkeys(alike)))
+    fixed: dict[str, Any] = {"smoothing": settings.smoothing, "context": settings.context}
+    for name, value in fixed.items():
+        if value is not None:
+            alike = [replace(each, handicap=0, **{name: value}) for each in recipe.candidates]
+            recipe = replace(recipe, candidates=tuple(dict.fromkeys(alike)))
     return replace(recipe, symmetric=settings.symmetry == "yes")

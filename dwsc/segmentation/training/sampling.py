@@ -17,11 +17,9 @@ from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.recipe import Mix
 from dwsc.segmentation.training.sites import some_sites
-from dwsc.segmentation.working import Measure, Needs, WorkingView
-from dwsc.voxels.features.bank import FilterBank
+from dwsc.segmentation.working import Measure, Needs, Reads, WorkingView
+from dwsc.voxels.context.gate import ContextGate
 from dwsc.voxels.features.pyramid import Pyramid
-from dwsc.voxels.networks.gate import Gate
-from dwsc.voxels.scorer import Scorer
 
 _TRIES_ACROSS_BORDERS = 10  # for each voxel that is wanted
 _CHANCE_TO_MOVE = 0.7  # along an axis; without staying put, steps would seldom land in drawn slices
@@ -37,14 +35,14 @@ class Draw:
     step: str
     mix: Mix
     size: int
-    reader: FilterBank | Scorer
+    reader: Reads
     measure: Measure
     seed: tuple[int, ...]
     copies: int = 1
-    gate: Gate | None = None
+    gate: ContextGate | None = None
 
 
-class _Quotas(NamedTuple):
+class Quotas(NamedTuple):
     """How many voxels one `site` gives: of each class, and in each of the other ways of a Mix."""
 
     site: int
@@ -57,7 +55,8 @@ class _Quotas(NamedTuple):
 
 def sample(examples: Examples, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
     """The measured rows of the drawn voxels, and their classes."""
-    by_site = run_tasks(draw.step, partial(_sample_site, examples, draw), _quotas(examples, draw))
+    quotas = quotas_of(examples, draw.mix, draw.size, draw.seed)
+    by_site = run_tasks(draw.step, partial(_sample_site, examples, draw), quotas)
     parts = [part for site in by_site for part in site]
     if not parts:
         return np.empty((0, 0)), np.empty(0, np.uint8)
@@ -65,11 +64,13 @@ def sample(examples: Examples, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(rows), np.concatenate(classes)
 
 
-def _quotas(examples: Examples, draw: Draw) -> list[_Quotas]:
-    """Share the sample out among the sites."""
-    sampling, mix = examples.recipe.sampling, draw.mix
-    voxels = max(sampling.voxels_a_sample * draw.size, sampling.min_voxels)
-    rng = np.random.default_rng(draw.seed)
+def quotas_of(
+    examples: Examples, mix: Mix, size: int, seed: tuple[int, ...], cost: int = 1
+) -> list[Quotas]:
+    """Share a sample out among the sites. More of them are read for members of a higher `cost`."""
+    sampling = examples.recipe.sampling
+    voxels = max(sampling.voxels_a_sample * size * cost, sampling.min_voxels)
+    rng = np.random.default_rng(seed)
     used = some_sites(examples.sites, examples.counts > 0, voxels, sampling, rng)
     counts = examples.counts * used[:, None]
     # Shares by site and class, or by site.
@@ -86,10 +87,10 @@ def _quotas(examples: Examples, draw: Draw) -> list[_Quotas]:
         mix.unsure * (near_objects + known) / 2,
     ]
     # Rounding the running totals keeps the sum right.
-    totals = np.column_stack([by_class, *others]).cumsum(axis=0) * draw.size
+    totals = np.column_stack([by_class, *others]).cumsum(axis=0) * size
     table = np.diff(np.rint(totals).astype(int), axis=0, prepend=0).tolist()
     first = len(examples.values)
-    return [_Quotas(site, row[:first], *row[first:]) for site, row in enumerate(table) if any(row)]
+    return [Quotas(site, row[:first], *row[first:]) for site, row in enumerate(table) if any(row)]
 
 
 def _shares(amounts: np.ndarray, axis: int | None = None) -> np.ndarray:
@@ -97,7 +98,7 @@ def _shares(amounts: np.ndarray, axis: int | None = None) -> np.ndarray:
 
 
 def _sample_site(
-    examples: Examples, draw: Draw, quotas: _Quotas
+    examples: Examples, draw: Draw, quotas: Quotas
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The rows and classes from each copy of one site."""
     site = examples.sites[quotas.site]
@@ -106,11 +107,10 @@ def _sample_site(
     classes = examples.classes(quotas.site)
     known = bounds_of(classes != UNKNOWN, site.box)
     classes = np.ascontiguousarray(classes[known.within(site.box)])
-    drawn = _draw_voxels(examples, original, classes, quotas, draw.copies, rng)
+    drawn = draw_voxels(examples, original, classes, quotas, draw.copies, rng)
     needs = Needs.of(draw.reader, *([draw.gate.network] if draw.gate else []))
-    first_copy = (
-        quotas.site if draw.copies > 1 else 0
-    )  # so that sites differ in which are unchanged
+    # Sites differ in which of their copies are unchanged.
+    first_copy = quotas.site if draw.copies > 1 else 0
     parts = []
     for copy, chosen in enumerate(np.array_split(rng.permutation(drawn), draw.copies), first_copy):
         is_unchanged = copy % examples.recipe.augmentation.unchanged_every == 0
@@ -127,11 +127,11 @@ def _sample_site(
     return parts
 
 
-def _draw_voxels(
+def draw_voxels(
     examples: Examples,
     view: WorkingView,
     classes: np.ndarray,
-    quotas: _Quotas,
+    quotas: Quotas,
     max_repeats: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
@@ -217,7 +217,7 @@ def _augmented(view: WorkingView, examples: Examples, rng: np.random.Generator) 
     return replace(view, grey_maps=grey_maps, zoom=tuple(np.exp(log_zoom)))
 
 
-def _unsure(gate: Gate, view: WorkingView, pyramid: Pyramid, standard: Box) -> np.ndarray:
+def _unsure(gate: ContextGate, view: WorkingView, pyramid: Pyramid, standard: Box) -> np.ndarray:
     """A mask of the voxels of a standard box that the gate leaves."""
     cells, unsure = gate.screen(pyramid, view.covering(standard))
     for axis, (start, stop) in reversed(list(enumerate(standard.ranges))):

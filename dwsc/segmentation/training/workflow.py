@@ -20,6 +20,7 @@ from dwsc.segmentation.training.gathering import gather_examples
 from dwsc.segmentation.training.held_out import HeldOut, Overlap, evaluate, first_good
 from dwsc.segmentation.training.learner import Learner
 from dwsc.segmentation.training.recipe import Candidate, TrainingRecipe, uses_networks
+from dwsc.segmentation.training.solitary import solitary_rules
 from dwsc.segmentation.training.trials import Trial
 from dwsc.voxels.scorer import Scorer
 
@@ -39,12 +40,13 @@ _Split = tuple[Examples, Examples]
 class _Choice(NamedTuple):
     """The `place` of a candidate, its clean-up `rules` by class, and its `temperature`.
 
-    `dices` has the mean held-out Dice of every candidate.
+    Strays join the class `background`. `dices` has the mean held-out Dice of every candidate.
     """
 
     place: int
     rules: dict[int, Rule]
     temperature: float = 1.0
+    background: int | None = None
     dices: Sequence[float] = ()
 
 
@@ -68,6 +70,9 @@ def train(pairs: Sequence[tuple], settings: TrainingSettings) -> tuple[VoxelMode
     chosen = recipe.candidates[choice.place]
     learner = _as_trials_favour(learner, trials).with_recipe(candidates=(chosen,))
     scorer = learner.fit(examples).tempered(choice.temperature)
+    rules = choice.rules
+    if examples.mode == "scribbles" and choice.background is not None:
+        rules |= solitary_rules(scorer, examples, choice.background)
     report = {
         "held_out_by": folds.unit,
         "held_out_on": _HELD_OUT_ON[examples.mode],
@@ -75,10 +80,10 @@ def train(pairs: Sequence[tuple], settings: TrainingSettings) -> tuple[VoxelMode
         "offered_features": learner.offered_features(examples),
         "temperature": choice.temperature,
         "symmetry_dice": _symmetry_dice(trials),
-        "smoothing_dice": _smoothing_dice(recipe.candidates, choice.dices),
+        "candidates": _with_dice(recipe.candidates, choice.dices),
         "recipe": _as_json(learner.recipe),
     }
-    return _model(examples, scorer, choice.rules.values()), report
+    return _model(examples, scorer, rules.values()), report
 
 
 def retrain(
@@ -170,12 +175,10 @@ def _as_trials_favour(learner: Learner, trials: list[Trial | None]) -> Learner:
     return learner.with_recipe(symmetric=is_symmetric)
 
 
-def _smoothing_dice(candidates: Sequence[Candidate], dices: Sequence[float]) -> list[float]:
-    """The best mean Dice without smoothing and with it, or nothing if only one was tried."""
-    smooths = np.array([candidate.smoothing > 0 for candidate in candidates])
-    if not dices or smooths.all() or not smooths.any():
-        return []
-    return [float(np.max(dices, where=kind, initial=0)) for kind in (~smooths, smooths)]
+def _with_dice(candidates: Sequence[Candidate], dices: Sequence[float]) -> list[dict[str, Any]]:
+    """Each candidate that was validated, with its mean Dice."""
+    tried = zip(candidates, dices, strict=False)
+    return [dataclasses.asdict(candidate) | {"dice": dice} for candidate, dice in tried]
 
 
 def _validate(item: tuple[Learner, _Split]) -> list[HeldOut]:
@@ -195,7 +198,7 @@ def _choose(examples: Examples, by_fold: list[list[HeldOut]]) -> _Choice:
         pooled = HeldOut.pooled(parts)
         rules = {index: rule for index in objects if (rule := pooled.rule_for(examples, index))}
         dices = [pooled.overlap(index, rules.get(index)).dice for index in objects]
-        choices.append(_Choice(place, rules, pooled.temperature))
+        choices.append(_Choice(place, rules, pooled.temperature, pooled.background(examples)))
         mean_dices.append(float(np.nan_to_num(dices).mean()))
     best = first_good(mean_dices - handicaps, examples.recipe.validation.price_of_sparsity)
     return choices[best]._replace(dices=mean_dices)

@@ -4,7 +4,8 @@ Level 0 is the volume. The next level is every second sample after a blur by (1,
 along the axes that `Scales` calls active. Each level repeats its edge samples outwards.
 """
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,40 +13,71 @@ import numpy as np
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.compiled import kernel
 from dwsc.voxels.features.scales import BLUR_REACH, Scales
-from dwsc.voxels.features.slabs import Reader, SlabCache, in_pieces
-
-#: A block of a scan as scorers get it: `pyramid[level](channel, box)` gives samples on demand.
-Pyramid = Sequence[Reader]
+from dwsc.voxels.features.slabs import Fetcher, Reader, SlabCache, in_pieces
 
 BLUR_TAPS = (1, 4, 6, 4, 1)
 _PIECE_SHAPE = (32, 32, 512)
 
+#: Gives a box of a level as an array (z, y, x, values).
+Field = Callable[[Box], np.ndarray]
 
-def build_pyramid(
-    volume: Reader,
-    shape: Shape,
-    channels: Sequence[int],
-    scales: Scales,
-    footprints: Sequence[Box],
-    axis: int = 0,
-    memory: int = 0,
-    slab_depth: int = 16,
-) -> Pyramid:
-    """The levels of some `channels` of a `volume`, lazy within their `footprints`.
 
-    It is meant for a pass along `axis`. Levels are computed `slab_depth` voxels deep at a time,
-    and remember `memory` voxels behind the latest request.
+class Pyramid:
+    """A block of a scan as scorers get it: `pyramid[level](channel, box)` gives samples on demand.
+
+    Its levels hold some `channels` of a `volume` of this `shape`, within their `footprints`. It is
+    meant for a pass along `axis`. Levels are computed `slab_depth` voxels deep at a time, and
+    remember `memory` voxels behind the latest request.
     """
-    levels = [volume]
-    for level in range(1, len(footprints)):
-        whole = Box.whole(scales.shape(level, shape))
-        shift = scales.shifts(level)[axis]
-        depth = max(slab_depth >> shift, 4)
-        fetch = in_pieces(partial(_reduced, levels[-1], scales, level), channels, _PIECE_SHAPE)
-        cuts = range(0, whole.stop[axis], depth)
-        region = footprints[level].clip(whole)
-        levels.append(SlabCache(fetch, region, axis, cuts, (memory >> shift) + depth))
-    return levels
+
+    def __init__(
+        self,
+        volume: Reader,
+        shape: Shape,
+        channels: Sequence[int],
+        scales: Scales,
+        footprints: Sequence[Box],
+        axis: int = 0,
+        memory: int = 0,
+        slab_depth: int = 16,
+    ) -> None:
+        self.shape = shape
+        self.axis = axis
+        self._scales = scales
+        self._footprints = footprints
+        self._memory = memory
+        self._slab_depth = slab_depth
+        self._fields: dict[object, Field] = {}
+        self._levels = [volume]
+        for level, footprint in enumerate(footprints[1:], start=1):
+            reduce = partial(_reduced, self._levels[-1], scales, level)
+            fetch = in_pieces(reduce, channels, _PIECE_SHAPE)
+            self._levels.append(self._in_slabs(fetch, level, footprint))
+
+    def __getitem__(self, level: int) -> Reader:
+        return self._levels[level]
+
+    def holding(self, levels: Sequence[Reader]) -> "Pyramid":
+        """This pyramid, with `levels` that are at hand in place of its own."""
+        other = copy.copy(self)
+        other._levels = list(levels)
+        other._fields = {}
+        return other
+
+    def remembering(self, owner: object, field: Field, level: int) -> Field:
+        """The `owner`'s `field`, which follows from the level before, kept as a level is kept."""
+        if owner not in self._fields:
+            footprint = self._scales.coarser(level - 1, self._footprints[level - 1])
+            self._fields[owner] = self._in_slabs(lambda box: {0: field(box)}, level, footprint).rows
+        return self._fields[owner]
+
+    def _in_slabs(self, fetch: Fetcher, level: int, footprint: Box) -> SlabCache:
+        whole = Box.whole(self._scales.shape(level, self.shape))
+        shift = self._scales.shifts(level)[self.axis]
+        depth = max(self._slab_depth >> shift, 4)
+        cuts = range(0, whole.stop[self.axis], depth)
+        memory = (self._memory >> shift) + depth
+        return SlabCache(fetch, footprint.clip(whole), self.axis, cuts, memory)
 
 
 def pyramid_of_array(block: np.ndarray, scales: Scales, levels: int) -> Pyramid:
@@ -57,7 +89,7 @@ def pyramid_of_array(block: np.ndarray, scales: Scales, levels: int) -> Pyramid:
 
     volume = SlabCache(fetch, Box.whole(shape), axis=0, cuts=())
     footprints = [Box.whole(shape)] * levels
-    return build_pyramid(volume, shape, range(len(block)), scales, footprints, memory=shape[0])
+    return Pyramid(volume, shape, range(len(block)), scales, footprints, memory=shape[0])
 
 
 def _reduced(finer: Reader, scales: Scales, level: int, channel: int, box: Box) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Serving boxes of a volume from a few slabs, so that a pass along one axis computes each once."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -34,16 +34,24 @@ class SlabCache:
 
     def __call__(self, channel: int, box: Box) -> np.ndarray:
         inside = box.clip(self._region)
-        start, stop = inside.start[self._axis], inside.stop[self._axis]
-        self._forget_before(start - self._memory)
         voxels = np.empty(box.shape, np.float32)
-        for number in range(bisect_right(self._cuts, start) - 1, bisect_left(self._cuts, stop)):
-            extent, channels = self._slab(number)
+        for extent, channels in self._slabs_under(inside):
             part = inside.clip(extent)
             _copy_as_floats(channels[channel][part.within(extent)], voxels, part.within(box))
         if inside != box:
             _repeat_edges(voxels, inside.within(box))
         return voxels
+
+    def rows(self, box: Box) -> np.ndarray:
+        """A box inside the region, if the only channel has a row of values for each voxel."""
+        parts = [rows[0][box.clip(slab).within(slab)] for slab, rows in self._slabs_under(box)]
+        return np.concatenate(parts, self._axis)
+
+    def _slabs_under(self, box: Box) -> Iterator[tuple[Box, Mapping[int, np.ndarray]]]:
+        start, stop = box.start[self._axis], box.stop[self._axis]
+        self._forget_before(start - self._memory)
+        numbers = range(bisect_right(self._cuts, start) - 1, bisect_left(self._cuts, stop))
+        return map(self._slab, numbers)
 
     def _slab(self, number: int) -> tuple[Box, Mapping[int, np.ndarray]]:
         if number not in self._slabs:
