@@ -30,6 +30,7 @@ class Canvas:
         self.viewer = viewer
         scan = live.scan
         self._whole = scan.box
+        self._axial = live.axis
         if not any(layer.metadata.get(VOLUME) is scan for layer in viewer.layers):
             for layer in scan_layers(scan):
                 viewer.add_layer(Layer.create(*layer))
@@ -52,6 +53,8 @@ class Canvas:
             live.labels, name="strokes", opacity=0.9, metadata={VOLUME: scan}, **common
         )
         self._look_along(live.axis, scan)
+        if scan.placed and scan.grid.measured and 1 not in shape:
+            viewer.dims.events.order.connect(self._keep_head_up)
         self.strokes.brush_size = max(min(max(shape), _WHOLE_SIDE) // _BRUSHES_A_SIDE, _MIN_BRUSH)
         self.take_brush()
 
@@ -87,11 +90,11 @@ class Canvas:
                 layer.data.clear()
             layer.refresh()
 
-    def show_classes(self, background: int) -> None:
-        """The preview leaves the `background` clear."""
+    def show_classes(self) -> None:
+        """The preview leaves the background clear."""
         layout = self.strokes.data.layout
-        for layer, hidden in [(self.strokes, 0), (self.preview, background)]:
-            layer.colormap = colormap_of(layout, hidden)
+        for layer in (self.strokes, self.preview):
+            layer.colormap = colormap_of(layout, with_background=layer is self.strokes)
             layer.features = names_of(layout)
 
     def show_result(self, labels: Volume) -> None:
@@ -122,6 +125,11 @@ class Canvas:
         first, last = self.strokes.corner_pixels
         shown = [axis - (dims.ndim - 3) for axis in dims.displayed]
         return all(first[axis] <= place[axis] <= last[axis] for axis in shown)
+
+    def _keep_head_up(self) -> None:
+        dims = self.viewer.dims
+        is_along_body = dims.displayed[-2] == dims.ndim - 3 + self._axial
+        self.viewer.scene.camera.orientation2d = ("up" if is_along_body else "down", "right")
 
     def _look_along(self, across: int, scan: Volume) -> None:
         """Show the planes across an axis upright, and of them the middle one of those painted."""

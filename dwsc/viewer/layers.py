@@ -19,6 +19,7 @@ from dwsc.io.volumes.opening import as_scan, open_any
 from dwsc.io.volumes.units import UNITS, length_unit
 from dwsc.io.volumes.volume import RGB, SPACE, Layout, Volume
 from dwsc.segmentation.intensities import FEW_CUBES, Summary, summarise_channels
+from dwsc.segmentation.live.stroke_store import holds_strokes
 from dwsc.viewer.arrays import Channel, Colours, Slabs
 
 #: The data, the settings and the type of a layer.
@@ -26,6 +27,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 
 #: The key of a layer's metadata that has the volume which it shows, or lies on.
 VOLUME = "dwsc"
+BACKGROUND = "background"
 _CHANNEL_COLOURS = ("gray", "magenta", "green", "cyan", "yellow", "red", "blue")
 _SOFT_TISSUE_WINDOW = (-160, 240)  # HU
 #: Units that napari's scale bar knows. Others are shown as millimetres.
@@ -33,7 +35,7 @@ _SHOWN_UNITS = ("m", "cm", "mm", "um", "nm")
 
 
 def placement(grid: Grid) -> dict[str, Any]:
-    """The settings that give a layer true proportions, and turn no patient upside down."""
+    """The settings that give a layer true proportions, and show axial planes upright."""
     orientation = grid.orientation()
     signs = np.where(orientation.flips, -1, 1)[np.argsort(orientation.axes)]
     unit = grid.unit if grid.unit in _SHOWN_UNITS else "mm"
@@ -88,12 +90,20 @@ def labels_layer(labels: Volume) -> LayerData:
         "opacity": 0.5,
     }
     if labels.layout.names:
-        settings |= {"colormap": colormap_of(labels.layout), "features": names_of(labels.layout)}
+        colormap = colormap_of(labels.layout, with_background=any(map(holds_strokes, labels.paths)))
+        settings |= {"colormap": colormap, "features": names_of(labels.layout)}
     return _pyramid(levels), settings, "labels"
 
 
-def colormap_of(layout: Layout, hidden: int = 0) -> DirectLabelColormap:
-    """Each named class in its colour, but for one that is `hidden`."""
+def background_of(layout: Layout) -> int:
+    """The value of the class that is named as the background, or 0."""
+    named = (value for value, name in layout.names.items() if name.casefold() == BACKGROUND)
+    return next(named, 0)
+
+
+def colormap_of(layout: Layout, with_background: bool = False) -> DirectLabelColormap:
+    """Each named class in its colour."""
+    hidden = 0 if with_background else background_of(layout)
     colours: dict[int | None, Any] = {
         value: (*np.divide(layout.colour_of(value), 255), 1) for value in layout.names
     }

@@ -13,15 +13,16 @@ from napari.components import ViewerModel
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
 from dwsc.engine.settings import EngineSettings
+from dwsc.io.labels.alignment import aligned
 from dwsc.io.volumes.opening import open_labels
 from dwsc.io.volumes.volume import Colour
 from dwsc.segmentation.live.planes import Plane
 from dwsc.segmentation.live.segmenter import LiveSegmenter, TooFewClasses
 from dwsc.viewer.background import Worker
 from dwsc.viewer.canvas import Canvas
+from dwsc.viewer.layers import BACKGROUND, background_of
 from dwsc.viewer.whole_scan import Order, WholeScan
 
-_BACKGROUND = "background"
 _BACKGROUND_COLOUR = (90, 130, 255)
 _FIRST_STEP = "Paint a stroke in the background, and one in another class."
 _NEXT_STEP = "Paint where the preview is wrong."
@@ -86,7 +87,7 @@ class Painting:
 
     def name_class(self, value: int, name: str, colour: Colour | None = None) -> None:
         self.live.labels.name_class(value, name, colour)
-        self.canvas.show_classes(self._background)
+        self.canvas.show_classes()
 
     def select_class(self, value: int) -> None:
         self.canvas.strokes.selected_label = value
@@ -94,8 +95,7 @@ class Painting:
 
     @property
     def _background(self) -> int:
-        named = (value for value, name in self.classes.items() if name.casefold() == _BACKGROUND)
-        return next(named, 0)
+        return background_of(self.live.labels.layout)
 
     def _free_name(self, value: int) -> str:
         taken = {name.casefold() for name in self.classes.values()}
@@ -106,10 +106,10 @@ class Painting:
             if value not in self.classes:
                 self.name_class(value, self._free_name(value))
         if not self._background:
-            self.name_class(self.add_class(_BACKGROUND), _BACKGROUND, _BACKGROUND_COLOUR)
+            self.name_class(self.add_class(BACKGROUND), BACKGROUND, _BACKGROUND_COLOUR)
         if len(self.classes) < 2:
             self.add_class()
-        self.canvas.show_classes(self._background)
+        self.canvas.show_classes()
         self.select_class(next(value for value in self.classes if value != self._background))
 
     def _after_stroke(self) -> None:
@@ -230,7 +230,7 @@ class Painting:
         self._unfinished = None
         self.say(" ".join([f"Wrote {order.path}.", *warnings]))
         if work != self._whole_scan.save_model and self.canvas.is_open:
-            self.canvas.show_result(open_labels(order.path, order.scan))
+            self.canvas.show_result(aligned(open_labels(order.path, order.scan), order.scan))
 
     # The rest
 

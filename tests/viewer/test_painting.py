@@ -83,6 +83,7 @@ def test_the_preview_follows_the_strokes_and_the_view(painting):
     canvas.viewer.dims.order = (1, 0, 2)
     canvas.viewer.dims.set_point(1, canvas.strokes.data_to_world((0, 30, 0))[1])
     settle(painting)
+    assert canvas.viewer.scene.camera.orientation2d[0] == "up"  # towards the head
     assert ((canvas.preview.data[:, 30] == 2) == DISC[30]).mean() > 0.85
 
     for _ in range(2):
@@ -142,6 +143,7 @@ def test_the_model_is_saved_and_the_scan_segmented_and_filled(painting, image, t
     layers = painting.canvas.viewer.layers
     expected = dwsc.load_model(tmp_path / "rod.dwsc").predict(image).values
     np.testing.assert_array_equal(layers["segmented"].data[0], expected)
+    assert [layers["segmented"].get_color(value)[3] for value in (1, 2)] == [0, 1]
     assert ((expected == 2) == DISC).mean() > 0.9
     drawn = painting.live.labels[...]
     np.testing.assert_array_equal(layers["filled"].data[...][drawn > 0], drawn[drawn > 0])
