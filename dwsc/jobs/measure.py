@@ -82,7 +82,7 @@ class Measure(Reports, Reads, MeasureSettings, _Files):
 
         check_table_path(self.output)
         objects, meshes = (path and path.absolute() for path in (self.objects, self.meshes))
-        not_scans = self.output, objects, meshes, self.report, job_file.get()
+        not_scans = self.output, objects, self.report, job_file.get()
         cohort = list_cases(
             self.labels, self.image, self.mask, self.stack, list(filter(None, not_scans))
         )

@@ -206,3 +206,8 @@ def test_the_example_job_runs(cohort, run):
     shutil.copytree("images", "dwsc-demo/inbox")
     assert run("run", jobs / "measure.toml").result["scans"] == 3
     assert "mean" in pd.read_csv("dwsc-demo/objects.csv")
+
+
+def test_meshes_may_lie_beside_the_table_and_the_labels(cohort, run):
+    run("measure", "labels/a.nrrd", "-o", "table.csv", "--meshes", ".")
+    assert (cohort / "pore.stl").exists()

@@ -58,8 +58,14 @@ class Destinations:
         return self.meshes / scan if self.meshes and self.is_batch else self.meshes
 
     def paths(self, scans: Sequence[str]) -> list[Path]:
-        """All that may be written, for the caller to check first."""
-        return list(filter(None, [*map(self.objects_of, scans), self.meshes]))
+        """What is written, for the caller to check first.
+
+        Meshes are named only later, so the list has those that are there, and a name for the rest.
+        """
+        paths = list(filter(None, map(self.objects_of, scans)))
+        for folder in filter(None, map(self.meshes_of, scans)):
+            paths += [folder / ".stl", *sorted(folder.glob("*.stl"))]
+        return paths
 
 
 class ScanOutputs:

@@ -95,7 +95,7 @@ def measure(
     if table:
         check_table_path(table)
     opener = Opener(MeasureSettings(**settings), voxel_size, series, channels)
-    ours = list(filter(None, [table, objects_path, meshes_path]))
+    ours = list(filter(None, [table, objects_path]))
     cohort = list_cases(labels, image, mask, stack, ours)
     destinations = Destinations(objects_path, format, meshes_path, overwrite, cohort.is_batch)
     measuring = Measuring(cohort, opener, destinations, block_shape)
