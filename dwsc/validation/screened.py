@@ -15,9 +15,9 @@ from dwsc.estimators.base import FLOATS, number_classes
 from dwsc.io.tables import measured
 from dwsc.io.tables.grouping import Groups, subjects_in
 from dwsc.io.tables.names import names_in
-from dwsc.io.tables.screening import IDENTIFIER, screen_columns
+from dwsc.io.tables.screening import DATES, IDENTIFIER, screen_columns
 from dwsc.io.tables.targets import UNLABELLED, check_not_continuous, has_no_label
-from dwsc.io.tables.text_columns import DATES, categories_of, text_columns, why_no_category
+from dwsc.io.tables.text_columns import categories_of, text_columns, why_no_category
 from dwsc.io.tables.values import typed
 from dwsc.validation.copies import exact_copies, near_copies, sketch
 from dwsc.validation.encoding import encode, owners_of

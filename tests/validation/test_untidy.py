@@ -70,6 +70,7 @@ def test_what_is_no_feature_is_listed(reason):
     [
         (["male", "Male ", "female", None], ["", "Male", "female"]),
         (["0", "1", "2", "3+"], ["0", "1", "2", "3+"]),
+        (list("abcdefghijkl"), None),
         (["10-19", "20-29"], ["10-19", "20-29"]),
         (["Adelie Penguin (Pygoscelis adeliae)", "Gentoo penguin (Pygoscelis papua)"], None),
     ],
@@ -78,6 +79,12 @@ def test_categories_are_found(cells, categories):
     table = screen(NOISE.assign(v=np.resize(np.array(cells, object), 120)), Y)
     assert table.categories["v"].tolist() == (categories or cells)
     assert_array_equal(table.X[:, 3:].sum(axis=1), 1)
+
+
+def test_numbers_are_dates_only_under_that_name():
+    days = RNG.integers(39_000, 39_030, 120)
+    table = screen(NOISE.assign(visit_date=days, update=days), Y)
+    assert table.left_out == {"visit_date": "holds dates or times"}
 
 
 def test_text_among_measurements_is_refused():

@@ -11,10 +11,11 @@ from dwsc.io.tables.cells import text_of
 KEYS = ("scan", "class", "object")
 ABSENT = "its scan lacks the class"
 _PLACE = "tells where the object lies"
+_CROP = "depends on where the scan ends"
 _NON_FEATURES = {
     "voxels": "depends on the spacing, unlike the volume",
-    "touches_border": _PLACE,
-    "spans_?": _PLACE,
+    "touches_border": _CROP,
+    "spans_?": _CROP,
     "centre_*": _PLACE,
     "box_*": _PLACE,
     "direction_?": _PLACE,

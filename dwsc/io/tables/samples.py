@@ -116,7 +116,10 @@ def read_features(
     _check_no_totals(features, text, path)
     others = list(table.columns.difference(found, sort=False))
     target = column_for("target", settings.target, [roles["target"]], others, path)
-    labels = None if target is None else pd.Series(as_labels(text_of(table[target])), name=target)
+    labels = None
+    if target is not None:
+        cells = np.where(has_no_label(table[target]), "", text_of(table[target]))
+        labels = pd.Series(as_labels(cells), name=target)
     return Samples(features, rows.ids, rows.id_column, labels, None, table[[]], {}, rows.empty_rows)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 EMPTY = "is empty"
+DATES = "holds dates or times"
 COUNTER = "counts the rows"
 SECOND_LABEL = "repeats the label"
 IDENTIFIER = "identifies rows or subjects"
@@ -20,6 +21,8 @@ _ID_NAME = re.compile(
     r"[a-z](Id|ID)$"
     r"|(?i:(^|[\W_])id$|^unnamed: 0$|^(patient|subject|participant)[\W_]?(no|nr|number)?$)"
 )
+_DATE_NAME = re.compile(r"[a-z]Date$|(?i:(^|[\W_])(date|timestamp)($|[\W_]))")
+_LEAST_DAY_NUMBER = 10_000  # 1927, as spreadsheets count
 _LEAST_ROWS = 8
 _LEAST_SUBJECTS = 6
 _MOST_GRADES = 6
@@ -128,6 +131,8 @@ class Column:
         """Why the column cannot be a measurement, as far as it shows that by itself."""
         if self.repeats_label() or self.grades_label():
             return SECOND_LABEL
+        if _DATE_NAME.search(name) and self.distinct[0] >= _LEAST_DAY_NUMBER:
+            return DATES
         if self.counts_rows():
             return COUNTER
         if self.is_named_id(name) or self.skips_no_number():

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dwsc.io.tables.cells import MISSING, is_meant_as_number, non_numeric, numbers_of, text_of
-from dwsc.io.tables.screening import IDENTIFIER, SECOND_LABEL, Column
+from dwsc.io.tables.screening import DATES, IDENTIFIER, SECOND_LABEL, Column
 
 MOST_CATEGORIES = 100
-DATES = "holds dates or times"
 FREE_TEXT = "holds free text"
 ONE_VALUE = "has only one value"
 
@@ -23,6 +22,7 @@ _DATE = re.compile(
 _FEW_VALUES = 10
 _ROWS_FOR_EACH_VALUE = 5
 _LEAST_SUBJECTS = 6
+_ROWS_OF_A_CATEGORY = 10
 _WORDS_OF_A_NOTE = 4
 
 
@@ -85,7 +85,7 @@ def why_no_category(name: str, column: pd.Series, y: np.ndarray) -> str | None:
     is_wordy = np.median(np.strings.count(values, " ")) + 1 >= _WORDS_OF_A_NOTE
     if is_wordy and np.mean(coded.counts[is_filled] == 1) > 1 / 4:
         return FREE_TEXT
-    if len(values) > MOST_CATEGORIES or _names_rows(name, coded, coded.counts[is_filled]):
+    if len(values) > MOST_CATEGORIES or _names_rows(name, coded, values, coded.counts[is_filled]):
         return IDENTIFIER
     return None
 
@@ -101,8 +101,8 @@ def _repeats_label(places: np.ndarray, is_filled: np.ndarray, y: np.ndarray) -> 
     return filled.repeats_label() or Column(is_filled, y).repeats_label()
 
 
-def _names_rows(name: str, coded: Column, counts: np.ndarray) -> bool:
-    """Whether the values, which fill `counts` rows each, are many and small, as subjects are."""
+def _names_rows(name: str, coded: Column, values: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the `values`, which fill `counts` rows each, are many and small, as subjects are."""
     n_rows = counts.sum()
     if len(counts) < _LEAST_SUBJECTS:
         return False
@@ -110,4 +110,7 @@ def _names_rows(name: str, coded: Column, counts: np.ndarray) -> bool:
         return True
     if counts.max() > n_rows / 4:
         return False
-    return coded.is_pure or len(counts) >= max(_FEW_VALUES, np.sqrt(n_rows))
+    are_many = len(counts) >= max(_FEW_VALUES, np.sqrt(n_rows))
+    # Countries are many too, but they are words, and mostly have more rows than a subject.
+    are_numbered = all(re.search(r"\d", value) for value in values)
+    return coded.is_pure or (are_many and (are_numbered or counts.mean() < _ROWS_OF_A_CATEGORY))
