@@ -17,7 +17,7 @@ from dwsc.selection.race.entries import Entry
 _SHARPNESSES = np.geomspace(0.05, 20, 25, dtype=np.float32)
 #: In standard errors of the difference from the leader.
 _DROPPED_BEHIND = 2.0
-_TIED_WITHIN = 0.5
+_TIED_WITHIN = 1 / 3
 #: Worth about a tenth of a point of error.
 _NEGLIGIBLE = 0.002
 #: With this many rows, an entry's unsteadiness counts as much as its Brier score.
