@@ -100,15 +100,14 @@ def screen(
     else:
         named = table[[name for name in text if left_out.get(name) in (IDENTIFIER, DATES)]]
         subjects = subjects_in(others, numbers, id_column) | subjects_in(named, numbers)
-        traits: dict[str, np.ndarray] = {}
-        for name in numeric.columns[findings.subjects]:
-            codes = np.unique(numeric[name].to_numpy(), return_inverse=True, equal_nan=False)[1]
-            (subjects if name in left_out else traits)[name] = codes
+        telling = numeric.columns[findings.subjects]
+        ids = _coded(numeric, [name for name in telling if name in left_out])
+        traits = _coded(numeric, [name for name in telling if name not in left_out])
         # Rows that share their categories are near each other without being copies.
         is_number = ~np.isin(columns[used], text)[owners_of(columns[used], categories)]
         related = (
             Groups.of_single_rows(len(rows))
-            .with_subjects(subjects)
+            .with_subjects(subjects | ids)
             .joined(copies, "identical rows")
             .with_subjects(traits)
             .with_subjects({"nearly identical rows": _near_copies(features[:, is_number])})
@@ -193,6 +192,14 @@ def _index_of(table: pd.DataFrame) -> pd.DataFrame:
     if isinstance(table.index, pd.RangeIndex):
         return pd.DataFrame(index=range(len(table)))
     return table.index.to_frame(index=False).rename(columns={0: "index"})
+
+
+def _coded(table: pd.DataFrame, names: list[str]) -> dict[str, np.ndarray]:
+    """Some columns, with their distinct values numbered from 0. A gap equals no other."""
+    return {
+        name: np.unique(table[name].to_numpy(), return_inverse=True, equal_nan=False)[1]
+        for name in names
+    }
 
 
 def _near_copies(features: np.ndarray) -> np.ndarray:

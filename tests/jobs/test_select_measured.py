@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import dwsc
+
 QUICK = "--folds", 3
 
 
@@ -37,6 +39,14 @@ def test_labels_by_scan(run, measured, tmp_path):
     assert written["scan/object"][5] == "001/2"
     assert np.mean(written["prediction"] == measured["diagnosis"]) > 0.95
     assert select(run, tmp_path, cohort, "--keep", "centre_x_mm")["offered_features"] == 4
+
+
+def test_in_python(measured):
+    result = dwsc.validation.cross_validate(
+        dwsc.svm.KernelSVC(1), measured.drop(columns="diagnosis"), measured["diagnosis"], folds=3
+    )
+    assert result.feature.values.tolist() == ["volume_mm3", "texture_a", "texture_b"]
+    assert result.held_out_by == "3 folds, by scan"
 
 
 def test_labels_for_some_objects(run, measured, tmp_path):

@@ -1,7 +1,6 @@
 """Matching a second table, of labels and groups, to the rows of a table of features."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -56,11 +55,8 @@ def _is_key(described: pd.DataFrame, column: str, table: pd.DataFrame, target: s
     if key_of(target or "") == key_of(column):
         return False
     are_measured = joined_keys(described, [column]).isin(joined_keys(table, ["class"]))
-    return bool(are_measured.any()) and len(_without(described, keys_of(table))) > 0
-
-
-def _without(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    return [name for name in table if key_of(name) not in names]
+    has_other_columns = any(key_of(name) not in keys_of(table) for name in described)
+    return bool(are_measured.any()) and has_other_columns
 
 
 def _rows_for(

@@ -166,7 +166,7 @@ def _target(described: pd.DataFrame, settings: TableReading, source: Path) -> st
 
 
 def _reasons_for_rows(rows: Rows, labels: pd.Series, source: Path) -> np.ndarray:
-    """Why each row cannot be learned from, or else ""."""
+    """Why each row cannot be learned from. It is empty for the rows that can."""
     reasons = np.where(has_no_label(labels), UNLABELLED, "").astype(object)
     if measured.keys_of(rows.table):
         reasons[rows.table["voxels"].to_numpy() == 0] = measured.ABSENT
