@@ -145,7 +145,7 @@ class Context:
 
     in_space: Design = Design(widths=(16, 32), side=16)
     in_planes: Design = Design(widths=(16, 32, 32), side=48)
-    steps: int = 1500  # times the effort
+    steps: int = 2500  # times the effort
     min_steps: int = 150
     changes: Changes = Changes()
     #: Where the grey values are measured, and where patches lie, give or take a share of a side.
@@ -205,8 +205,8 @@ class Trials:
 
     of_symmetry: Role = Role("a test of symmetry", _WHOLE_SCANS, effort=0.12)
     symmetry_samples: int = 10_000  # in each fold
-    #: The mean Dice that symmetry must gain. Without a layout to go by, the gate settles less.
-    symmetry_gain: float = 0.01
+    #: The mean Dice that symmetry must gain. It gives more to learn from, so it wins a tie.
+    symmetry_gain: float = -0.02
     of_texture: Role = Role("a texture test", Mix(interior=1), max_radius=8, effort=0.1)
     texture_samples: int = 20_000
 
@@ -268,7 +268,7 @@ class TrainingRecipe:
         _LOCAL,
         Candidate(share=0.4, finest_windows=False, context=0.5),
         Candidate(share=0.8, context=0.5),
-        Candidate(share=0.8, context=0.25),
+        Candidate(share=0.8, context=0.25, handicap=0.015),  # a fold's context network is weaker
     )
     trials: Trials = Trials()
     sampling: Sampling = Sampling()
@@ -289,11 +289,9 @@ _FOR_SCRIBBLES = TrainingRecipe(
         Candidate(share=0.7, context=0.2, handicap=0.08),
     ),
     trials=Trials(symmetry_gain=-0.1),
-    context=Context(steps=800),
+    context=Context(steps=1200),
     validation=Validation(folds=3, effort=0.2),
 )
-#: A few slices show few orientations, so there symmetry wins a tie.
-_FOR_SLICES = TrainingRecipe(trials=Trials(symmetry_gain=-0.02))
 #: A model of one fully labelled scan is meant for others, and nothing that is held out shows how
 #: they differ. So patches change more. Filters that look far learn that scan's layout by heart, so
 #: they stay out unless they clearly win.
@@ -304,7 +302,10 @@ _FOR_ONE_WHOLE_SCAN = TrainingRecipe(
         Candidate(share=0.7, finest_windows=False, context=0.5, handicap=0.04),
         Candidate(share=0.8, context=0.25, handicap=0.06),
     ),
-    context=Context(changes=Changes(log_zoom=0.2, angle=0.2, log_gain=0.25, shift=0.4, wave=0.2)),
+    trials=Trials(symmetry_gain=0.01),
+    context=Context(
+        steps=1500, changes=Changes(log_zoom=0.2, angle=0.2, log_gain=0.25, shift=0.4, wave=0.2)
+    ),
 )
 
 
@@ -314,7 +315,7 @@ def uses_networks(settings: TrainingSettings) -> bool:
 
 def recipe_for(settings: TrainingSettings, n_scans: int = 1) -> TrainingRecipe:
     """The recipe of a label mode, a preset and a method, for so many different scans."""
-    by_mode = {"scribbles": _FOR_SCRIBBLES, "slices": _FOR_SLICES}
+    by_mode = {"scribbles": _FOR_SCRIBBLES, "slices": TrainingRecipe()}
     dense = _FOR_ONE_WHOLE_SCAN if n_scans == 1 else TrainingRecipe()
     recipe = by_mode.get(str(settings.label_mode), dense)
     two_folds = replace(recipe.validation, folds=2)
