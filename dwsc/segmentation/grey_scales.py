@@ -156,7 +156,8 @@ class GreyScale:
             return "it shows no soft tissue near 0 HU"
         if summary.least > -650 and summary.share(-650, -170) > 0.04:
             return "its darkest material lies between air and fat"
-        if summary.least >= 0:
+        # Resampling leaves an MRI a few values below 0, but its tissues lie far above it.
+        if summary.least >= 0 or (summary.low > -30 and summary.median > 150):
             return "it shows neither air nor fat below 0 HU"
         if summary.has_soft_tissue_at(UNSIGNED_OFFSET) and summary.share(850, 1150) > 0.1:
             return "much of it lies near 1000 HU"

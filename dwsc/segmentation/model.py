@@ -7,6 +7,7 @@ from dwsc.base.fingerprints import fingerprint
 from dwsc.io.volumes.volume import Colour, Volume
 from dwsc.objects.rules import Rule
 from dwsc.segmentation.compatibility import TrainingGrid
+from dwsc.segmentation.familiarity import Familiar
 from dwsc.segmentation.grey_scales import GreyScale, grey_maps
 from dwsc.segmentation.working import WorkingView
 from dwsc.voxels.scorer import Scorer
@@ -18,7 +19,8 @@ class VoxelModel:
     """Class k of the `scorer` has the label `values[k]` and the name `names[k]`.
 
     A scan's `channels` each have one of the `grey_scales`. The scorer works at `spacing`, which is
-    (z, y, x) in mm, or None to count voxels. The `rules` clean up its labels.
+    (z, y, x) in mm, or None to count voxels. The `rules` clean up its labels. What the
+    training scans looked like is `familiar`.
     """
 
     values: tuple[int, ...]
@@ -30,16 +32,15 @@ class VoxelModel:
     rules: tuple[Rule, ...] = ()
     colours: dict[int, Colour] = field(default_factory=dict)
     training_grid: TrainingGrid = TrainingGrid()
+    familiar: Familiar | None = None
 
     def __post_init__(self) -> None:
         n_classes = self.scorer.n_classes
         if not (len(self.values) == len(self.names) == n_classes and 2 <= n_classes < UNSURE):
             raise ValueError("the parts of the model disagree on its classes")
         n_channels = len(self.channels)
-        if (
-            len(self.grey_scales) != n_channels
-            or max(self.scorer.channels, default=0) >= n_channels
-        ):
+        read = [*self.scorer.channels, *(self.familiar.channels if self.familiar else ())]
+        if len(self.grey_scales) != n_channels or max(read, default=0) >= n_channels:
             raise ValueError("the parts of the model disagree on its channels")
 
     @cached_property
@@ -61,4 +62,10 @@ class VoxelModel:
         maps = grey_maps(self.grey_scales, scan, any_intensity)
         view = WorkingView(scan, self.spacing, maps, self.scorer.scales)
         self.training_grid.check(view, any_intensity)
+        if self.familiar:
+            self.familiar.check(view, any_intensity)
         return view
+
+    def unusualness(self, view: WorkingView) -> float | None:
+        """How far a scan looks from the training scans: under 1 if it is like them."""
+        return round(self.familiar.distances(view).median, 2) if self.familiar else None

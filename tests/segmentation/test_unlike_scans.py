@@ -1,10 +1,15 @@
 """A scan unlike the training scans gets the right labels, or is refused with the cause."""
 
+import json
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import dwsc
 from dwsc.io.volumes.opening import as_volume
+from dwsc.jobs.segment import Segment
 from dwsc.segmentation.grey_scales import (
     AS_STORED,
     HOUNSFIELD,
@@ -154,3 +159,42 @@ def test_a_step_in_a_roi_is_refused_and_nan_is_outside_a_mask(segmenter, phantom
     labels = segmenter.predict(phantom[0], mask=mask).values
     assert labels[:24].any()
     assert not labels[24:].any()
+
+
+def test_the_right_grey_values_with_other_textures_are_noticed(segmenter, phantom, caplog):
+    """Sorting the voxels keeps the histogram, so only the filters can tell."""
+    scan = phantom[0]
+    segmenter.predict(scan[8:40, 10:50, 20:70], clean=False)
+    assert not caplog.text
+    segmenter.predict(scan.copy(data=np.sort(scan.values, None).reshape(scan.shape)), clean=False)
+    assert "unlike the training scans" in caplog.text
+
+
+def test_a_liver_model_knows_other_cts_and_refuses_a_brain_mri(data):
+    volumes = data / "volumes"
+    pair = volumes / "abdomen/image.nii.gz", volumes / "abdomen/labels.nii.gz"
+    segmenter = dwsc.Segmenter(preset="quick", classes=[5]).fit([pair])
+    names = "liver-slab", "head-neck/test/207", "hippocampus-mri/007"
+    *cts, mri = (segmenter.apply(volumes / n / "image.nii.gz", any_intensity=True) for n in names)
+    assert max(segmenter.model.unusualness(ct.view) for ct in cts) < 1.2
+    with pytest.raises(dwsc.InputError, match="unlike the training scans"):
+        segmenter.model.familiar.check(mri.view, any_intensity=False)
+    for channel in dwsc.open_volume(volumes / "mslesion/patient26/image.nii.gz"):
+        with pytest.raises(dwsc.InputError, match="any_intensity"):
+            segmenter.predict(channel)
+
+
+def test_a_batch_ranks_its_scans_by_how_unusual_they_are(model_file, phantom, tmp_path):
+    scan = phantom[0]
+    noise = np.random.default_rng(0).normal(size=scan.shape)
+    for name, level in [("a", 60), ("b", 0), ("c", 250)]:
+        noisy = scan.copy(data=(scan.values + level * noise).astype("i2"))
+        dwsc.write_volume(noisy, tmp_path / "in" / f"{name}.nii.gz")
+    report = tmp_path / "report.html"
+    job = Segment(model=model_file, images=[tmp_path / "in"], output=tmp_path / "out", settle=0)
+    for _ in range(2):  # the second run skips them all
+        replace(job, any_intensity=True, report=report, overwrite=True).run()
+        scans = json.loads((tmp_path / "out/manifest.json").read_text())["scans"]
+        a, b, c = (each["unusualness"] for each in scans)
+        assert b < a < c
+        assert re.findall(r"<td>(\w)\.nii\.gz", report.read_text()) == ["c", "a", "b"]

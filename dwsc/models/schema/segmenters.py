@@ -13,8 +13,9 @@ SEGMENTERS = {
     ),
     "VoxelModel": Kind(
         "dwsc.segmentation.model:VoxelModel",
-        "values names channels grey_scales spacing scorer rules colours training_grid",
+        "values names channels grey_scales spacing scorer rules colours training_grid familiar",
     ),
+    "Familiar": Kind("dwsc.segmentation.familiarity:Familiar", "channels looks usual"),
     "GreyScale": Kind(
         "dwsc.segmentation.grey_scales:GreyScale",
         "mapping low high noise soft_tissue histogram usual_range",

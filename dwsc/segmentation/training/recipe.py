@@ -41,6 +41,8 @@ class Sampling:
     min_voxels: float = 32e6
     #: The sample whose quantiles are the edges of the bins.
     edge_samples: int = 6000
+    #: The sample by which a model knows what its training scans looked like.
+    familiar_samples: int = 1500
 
 
 @dataclass(frozen=True)

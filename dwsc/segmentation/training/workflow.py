@@ -11,6 +11,7 @@ import numpy as np
 from dwsc.base.errors import InputError
 from dwsc.engine.tasks import run_tasks
 from dwsc.objects.rules import Rule
+from dwsc.segmentation.familiarity import Familiar, bank_for, looks_at, sample_looks
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.training.cascade_learner import CascadeLearner
@@ -19,7 +20,8 @@ from dwsc.segmentation.training.folds import Folds, folds_of
 from dwsc.segmentation.training.gathering import gather_examples
 from dwsc.segmentation.training.held_out import HeldOut, Overlap, evaluate, first_good
 from dwsc.segmentation.training.learner import Learner
-from dwsc.segmentation.training.recipe import Candidate, TrainingRecipe, uses_networks
+from dwsc.segmentation.training.recipe import Candidate, Mix, TrainingRecipe, uses_networks
+from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.segmentation.training.solitary import solitary_rules
 from dwsc.segmentation.training.trials import Trial
 from dwsc.voxels.scorer import Scorer
@@ -136,7 +138,22 @@ def _model(examples: Examples, scorer: Scorer, rules: Iterable[Rule]) -> VoxelMo
         rules=tuple(rules),
         colours=examples.colours,
         training_grid=examples.grid,
+        familiar=_familiar(examples, scorer.channels),
     )
+
+
+def _familiar(examples: Examples, channels: list[int]) -> Familiar | None:
+    """From labelled voxels, and from each scan as it would be sampled if it were new."""
+    bank = bank_for(channels, examples.scales)
+    size = examples.recipe.sampling.familiar_samples
+    mix = Mix(classes=0.3, uniform=0.7)
+    labelled, _ = sample(
+        examples, Draw("Taking looks", mix, size, bank, partial(looks_at, bank), (7,))
+    )
+    views = [example.view for example in examples.scans]
+    anywhere = run_tasks("Taking looks", partial(sample_looks, channels=channels), views)
+    looks = np.concatenate([labelled, *anywhere])
+    return Familiar.fit(channels, np.random.default_rng(0).permutation(looks)[: 2 * size])
 
 
 def _as_json(recipe: TrainingRecipe) -> dict[str, Any]:
