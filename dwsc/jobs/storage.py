@@ -87,11 +87,12 @@ class Status:
     """Show how far an output has come."""
 
     output: Path = argument("OUTPUT")
+    verify: bool = option(False, "Read a finished volume whole, to find damage or edits.")
 
     def run(self) -> dict:
         from dwsc.engine.status import status
 
-        return status(self.output)
+        return status(self.output, self.verify)
 
 
 @dataclass

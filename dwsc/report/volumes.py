@@ -123,6 +123,18 @@ def batch_parts(
     for style, title in _SECTIONS.items():
         if cards[style]:
             yield heading(title) + f'<div class="cards">{"".join(cards[style])}</div>'
+    yield from _ranking(scans)
+
+
+def _ranking(scans: Sequence[Record]) -> Iterator[str]:
+    """The scans, from the most unusual down."""
+    known = [scan for scan in scans if scan.get("unusualness") is not None]
+    known.sort(key=lambda scan: -scan["unusualness"])
+    if known:
+        yield heading("How unlike the training scans")
+        yield paragraph("Under 1 is usual. Check the first ones, or label them for training.")
+        rows = [{"result": scan["result"], "unusualness": scan["unusualness"]} for scan in known]
+        yield html_of({"scans": rows})
 
 
 def outliers(scans: Sequence[Record]) -> list[list[str]]:

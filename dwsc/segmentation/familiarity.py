@@ -72,7 +72,7 @@ class Familiar:
         """Those of a sample of the scan. Scans like the training ones have a median under 1."""
         looks = _textured(sample_looks(view, self.channels))
         if len(looks) < _POINTS_A_PLACE:
-            return Distances(0, 0)
+            return Distances(0.0, 0.0)
         return Distances(*np.quantile(self._to_nearest(looks), [0.25, 0.5]).tolist())
 
     def check(self, view: WorkingView, any_intensity: bool) -> None:

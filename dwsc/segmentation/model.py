@@ -66,6 +66,6 @@ class VoxelModel:
             self.familiar.check(view, any_intensity)
         return view
 
-    def unusualness(self, view: WorkingView) -> float | None:
+    def unusualness(self, view: WorkingView) -> float:
         """How far a scan looks from the training scans: under 1 if it is like them."""
-        return round(self.familiar.distances(view).median, 2) if self.familiar else None
+        return round(self.familiar.distances(view).median, 2) if self.familiar else 0.0

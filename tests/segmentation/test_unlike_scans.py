@@ -193,8 +193,10 @@ def test_a_batch_ranks_its_scans_by_how_unusual_they_are(model_file, phantom, tm
     report = tmp_path / "report.html"
     job = Segment(model=model_file, images=[tmp_path / "in"], output=tmp_path / "out", settle=0)
     for _ in range(2):  # the second run skips them all
-        replace(job, any_intensity=True, report=report, overwrite=True).run()
+        replace(job, any_intensity=True, report=report).run()
+        page = report.read_text()
+        report.unlink()
         scans = json.loads((tmp_path / "out/manifest.json").read_text())["scans"]
         a, b, c = (each["unusualness"] for each in scans)
         assert b < a < c
-        assert re.findall(r"<td>(\w)\.nii\.gz", report.read_text()) == ["c", "a", "b"]
+        assert re.findall(r"<td[^>]*>(\w)\.nii\.gz", page) == ["c", "a", "b"]

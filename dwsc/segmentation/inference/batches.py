@@ -170,15 +170,18 @@ class Batch:
         is_skipped = not written.blocks_computed
         if is_skipped and (before.fingerprints, before.result) == (now.fingerprints, listing):
             collect(before.warnings)
-            voxels = before.voxels
+            voxels, unusualness = before.voxels, before.unusualness
         else:
-            if is_skipped:
-                with suppress(InputError):
-                    application.labels()  # for the warnings that no record has kept
-                if before.fingerprints == now.fingerprints:
-                    collect(before.warnings)
+            unusualness = 0.0
+            # For a skipped scan, this also gives the warnings that no record has kept.
+            with suppress(InputError):
+                unusualness = application.model.unusualness(application.view)
+            if is_skipped and before.fingerprints == now.fingerprints:
+                collect(before.warnings)
             voxels = count_classes(as_volume(output), application)
-        now = replace(now, result=listing, voxels=voxels, warnings=warnings)
+        now = replace(
+            now, result=listing, voxels=voxels, unusualness=unusualness, warnings=warnings
+        )
         if now != before:
             write_json(record_path, asdict(now))
         return {
@@ -186,6 +189,7 @@ class Batch:
             **written._asdict(),
             "input_fingerprint": str(application.scan.identity),
             "output_fingerprint": str(application.identities[0]),
+            "unusualness": unusualness if application.model.familiar else None,
             "voxels": voxels,
             **physical_sizes(voxels, application.scan.grid),
         }
@@ -200,8 +204,8 @@ class _Record:
     """What is kept of a scan from one run to the next.
 
     If the same `job` finds more `files`, the series has grown, and the results that have these
-    `fingerprints` are outdated. `voxels` and `warnings` belong to the `result` that had this
-    digest of its files.
+    `fingerprints` are outdated. The last three belong to the `result` that had this digest of its
+    files.
     """
 
     job: str = ""
@@ -209,6 +213,7 @@ class _Record:
     fingerprints: list[str] = field(default_factory=lambda: ["", ""])
     result: str = ""
     voxels: dict[str, int] = field(default_factory=dict)
+    unusualness: float = 0.0
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
