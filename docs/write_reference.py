@@ -13,6 +13,7 @@ import click
 import dwsc
 from dwsc.cli import main
 from dwsc.engine.settings import EngineSettings
+from dwsc.jobs import JOBS
 
 SHARED_OPTIONS = [*EngineSettings.__dataclass_fields__, "as_json"]
 
@@ -26,13 +27,13 @@ def table(headings: list[str], rows: list[list[str]]) -> str:
     return "\n".join([line(headings), rule, *map(line, rows)])
 
 
-def option_table(command: click.Command, shared: bool) -> Iterator[str]:
+def option_table(command: click.Command, shared: bool, is_job: bool = True) -> Iterator[str]:
     """The options that all commands share, or else the command's own, if it has any."""
     rows = []
     for option in command.params:
         if isinstance(option, click.Option) and (option.name in SHARED_OPTIONS) == shared:
             flags, text = option.get_help_record(click.Context(command))
-            key = "" if option.name == "as_json" else f"`{option.name}`"
+            key = f"`{option.name}`" if is_job and option.name != "as_json" else ""
             rows.append([f"`{flags}`", key, text])
     if rows:
         yield table(["Option", "Job file key", "Meaning"], rows)
@@ -46,11 +47,12 @@ def commands(group: click.Group, words: str) -> Iterator[str]:
         arguments = [part for part in command.params if isinstance(part, click.Argument)]
         yield " ".join(["###", words, name, *(argument.metavar for argument in arguments)])
         text = inspect.cleandoc(command.help)
-        if arguments:
+        is_job = f"{words} {name}".removeprefix("dwsc ") in JOBS
+        if arguments and is_job:
             keys = ", ".join(f"`{argument.name}`" for argument in arguments)
             text += f" Its arguments' job file keys: {keys}."
         yield text
-        yield from option_table(command, shared=False)
+        yield from option_table(command, shared=False, is_job=is_job)
 
 
 def python_names(package: ModuleType) -> Iterator[str]:

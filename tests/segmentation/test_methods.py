@@ -5,7 +5,8 @@ import pytest
 
 import dwsc
 from dwsc.segmentation.training import gathering
-from dwsc.segmentation.training.recipe import Methods, recipe_for
+from dwsc.segmentation.training.presets import recipe_for
+from dwsc.segmentation.training.recipe import Methods
 from dwsc.validation.methods import METHODS
 
 SMALL = {"levels": 2, "bins": 3, "bank": "haar"}

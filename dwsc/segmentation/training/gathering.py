@@ -35,7 +35,7 @@ from dwsc.segmentation.training.labelling.mistakes import (
     refuse_instances,
     refuse_swapped,
 )
-from dwsc.segmentation.training.recipe import recipe_for
+from dwsc.segmentation.training.presets import recipe_for
 from dwsc.segmentation.training.sites import Example, choose_sites
 from dwsc.segmentation.working import WorkingView, plane_axis_of, standard_spacing
 from dwsc.voxels.features.scales import Scales

@@ -20,7 +20,8 @@ from dwsc.segmentation.training.folds import Folds, folds_of
 from dwsc.segmentation.training.gathering import gather_examples
 from dwsc.segmentation.training.held_out import HeldOut, Overlap, evaluate, first_good
 from dwsc.segmentation.training.learner import Learner
-from dwsc.segmentation.training.recipe import Candidate, Mix, TrainingRecipe, uses_networks
+from dwsc.segmentation.training.presets import uses_networks
+from dwsc.segmentation.training.recipe import Candidate, Mix, TrainingRecipe
 from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.segmentation.training.solitary import solitary_rules
 from dwsc.segmentation.training.trials import Trial
