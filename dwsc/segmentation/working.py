@@ -134,6 +134,14 @@ class WorkingView:
     def is_resampled(self) -> bool:
         return self.steps != (1, 1, 1)
 
+    @property
+    def equal_axes(self) -> tuple[int, ...]:
+        """The most axes along which working voxels are about equally long."""
+        lengths = standard_spacing(self.scan) * self.steps
+        filtered = np.flatnonzero(self.scales.active(0))
+        alike = [filtered[np.isclose(lengths[filtered], lengths[a], rtol=0.15)] for a in filtered]
+        return tuple(max(alike, key=len).tolist())
+
     @cached_property
     def shape(self) -> Shape:
         """That of the working grid."""

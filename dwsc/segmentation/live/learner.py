@@ -12,9 +12,8 @@ from dwsc.segmentation.live.samples import Sample
 from dwsc.segmentation.settings import TrainingSettings
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.histograms import Histograms, responses_at
-from dwsc.voxels.features.pyramid import Pyramid
 from dwsc.voxels.networks.network import Network
-from dwsc.voxels.networks.training import Optimiser, Schedule, TrainingSet, cumulative, fit_network
+from dwsc.voxels.networks.training import Optimiser, Schedule, TrainingSet, fit_network, inputs_at
 from dwsc.voxels.symmetry import representatives, shuffle_orientations, symmetries
 
 
@@ -63,7 +62,7 @@ class LiveLearner:
         self._settings = settings
         self._recipe = recipe
         self._features = Histograms(bank, np.zeros((len(bank), settings.bins - 1), np.float32))
-        self._orders = symmetries(bank, _equal_axes(pyramids))
+        self._orders = symmetries(bank, pyramids.view.equal_axes)
         if settings.symmetry == "no":
             self._orders = self._orders[:1]
         self._binned = Sample(*np.empty((4, 0)))  # the sample when the bins were chosen
@@ -146,7 +145,7 @@ class LiveLearner:
         is_needed = np.isin(self._indices, indices)
         new = indices[~np.isin(indices, self._indices)]
         known, inputs = [self._indices[is_needed]], [self._inputs[is_needed]]
-        measure = partial(_inputs_at, self._features)
+        measure = partial(inputs_at, self._features)
         for members, rows in self._pyramids.measure(measure, self._points(new)):
             known.append(new[members])
             inputs.append(rows)
@@ -182,15 +181,3 @@ def _chances(
     if 0 < (share := chances[is_latest].sum()) < recipe.latest_share:
         chances[is_latest] *= recipe.latest_share / share
     return chances / chances.sum()
-
-
-def _inputs_at(features: Histograms, pyramid: Pyramid, points: np.ndarray) -> np.ndarray:
-    return cumulative(features.at(pyramid, points))
-
-
-def _equal_axes(pyramids: Pyramids) -> tuple[int, ...]:
-    view = pyramids.view
-    lengths = view.scan.grid.spacing[list(view.orientation.axes)]
-    filtered = np.flatnonzero(view.scales.active(0))
-    alike = [filtered[np.isclose(lengths[filtered], lengths[a], rtol=0.15)] for a in filtered]
-    return tuple(max(alike, key=len).tolist())

@@ -24,10 +24,9 @@ from dwsc.segmentation.live.samples import Sampler
 from dwsc.segmentation.live.strokes import Strokes
 from dwsc.segmentation.segmenter import ScanLike, Segmenter, VolumeLike
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.recipe import Networks
+from dwsc.segmentation.training.cascade_learner import offered_bank
 from dwsc.segmentation.working import Needs, WorkingView, plane_axis_of, standard_spacing
 from dwsc.voxels.features.bank import FilterBank
-from dwsc.voxels.features.catalogue import network_filters
 from dwsc.voxels.features.scales import Scales
 
 Cut = int | slice | None
@@ -244,10 +243,5 @@ class LiveSegmenter:
     @cached_property
     def _bank(self) -> FilterBank:
         """The filters that training is offered, in order of radius."""
-        settings = self.settings
         scales = Scales.for_spacing(standard_spacing(self.scan).tolist(), plane_axis_of(self.scan))
-        channels = range(len(self.scan.layout.channels))
-        few = len(channels) > Networks.max_full_channels
-        one = network_filters(scales, settings.levels, settings.window, settings.bank, few)
-        filters = [replace(each, channel=channel) for channel in channels for each in one]
-        return FilterBank(tuple(sorted(filters, key=lambda each: each.radius)), scales)
+        return offered_bank(self.settings, scales, len(self.scan.layout.channels))

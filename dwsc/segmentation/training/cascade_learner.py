@@ -8,12 +8,13 @@ from typing import Self
 import numpy as np
 
 from dwsc.engine.tasks import run_tasks
+from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.training.context import ContextLearner
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.filter_selection import select_filters
 from dwsc.segmentation.training.folds import slab_folds
 from dwsc.segmentation.training.learner import Learner, assemble
-from dwsc.segmentation.training.recipe import Candidate, Role, Swaps
+from dwsc.segmentation.training.recipe import Candidate, Networks, Role, Swaps
 from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.segmentation.training.trials import Trial, run_trial
 from dwsc.segmentation.training.unlabelled import learn_from_unlabelled
@@ -22,10 +23,11 @@ from dwsc.voxels.context.gate import ContextGate
 from dwsc.voxels.context.network import OUTPUT_LEVEL, ContextNetwork
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.catalogue import network_filters
+from dwsc.voxels.features.filters import Filter
 from dwsc.voxels.features.histograms import Histograms
-from dwsc.voxels.features.pyramid import Pyramid
+from dwsc.voxels.features.scales import Scales
 from dwsc.voxels.networks.network import Network
-from dwsc.voxels.networks.training import Schedule, TrainingSet, cumulative, fit_network
+from dwsc.voxels.networks.training import Schedule, TrainingSet, fit_network, inputs_at
 from dwsc.voxels.scorer import Scorer
 
 
@@ -115,15 +117,8 @@ class CascadeLearner(Learner):
         return learner.fit(examples, self.earlier)
 
     def _offered(self, examples: Examples) -> FilterBank:
-        """The filters of every channel, in order of radius."""
-        settings = self.settings
-        n_channels = len(examples.channels)
-        few = n_channels > self.recipe.networks.max_full_channels
-        one = network_filters(examples.scales, settings.levels, settings.window, settings.bank, few)
-        filters = [replace(each, channel=channel) for channel in range(n_channels) for each in one]
-        filters += self.kept.filters if self.kept else ()
-        in_order = sorted(dict.fromkeys(filters), key=lambda each: each.radius)
-        return FilterBank(tuple(in_order), examples.scales)
+        kept = self.kept.filters if self.kept else ()
+        return offered_bank(self.settings, examples.scales, len(examples.channels), kept)
 
     def _choose_swaps(self, examples: Examples, features: Histograms) -> Swaps:
         local_dice = self._local_dice(examples, features)
@@ -180,7 +175,7 @@ class CascadeLearner(Learner):
             copies * examples.counts.sum(),
             networks.max_sample_bytes / features.edges.size,
         )
-        measure = partial(_inputs_at, features)
+        measure = partial(inputs_at, features)
         step = f"Sampling for {role.name}"
         seed = self._seed(role)
         draw = Draw(step, role.mix, int(size), features.bank, measure, seed, copies, gate)
@@ -206,7 +201,7 @@ class CascadeLearner(Learner):
             int(networks.steps * self.recipe.effort * role.effort),
             networks.min_steps,
         )
-        schedule = Schedule(units, steps, role.dice_weight, swaps, networks.optimiser)
+        schedule = Schedule(units, steps, role.dice_weight, swaps, role.optimiser)
         fit = partial(_fit_subset, data, schedule, self._seed(role))
         return run_tasks(f"Fitting {role.name}", fit, subsets or [np.arange(data.inputs.shape[1])])
 
@@ -217,8 +212,15 @@ class CascadeLearner(Learner):
         return self.settings.seed, *role.name.encode()
 
 
-def _inputs_at(features: Histograms, pyramid: Pyramid, points: np.ndarray) -> np.ndarray:
-    return cumulative(features.at(pyramid, points))
+def offered_bank(
+    settings: TrainingSettings, scales: Scales, n_channels: int, kept: Sequence[Filter] = ()
+) -> FilterBank:
+    """The filters of every channel and any `kept` ones, in order of radius."""
+    few = n_channels > Networks.max_full_channels
+    one = network_filters(scales, settings.levels, settings.window, settings.bank, few)
+    filters = [replace(each, channel=channel) for channel in range(n_channels) for each in one]
+    in_order = sorted(dict.fromkeys([*filters, *kept]), key=lambda each: each.radius)
+    return FilterBank(tuple(in_order), scales)
 
 
 def _fit_subset(

@@ -61,11 +61,7 @@ class Examples:
 
     @property
     def equal_axes(self) -> tuple[int, ...]:
-        """The most axes along which working voxels are about equally long."""
-        lengths = np.array(self.spacing or (1, 1, 1))
-        filtered = np.flatnonzero(self.scales.active(0))
-        alike = [filtered[np.isclose(lengths[filtered], lengths[a], rtol=0.15)] for a in filtered]
-        return tuple(max(alike, key=len).tolist())
+        return self.scans[0].view.equal_axes
 
     @property
     def has_background(self) -> bool:

@@ -66,6 +66,7 @@ class Role:
     max_radius: int | None = None
     effort: float = 1.0
     dice_weight: float = 2.0
+    optimiser: Optimiser = Optimiser()
 
 
 @dataclass(frozen=True)
@@ -171,8 +172,14 @@ class Networks:
     fine: Role = Role("the network", Mix(objects=0.25, border=0.15, uniform=0.07, unsure=0.53))
     ungated: Role = Role("the network", _WHOLE_SCANS)
     #: So few labelled voxels are used as they were drawn: seeking hard ones only overfits.
+    #: They are soon learned by heart, so more filters are hidden and weights decay faster.
     few_voxels: int = 30_000
-    fine_on_few: Role = Role("the network", Mix(objects=0.05, uniform=0.95), dice_weight=0)
+    fine_on_few: Role = Role(
+        "the network",
+        Mix(objects=0.05, uniform=0.95),
+        dice_weight=0,
+        optimiser=Optimiser(weight_decay=0.5, filter_dropout=0.55),
+    )
     swaps: tuple[Swaps, ...] = (
         Swaps(0.94, {8: 0.3, 16: 0.1}, turned=True),
         Swaps(0.75, {8: 0.1, 16: 0.1}),
@@ -190,10 +197,9 @@ class Networks:
     min_steps: int = 300
     #: Where few voxels are scribbled, the others estimate the classes' shares. Run to its end, the
     #: estimate would lose rare classes.
-    share_iterations: int = 3
+    share_iterations: int = 2
     #: A scan with more channels is offered fewer filters for each.
     max_full_channels: int = 4
-    optimiser: Optimiser = Optimiser()
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 from dwsc.base.compiled import kernel, summing_kernel
 from dwsc.base.lanes import LANES, aligned_empty
 from dwsc.voxels.features.histograms import Histograms
+from dwsc.voxels.features.pyramid import Pyramid
 from dwsc.voxels.networks.network import Network
 from dwsc.voxels.networks.products import thin_product
 
@@ -84,6 +85,11 @@ def cumulative(histograms: np.ndarray) -> np.ndarray:
     above = np.empty((count, filters, bins - 1), np.uint8)
     _accumulate(histograms.reshape(-1, bins), above.reshape(-1, bins - 1))
     return above
+
+
+def inputs_at(features: Histograms, pyramid: Pyramid, points: np.ndarray) -> np.ndarray:
+    """A network's inputs at the voxels `points`."""
+    return cumulative(features.at(pyramid, points))
 
 
 def fit_network(
