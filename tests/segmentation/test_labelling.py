@@ -7,8 +7,8 @@ from scipy import ndimage
 import dwsc
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.folds import folds_of
 from dwsc.segmentation.training.gathering import gather_examples
+from dwsc.segmentation.training.validating.folds import folds_of
 
 
 def gathered(*pairs, **settings):

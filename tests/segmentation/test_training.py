@@ -9,8 +9,8 @@ from dwsc.io.volumes.opening import as_volume
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.phantom import make_phantom
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.folds import folds_of
 from dwsc.segmentation.training.gathering import gather_examples
+from dwsc.segmentation.training.validating.folds import folds_of
 
 
 def quick(pairs, **settings):

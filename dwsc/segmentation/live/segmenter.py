@@ -24,7 +24,7 @@ from dwsc.segmentation.live.samples import Sampler
 from dwsc.segmentation.live.strokes import Strokes
 from dwsc.segmentation.segmenter import ScanLike, Segmenter, VolumeLike
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.cascade_learner import offered_bank
+from dwsc.segmentation.training.networks.cascade_learner import offered_bank
 from dwsc.segmentation.working import Needs, WorkingView, plane_axis_of, standard_spacing
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.scales import Scales

@@ -12,7 +12,7 @@ from dwsc.segmentation.settings import TrainingSettings
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.recipe import Candidate, Mix, TrainingRecipe
 from dwsc.segmentation.training.sampling import Draw, sample
-from dwsc.segmentation.training.trials import Trial
+from dwsc.segmentation.training.validating.trials import Trial
 from dwsc.voxels.cascade import Cascade
 from dwsc.voxels.context.gate import ContextGate
 from dwsc.voxels.features.bank import FilterBank

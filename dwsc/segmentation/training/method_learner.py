@@ -9,9 +9,9 @@ from sklearn.preprocessing import scale
 
 from dwsc.base.errors import InputError
 from dwsc.estimators.scores import with_reference_class
-from dwsc.segmentation.training.cascade_learner import CascadeLearner
 from dwsc.segmentation.training.examples import Examples
 from dwsc.segmentation.training.learner import Learner, assemble
+from dwsc.segmentation.training.networks.cascade_learner import CascadeLearner
 from dwsc.segmentation.training.recipe import Mix
 from dwsc.segmentation.training.sampling import Draw, sample
 from dwsc.validation.methods import estimator_of

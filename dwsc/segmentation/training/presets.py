@@ -20,8 +20,10 @@ NETWORK_METHODS = ("l2-l0", "l2-l1")
 #: Strokes are few and lie inside their objects, so held-out ones show neither speckle nor a model
 #: that has learned the strokes by heart. The context network's say and symmetry therefore stay
 #: unless they clearly lose, as they do on thin lines, and where left and right are classes.
+#: Their Dice is noisy too, so the smallest model is trusted only on an easy task.
 _FOR_SCRIBBLES = TrainingRecipe(
     candidates=(
+        replace(LOCAL, min_dice=0.9),
         Candidate(share=0.7, context=0.5),
         Candidate(share=0.7, context=0.2, handicap=0.08),
     ),

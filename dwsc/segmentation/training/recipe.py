@@ -91,7 +91,7 @@ class Candidate:
     It may use the filters that look at most any `max_radius` voxels away, with or without the
     windowed ones of level 0, which cost the most by far. Of those it keeps a `share`. The `context`
     network has this share of the say. Its `handicap` is taken from its mean Dice before it is
-    compared with the others.
+    compared with the others, and under `min_dice` it is out.
     """
 
     share: float = 1.0
@@ -100,6 +100,7 @@ class Candidate:
     context: float = 0.0
     smoothing: int = 0
     handicap: float = 0.0
+    min_dice: float = 0.0
 
     @property
     def filters_alone(self) -> "Candidate":

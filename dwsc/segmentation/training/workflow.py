@@ -14,17 +14,17 @@ from dwsc.objects.rules import Rule
 from dwsc.segmentation.familiarity import Familiar, bank_for, looks_at, sample_looks
 from dwsc.segmentation.model import VoxelModel
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.cascade_learner import CascadeLearner
 from dwsc.segmentation.training.examples import Examples
-from dwsc.segmentation.training.folds import Folds, folds_of
 from dwsc.segmentation.training.gathering import gather_examples
-from dwsc.segmentation.training.held_out import HeldOut, Overlap, evaluate, first_good
 from dwsc.segmentation.training.learner import Learner
+from dwsc.segmentation.training.networks.cascade_learner import CascadeLearner
 from dwsc.segmentation.training.presets import uses_networks
 from dwsc.segmentation.training.recipe import Candidate, Mix, TrainingRecipe
 from dwsc.segmentation.training.sampling import Draw, sample
-from dwsc.segmentation.training.solitary import solitary_rules
-from dwsc.segmentation.training.trials import Trial
+from dwsc.segmentation.training.validating.folds import Folds, folds_of
+from dwsc.segmentation.training.validating.held_out import HeldOut, Overlap, evaluate, first_good
+from dwsc.segmentation.training.validating.solitary import solitary_rules
+from dwsc.segmentation.training.validating.trials import Trial
 from dwsc.voxels.scorer import Scorer
 
 #: What the held-out Dice covers, by label mode.
@@ -218,7 +218,8 @@ def _choose(examples: Examples, by_fold: list[list[HeldOut]]) -> _Choice:
         dices = [pooled.overlap(index, rules.get(index)).dice for index in objects]
         choices.append(_Choice(place, rules, pooled.temperature, pooled.background(examples)))
         mean_dices.append(float(np.nan_to_num(dices).mean()))
-    best = first_good(mean_dices - handicaps, examples.recipe.validation.price_of_sparsity)
+    is_out = np.less(mean_dices, [each.min_dice for each in examples.recipe.candidates])
+    best = first_good(mean_dices - handicaps - is_out, examples.recipe.validation.price_of_sparsity)
     return choices[best]._replace(dices=mean_dices)
 
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.settings import TrainingSettings
-from dwsc.segmentation.training.context import ContextLearner
 from dwsc.segmentation.training.examples import Examples
-from dwsc.segmentation.training.filter_selection import select_filters
-from dwsc.segmentation.training.folds import slab_folds
 from dwsc.segmentation.training.learner import Learner, assemble
+from dwsc.segmentation.training.networks.context import ContextLearner
+from dwsc.segmentation.training.networks.filter_selection import select_filters
+from dwsc.segmentation.training.networks.unlabelled import learn_from_unlabelled
 from dwsc.segmentation.training.recipe import Candidate, Networks, Role, Swaps
 from dwsc.segmentation.training.sampling import Draw, sample
-from dwsc.segmentation.training.trials import Trial, run_trial
-from dwsc.segmentation.training.unlabelled import learn_from_unlabelled
+from dwsc.segmentation.training.validating.folds import slab_folds
+from dwsc.segmentation.training.validating.trials import Trial, run_trial
 from dwsc.voxels.cascade import Cascade
 from dwsc.voxels.context.gate import ContextGate
 from dwsc.voxels.context.network import OUTPUT_LEVEL, ContextNetwork

@@ -10,7 +10,7 @@ import numpy as np
 from dwsc.engine.tasks import run_tasks
 from dwsc.objects.rules import Rule
 from dwsc.segmentation.training.examples import Examples
-from dwsc.segmentation.training.held_out import SiteComponents
+from dwsc.segmentation.training.validating.held_out import SiteComponents
 from dwsc.voxels.scorer import Scorer
 
 

@@ -1,0 +1,1 @@
+"""Fitting the default model: the context network, and the fine network with its filters."""

@@ -1,0 +1,1 @@
+"""Holding labels out, and what follows from the results: choices, clean-up and calibration."""
