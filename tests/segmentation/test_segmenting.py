@@ -105,7 +105,7 @@ def test_predicting_is_lazy_and_a_slice_reads_only_its_surroundings(segmenter):
         dask.array.map_blocks(air, chunks=((128,) * 40, 64, 64), meta=np.empty((0, 0, 0), "i2")), 2
     )
     labels = segmenter.predict(scan, clean=False)
-    assert len(read) <= 4
+    assert len(read) <= 6  # the samples of its grey values and of its look
     assert not labels.isel(z=2000).values.any()
     assert len(set(read)) <= 8
 
