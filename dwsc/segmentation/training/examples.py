@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwsc.base.boxes import bounds_of
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.volumes.volume import Colour
 from dwsc.segmentation.compatibility import TrainingGrid
@@ -15,7 +16,7 @@ from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.training.recipe import TrainingRecipe
 from dwsc.segmentation.training.sites import Example, Site
 from dwsc.segmentation.working import Needs
-from dwsc.voxels.features.scales import Scales
+from dwsc.voxels.features.scales import Scales, widened
 from dwsc.voxels.scorer import Scorer
 
 
@@ -101,6 +102,17 @@ class Examples:
         """These examples, less the labels in some planes of each scan."""
         sites = [site for site in self.sites if not hidden[site.scan].of(site).all()]
         return replace(self, sites=sites, hidden=(*self.hidden, hidden))
+
+    def near_labels(self, margin: int) -> "Examples":
+        """These examples, with each site cut to a `margin` of working voxels around its labels."""
+        sites = []
+        for number in np.flatnonzero(self.counts.any(axis=1)).tolist():
+            site, classes = self.sites[number], self.classes(number)
+            view = self.scans[site.scan].view
+            reach = np.multiply(view.scales.active(0, margin), view.steps).astype(int).tolist()
+            box = widened(bounds_of(classes != UNKNOWN, site.box), reach).clip(site.box)
+            sites.append(site._replace(box=box).holding(classes[box.within(site.box)].copy()))
+        return replace(self, sites=sites, hidden=())
 
     def predict(self, scorer: Scorer, site: Site) -> np.ndarray:
         """The class that `scorer` gives each voxel of a site."""

@@ -28,12 +28,12 @@ _FOR_SCRIBBLES = TrainingRecipe(
         Candidate(share=0.7, context=0.2, handicap=0.08),
     ),
     trials=Trials(symmetry_gain=-0.1),
-    context=Context(steps=1200),
+    context=Context(steps=900),
     validation=Validation(folds=3, effort=0.2),
 )
 #: A model of one fully labelled scan is meant for others, and nothing that is held out shows how
-#: they differ. So patches change more. Filters that look far learn that scan's layout by heart, so
-#: they stay out unless they clearly win.
+#: they differ. So patches change more, and the context network, which carries over best, settles
+#: more. Filters that look far learn that scan's layout by heart, and must clearly win.
 _FOR_ONE_WHOLE_SCAN = TrainingRecipe(
     candidates=(
         LOCAL,
@@ -43,7 +43,9 @@ _FOR_ONE_WHOLE_SCAN = TrainingRecipe(
     ),
     trials=Trials(symmetry_gain=0.01),
     context=Context(
-        steps=1500, changes=Changes(log_zoom=0.2, angle=0.2, log_gain=0.25, shift=0.4, wave=0.2)
+        steps=3500,
+        changes=Changes(log_zoom=0.2, angle=0.2, log_gain=0.25, shift=0.4, wave=0.2),
+        odds=(3, 3000),
     ),
 )
 

@@ -238,6 +238,8 @@ class Validation:
     effort: float = 0.3  # of a fold's model
     slabs: int = 12  # that hold labels, where one scan is divided
     max_slab_depth: int = 16
+    #: Held-out strokes say nothing of what lies further from them, so that is not labelled.
+    stroke_margin: int = 48
     #: The mean Dice that a cheaper model may lose, and that clean-up must gain.
     price_of_sparsity: float = 0.004
     clean_up_gain: float = 0.0002

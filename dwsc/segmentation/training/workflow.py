@@ -202,6 +202,8 @@ def _with_dice(candidates: Sequence[Candidate], dices: Sequence[float]) -> list[
 def _validate(item: tuple[Learner, _Split]) -> list[HeldOut]:
     """How each candidate does on one fold. All that is fitted, bins too, sees only the others."""
     learner, (seen, held_out) = item
+    if held_out.mode == "scribbles":
+        held_out = held_out.near_labels(held_out.recipe.validation.stroke_margin)
     return evaluate(learner.fit_candidates(seen), held_out, learner.settings.seed)
 
 

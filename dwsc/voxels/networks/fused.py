@@ -64,9 +64,11 @@ class FusedLayer:
             if counted is region:
                 _sum_rows(bins, its_tables, 0, region.size, its_sums, 0, True)
                 continue
-            planes = aligned_empty(band.window[0], height, width + _UNROLLED - 1, LANES)
+            spanned = (band.window[0] - 1) * height + band.window[1]
+            ring = aligned_empty(spanned, width + _UNROLLED - 1, LANES)
             window = map(constant, band.window)
-            _add_windowed(bins, counted.runs, its_tables, *window, planes, region.runs, its_sums)
+            runs = counted.runs, region.runs
+            _add_windowed(bins, *runs, its_tables, *window, height, ring, its_sums)
 
 
 @kernel
@@ -147,23 +149,25 @@ def _sum_rows(
 def _add_windowed(
     bins: np.ndarray,
     counted: np.ndarray,
+    runs: np.ndarray,
     tables: np.ndarray,
     along_z: tuple[int, ...],
     along_y: tuple[int, ...],
     along_x: tuple[int, ...],
-    planes: np.ndarray,
-    runs: np.ndarray,
+    height: int,
+    ring: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Add to each sample of `runs` the table rows of all the samples in its window.
 
-    The rows of each of the `counted` runs are summed once, into a ring of `planes`.
+    The rows of each of the `counted` runs, whose box has this `height`, are summed once. They go
+    into a `ring` of the lines along x from a window's first to its last.
     """
     window_z, window_y, window_x = len(along_z), len(along_y), len(along_x)
-    height, width = planes.shape[1], planes.shape[2]
+    lines, width = ring.shape[0], ring.shape[1]
     columns = np.empty((width, LANES), np.float32)
     rows = np.empty(window_z * window_y, np.int64)
-    pending = 0  # the first counted run that is not in the planes yet
+    pending = 0  # the first counted run that is not in the ring yet
     sample = 0  # its first sample
     target = 0
     for run in range(len(runs)):
@@ -173,17 +177,17 @@ def _add_windowed(
             plane, row = counted[pending, 0], counted[pending, 1]
             if plane * height + row > last_row:
                 break
-            at = (plane % window_z * height + row) * width + counted[pending, 2]
-            _sum_rows(bins, tables, sample, counted[pending, 3], planes, at, False)
+            at = (plane * height + row) % lines * width + counted[pending, 2]
+            _sum_rows(bins, tables, sample, counted[pending, 3], ring, at, False)
             sample += counted[pending, 3]
             pending += 1
         for i in range(window_z):
             for j in range(window_y):
-                rows[i * window_y + j] = ((z + i) % window_z * height + y + j) * width + x
+                rows[i * window_y + j] = ((z + i) * height + y + j) % lines * width + x
         for i in range(length + window_x - 1):
-            total = load(planes, (rows[0] + i) * LANES)
+            total = load(ring, (rows[0] + i) * LANES)
             for j in range(1, window_z * window_y):
-                total += load(planes, (rows[j] + i) * LANES)
+                total += load(ring, (rows[j] + i) * LANES)
             store(columns, i * LANES, total)
         for i in range(length):
             total = load(sums, target * LANES)
