@@ -63,7 +63,8 @@ def recipe_for(settings: TrainingSettings, n_scans: int = 1) -> TrainingRecipe:
     if not uses_networks(settings):
         recipe = replace(recipe, validation=two_folds, candidates=(Candidate(),))
     elif settings.preset == "quick":
-        few = Candidate(share=0.7, context=0.35), Candidate(share=0.7, context=0.1, handicap=0.01)
+        # After so few steps, the context network has earned only a small say.
+        few = (Candidate(share=0.7, context=0.15),)
         recipe = replace(recipe, effort=0.25, validation=two_folds, candidates=few)
     fixed: dict[str, Any] = {"smoothing": settings.smoothing, "context": settings.context}
     for name, value in fixed.items():
