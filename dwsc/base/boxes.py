@@ -93,6 +93,11 @@ class Box(NamedTuple):
         return [Box.of(ranges) for ranges in itertools.product(*pieces)]
 
 
+def box_around(points: np.ndarray) -> Box:
+    """The smallest box that holds the voxels `points` (n, 3)."""
+    return Box.of(zip(points.min(axis=0), points.max(axis=0) + 1, strict=True))
+
+
 def bounds_of(mask: np.ndarray, box: Box) -> Box:
     """The smallest box around the true voxels of a `mask` that holds `box`. There must be one."""
     rows = np.asarray(mask.any(axis=2))

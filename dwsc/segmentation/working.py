@@ -15,7 +15,7 @@ import numpy as np
 from dwsc.base.boxes import Box, Shape
 from dwsc.base.errors import InputError
 from dwsc.io.volumes.geometry import Orientation
-from dwsc.io.volumes.volume import Volume
+from dwsc.io.volumes.volume import Layout, Volume
 from dwsc.segmentation.grey_scales import GreyMap
 from dwsc.voxels.features.bank import joint_margins
 from dwsc.voxels.features.pyramid import Pyramid
@@ -46,12 +46,12 @@ _PIECE_SHAPE = (64, 64, 512)
 _MIN_SLAB_DEPTH = 32  # stored voxels
 
 
-def standard_spacing(scan: Volume) -> np.ndarray:
+def standard_spacing(scan: Volume | Layout) -> np.ndarray:
     """A voxel's size along the standard z, y and x axes."""
     return scan.grid.spacing[list(scan.grid.orientation().axes)]
 
 
-def plane_axis_of(scan: Volume) -> int | None:
+def plane_axis_of(scan: Volume | Layout) -> int | None:
     """The standard axis across a 2-D image, or None for a volume."""
     shape = scan.grid.orientation().shape
     return shape.index(1) if 1 in shape else None

@@ -106,7 +106,3 @@ def by_cell(points: np.ndarray, step: Shape) -> list[tuple[Box, np.ndarray]]:
     corners = [cells[members[0]] * step for members in groups]
     boxes = [Box.of(zip(corner, corner + step, strict=True)) for corner in corners]
     return list(zip(boxes, groups, strict=True))
-
-
-def box_around(points: np.ndarray) -> Box:
-    return Box.of(zip(points.min(axis=0), points.max(axis=0) + 1, strict=True))

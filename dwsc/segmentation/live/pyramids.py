@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from dwsc.base.boxes import Box
-from dwsc.segmentation.live.indexing import box_around, by_cell
+from dwsc.base.boxes import Box, box_around
+from dwsc.segmentation.live.indexing import by_cell
 from dwsc.segmentation.working import Measure, Needs, WorkingView
 from dwsc.voxels.features.pyramid import Pyramid
 from dwsc.voxels.features.scales import widened

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from dwsc.base.binning import quantile_edges
-from dwsc.base.boxes import Box, Shape
+from dwsc.base.boxes import Box
 from dwsc.base.errors import InputError
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.labels.values import read_labels
@@ -23,7 +23,7 @@ from dwsc.segmentation.grey_scales import GreyMap, summarise_for
 from dwsc.segmentation.labels import blocks_of
 from dwsc.segmentation.measuring.cases import Case, Opener
 from dwsc.segmentation.settings import FeatureSettings
-from dwsc.segmentation.working import Needs, WorkingView
+from dwsc.segmentation.working import Needs, WorkingView, plane_axis_of, standard_spacing
 from dwsc.voxels.features.bank import FilterBank
 from dwsc.voxels.features.catalogue import texture_filters
 from dwsc.voxels.features.histograms import Histograms, responses_at
@@ -86,14 +86,14 @@ class ImageTexture:
 
 def fit_texture(cases: Sequence[Case], images: Sequence[Layout], opener: Opener) -> CommonTexture:
     """Bins that split the responses at the labelled voxels evenly. Each scan counts alike."""
-    kinds = {(len(image.channels), _plane_axis(image), image.grid.measured) for image in images}
+    kinds = {(len(image.channels), plane_axis_of(image), image.grid.measured) for image in images}
     if len(kinds) > 1:
         raise InputError(
             "The images differ in their number of channels, in being 2-D, or in having a spacing, "
             "so their textures cannot be compared. Measure each kind in a run of its own."
         )
     [(n_channels, plane_axis, is_measured)] = kinds
-    spacings = [image.grid.spacing[list(image.grid.orientation().axes)] for image in images]
+    spacings = list(map(standard_spacing, images))
     spacing = tuple(np.median(spacings, axis=0).tolist()) if is_measured else None
     scales = Scales.for_spacing(spacing or (1, 1, 1), plane_axis)
 
@@ -108,11 +108,6 @@ def fit_texture(cases: Sequence[Case], images: Sequence[Layout], opener: Opener)
         responses = np.zeros((1, len(bank)), np.float32)
     features = Histograms(bank, quantile_edges(responses, settings.bins))
     return CommonTexture(features, images[0].channels, spacing)
-
-
-def _plane_axis(image: Layout) -> int | None:
-    shape: Shape = image.grid.orientation().shape
-    return shape.index(1) if 1 in shape else None
 
 
 def _view_of(image: Volume, spacing: tuple[float, ...] | None, scales: Scales) -> WorkingView:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.base.boxes import bounds_of
+from dwsc.base.boxes import Box, Shape, bounds_of
 from dwsc.engine.tasks import run_tasks
 from dwsc.io.volumes.volume import Colour
 from dwsc.segmentation.compatibility import TrainingGrid
@@ -98,6 +98,12 @@ class Examples:
             classes.swapaxes(0, planes.axis)[planes.of(site)] = UNKNOWN
         return classes
 
+    def known_part(self, number: int, margin: Shape = (0, 0, 0)) -> tuple[Box, np.ndarray]:
+        """The box around a site's known voxels, with any `margin` in the site, and its classes."""
+        site, classes = self.sites[number], self.classes(number)
+        box = widened(bounds_of(classes != UNKNOWN, site.box), margin).clip(site.box)
+        return box, np.ascontiguousarray(classes[box.within(site.box)])
+
     def without(self, hidden: list[Planes]) -> "Examples":
         """These examples, less the labels in some planes of each scan."""
         sites = [site for site in self.sites if not hidden[site.scan].of(site).all()]
@@ -107,11 +113,11 @@ class Examples:
         """These examples, with each site cut to a `margin` of working voxels around its labels."""
         sites = []
         for number in np.flatnonzero(self.counts.any(axis=1)).tolist():
-            site, classes = self.sites[number], self.classes(number)
+            site = self.sites[number]
             view = self.scans[site.scan].view
             reach = np.multiply(view.scales.active(0, margin), view.steps).astype(int).tolist()
-            box = widened(bounds_of(classes != UNKNOWN, site.box), reach).clip(site.box)
-            sites.append(site._replace(box=box).holding(classes[box.within(site.box)].copy()))
+            box, classes = self.known_part(number, reach)
+            sites.append(site._replace(box=box).holding(classes))
         return replace(self, sites=sites, hidden=())
 
     def predict(self, scorer: Scorer, site: Site) -> np.ndarray:

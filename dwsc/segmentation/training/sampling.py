@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwsc.base.boxes import Box, bounds_of
+from dwsc.base.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.grey_scales import GreyMap
 from dwsc.segmentation.labels import UNKNOWN
@@ -104,9 +104,7 @@ def _sample_site(
     site = examples.sites[quotas.site]
     rng = np.random.default_rng([*draw.seed, site.scan, *site.box.start])
     original = examples.scans[site.scan].view
-    classes = examples.classes(quotas.site)
-    known = bounds_of(classes != UNKNOWN, site.box)
-    classes = np.ascontiguousarray(classes[known.within(site.box)])
+    known, classes = examples.known_part(quotas.site)
     drawn = draw_voxels(examples, original, classes, quotas, draw.copies, rng)
     needs = Needs.of(draw.reader, *([draw.gate.network] if draw.gate else []))
     # Sites differ in which of their copies are unchanged.

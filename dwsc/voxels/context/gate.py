@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwsc.base.boxes import Box, Shape
+from dwsc.base.boxes import Box, Shape, box_around
 from dwsc.base.compiled import kernel
 from dwsc.voxels.context.network import OUTPUT_LEVEL, ContextNetwork
 from dwsc.voxels.features.pyramid import Pyramid
@@ -45,7 +45,7 @@ class ContextGate:
 
 def leads_at(network: ContextNetwork, pyramid: Pyramid, points: np.ndarray) -> np.ndarray:
     """For voxels (n, 3) and each class, its least lead over the others at the cell's corners."""
-    box = Box.of(zip(points.min(axis=0), points.max(axis=0) + 1, strict=True))
+    box = box_around(points)
     corners = _corners_of(network, pyramid, box)
     steps = itertools.product(*({0, 1 << shift if shift else 0} for shift in corners.shifts))
     scores = np.array([corners.scores[corners.places(points + step)] for step in steps])

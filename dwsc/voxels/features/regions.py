@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dwsc.base.boxes import Box, Shape
+from dwsc.base.boxes import Box, Shape, box_around
 from dwsc.base.compiled import kernel
 from dwsc.voxels.features.scales import Scales, widened
 
@@ -41,7 +41,7 @@ class Region:
     @classmethod
     def of_points(cls, points: np.ndarray) -> "Region":
         """The samples at `points`, which has the shape (n, 3)."""
-        box = Box.of(zip(points.min(axis=0), points.max(axis=0) + 1, strict=True))
+        box = box_around(points)
         mask = np.zeros(box.shape, np.uint8)
         mask[tuple((points - box.start).T)] = 1
         return cls(box, runs_of(mask))

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from dwsc.base.boxes import Box, bounds_of
+from dwsc.base.boxes import Box
 from dwsc.engine.tasks import run_tasks
 from dwsc.segmentation.labels import UNKNOWN
 from dwsc.segmentation.training.examples import Examples
@@ -75,9 +75,7 @@ class ContextLearner:
         site, scales = examples.sites[quotas.site], examples.scales
         view = examples.scans[site.scan].view
         rng = np.random.default_rng([self.seed, 4, site.scan, *site.box.start])
-        classes = examples.classes(quotas.site)
-        known = bounds_of(classes != UNKNOWN, site.box)
-        classes = np.ascontiguousarray(classes[known.within(site.box)])
+        known, classes = examples.known_part(quotas.site)
         chosen = draw_voxels(examples, view, classes, quotas, self.steps, rng)
         centres = np.column_stack(np.unravel_index(chosen, classes.shape)) + known.start
 
