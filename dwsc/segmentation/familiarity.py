@@ -75,8 +75,8 @@ class Familiar:
             return Distances(0.0, 0.0)
         return Distances(*np.quantile(self._to_nearest(looks), [0.25, 0.5]).tolist())
 
-    def check(self, view: WorkingView, any_intensity: bool) -> None:
-        """Refuse a foreign scan unless the user insists, and warn of a doubtful one."""
+    def check(self, view: WorkingView, any_intensity: bool) -> float:
+        """The scan's unusualness. A doubtful one is warned of, and a foreign one refused."""
         distances = self.distances(view)
         fact = (
             f"{view.scan.name} is unlike the training scans: its grey values and textures lie "
@@ -86,6 +86,7 @@ class Familiar:
             refuse_or_warn(fact, "Check that this is the model for it", any_intensity)
         elif distances.median > _DOUBTFUL:
             log.warning("%s Look at its labels, and consider training on it too.", fact)
+        return round(distances.median, 2)
 
     def _to_nearest(self, looks: np.ndarray) -> np.ndarray:
         theirs, ours = self._in_steps(looks), self._in_steps(self.looks)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from dwsc.base.fingerprints import fingerprint
 from dwsc.io.volumes.volume import Colour, Volume
@@ -12,6 +13,13 @@ from dwsc.segmentation.grey_scales import GreyScale, grey_maps
 from dwsc.segmentation.working import WorkingView
 from dwsc.voxels.scorer import Scorer
 from dwsc.voxels.scores import UNSURE
+
+
+class Examined(NamedTuple):
+    """The `view` of a scan, and its `unusualness`: under 1 if it is like the training scans."""
+
+    view: WorkingView
+    unusualness: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +62,7 @@ class VoxelModel:
         """Whether it was trained on 2-D images, and so labels each plane by itself."""
         return self.scorer.scales.plane_axis is not None
 
-    def view_of(self, scan: Volume, any_intensity: bool = False) -> WorkingView:
+    def examine(self, scan: Volume, any_intensity: bool = False) -> Examined:
         """`scan`, which has the model's channels, as the scorer sees it.
 
         One that is unlike the training scans is refused or, with `any_intensity`, warned of.
@@ -62,10 +70,4 @@ class VoxelModel:
         maps = grey_maps(self.grey_scales, scan, any_intensity)
         view = WorkingView(scan, self.spacing, maps, self.scorer.scales)
         self.training_grid.check(view, any_intensity)
-        if self.familiar:
-            self.familiar.check(view, any_intensity)
-        return view
-
-    def unusualness(self, view: WorkingView) -> float:
-        """How far a scan looks from the training scans: under 1 if it is like them."""
-        return round(self.familiar.distances(view).median, 2) if self.familiar else 0.0
+        return Examined(view, self.familiar.check(view, any_intensity) if self.familiar else 0.0)

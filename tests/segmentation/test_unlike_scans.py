@@ -176,7 +176,7 @@ def test_a_liver_model_knows_other_cts_and_refuses_a_brain_mri(data):
     segmenter = dwsc.Segmenter(preset="quick", classes=[5]).fit([pair])
     names = "liver-slab", "head-neck/test/207", "hippocampus-mri/007"
     *cts, mri = (segmenter.apply(volumes / n / "image.nii.gz", any_intensity=True) for n in names)
-    assert max(segmenter.model.unusualness(ct.view) for ct in cts) < 1.2
+    assert max(ct.examined.unusualness for ct in cts) < 1.2
     with pytest.raises(dwsc.InputError, match="unlike the training scans"):
         segmenter.model.familiar.check(mri.view, any_intensity=False)
     for channel in dwsc.open_volume(volumes / "mslesion/patient26/image.nii.gz"):

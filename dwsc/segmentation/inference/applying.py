@@ -20,7 +20,7 @@ from dwsc.objects.cleanup import clean
 from dwsc.objects.rules import Rule
 from dwsc.segmentation.inference.own_clean_up import OwnCleanUp
 from dwsc.segmentation.inference.settings import CleanUpSettings
-from dwsc.segmentation.model import VoxelModel
+from dwsc.segmentation.model import Examined, VoxelModel
 from dwsc.segmentation.working import Needs, TileFunction, WorkingView
 
 Roi: TypeAlias = str | Sequence[slice] | None
@@ -63,8 +63,12 @@ class Application:
         return self.scan.paths + (self.mask.paths if self.mask else ())
 
     @cached_property
+    def examined(self) -> Examined:
+        return self.model.examine(self.scan, self.any_intensity)
+
+    @property
     def view(self) -> WorkingView:
-        return self.model.view_of(self.scan, self.any_intensity)
+        return self.examined.view
 
     def labels(self) -> Recipe:
         model = self.model

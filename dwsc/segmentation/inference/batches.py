@@ -175,7 +175,7 @@ class Batch:
             unusualness = 0.0
             # For a skipped scan, this also gives the warnings that no record has kept.
             with suppress(InputError):
-                unusualness = application.model.unusualness(application.view)
+                unusualness = application.examined.unusualness
             if is_skipped and before.fingerprints == now.fingerprints:
                 collect(before.warnings)
             voxels = count_classes(as_volume(output), application)
